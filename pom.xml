@@ -52,6 +52,17 @@
         <scope>import</scope>
       </dependency>
       <dependency>
+        <groupId>com.carrotsearch</groupId>
+        <artifactId>hppc</artifactId>
+        <version>0.10.0</version>
+      </dependency>
+      <dependency>
+        <groupId>com.google.jimfs</groupId>
+        <artifactId>jimfs</artifactId>
+        <version>1.3.1</version>
+        <scope>test</scope>
+      </dependency>
+      <dependency>
         <groupId>dev.headgate</groupId>
         <artifactId>launch</artifactId>
         <version>${project.version}</version>

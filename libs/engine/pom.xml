@@ -25,5 +25,13 @@
       <groupId>dev.headgate</groupId>
       <artifactId>model-files</artifactId>
     </dependency>
+    <dependency>
+      <groupId>com.carrotsearch</groupId>
+      <artifactId>hppc</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>com.google.jimfs</groupId>
+      <artifactId>jimfs</artifactId>
+    </dependency>
   </dependencies>
 </project>

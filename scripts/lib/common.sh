@@ -4,6 +4,7 @@
 ROOT=$(CDPATH='' cd -P "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 TOOLS=$ROOT/.tools
 LOCK_WAIT_SECONDS=1800
+START_SECONDS=900
 
 say() { printf 'headgate: %s\n' "$*" >&2; }
 
@@ -20,6 +21,16 @@ quietly() {
   output=$("$@" 2>&1 </dev/null) && return
   printf '%s\n' "$output" >&2
   return 1
+}
+
+# await_line PATTERN LOG PID: until the process has written such a line.
+await_line() {
+  local deadline=$((SECONDS + START_SECONDS))
+  until grep -qs "$1" "$2"; do
+    kill -0 "$3" 2>/dev/null || die "$(tail -n 3 "$2")"
+    ((SECONDS < deadline)) || die "no '$1' in $2 after $START_SECONDS s"
+    sleep 0.5
+  done
 }
 
 # locked NAME COMMAND...: runs the command in a subshell, one at a time for each name.

@@ -3,6 +3,7 @@ package dev.headgate.cli;
 import dev.headgate.cli.bench.BenchCommand;
 import dev.headgate.cli.bench.overload.OverloadCommand;
 import dev.headgate.cli.bench.overload.PlotCommand;
+import dev.headgate.cli.bench.trace.TraceCommand;
 import dev.headgate.cli.serve.ServeCommand;
 import dev.headgate.launch.Command;
 import dev.headgate.launch.Launch;
@@ -59,8 +60,13 @@ public final class Main {
         String[] flags = Arrays.copyOfRange(args, 1, args.length);
         return switch (args[0]) {
             case "overload" -> OverloadCommand.run(flags, out, err);
+            case "trace" -> TraceCommand.run(flags, out, err);
             case "plot" -> PlotCommand.run(flags, out, err);
-            default -> refuse(err, "unknown command 'bench " + args[0] + "'; there are bench overload and bench plot");
+            default ->
+                refuse(
+                        err,
+                        "unknown command 'bench " + args[0]
+                                + "'; there are bench overload, bench plot and bench trace");
         };
     }
 

@@ -2,13 +2,16 @@ package dev.headgate.sim;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Tenant;
 import dev.headgate.router.dispatch.Terms;
 import dev.headgate.router.fleet.Fleet;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -28,21 +31,26 @@ class ChaosTest {
     void everyRequestEndsOnceWithRightTokensAndNothingLeaks() {
         Long only = Long.getLong("seed");
         Map<String, Integer> endings = new TreeMap<>();
+        Map<Tier, Long> loadedTokens = new EnumMap<>(Tier.class);
         for (long seed : only == null ? LongStream.range(0, SEEDS).toArray() : new long[] {only}) {
-            try {
-                for (Call call : run(seed).calls.values()) {
+            try (Cluster cluster = run(seed)) {
+                cluster.workers.stream()
+                        .flatMap(worker -> worker.engine.cache().use().stream())
+                        .forEach(use -> loadedTokens.merge(use.tier(), use.loadedTokens(), Long::sum));
+                for (Call call : cluster.calls.values()) {
                     endings.merge(
                             call.outcome.cause() + (call.outcome.attempts() > 1 ? " after moving" : ""),
                             1,
                             Integer::sum);
                 }
-            } catch (AssertionError | RuntimeException e) {
+            } catch (AssertionError | RuntimeException | IOException e) {
                 throw new AssertionError("seed " + seed + " failed; replay it with -Dseed=" + seed, e);
             }
         }
 
-        System.out.println(endings);
+        System.out.println(endings + " " + loadedTokens);
         if (only == null) {
+            assertThat(List.of(Tier.HOST, Tier.DISK, Tier.PEER)).allMatch(tier -> loadedTokens.get(tier) > SEEDS);
             assertThat(endings)
                     .containsKeys(
                             "length",
@@ -79,10 +87,11 @@ class ChaosTest {
         cluster.faults.lateRead = world.chance(0.4) ? 0.03 : 0;
         cluster.faults.failedRead = world.chance(0.2) ? 0.02 : 0;
         cluster.faults.corruptRead = world.chance(0.3) ? 0.03 : 0;
+        cluster.faults.stalledDisk = world.chance(0.3) ? 0.03 : 0;
         List<int[]> stems = List.of(cluster.prompt(60), cluster.prompt(60));
         Duration arrivals = world.chance(0.3) ? Duration.ofMillis(300) : STORM;
         IntStream.range(0, 16).forEach(_ -> world.after(world.upTo(arrivals), () -> arrive(cluster, stems)));
-        IntStream.range(0, world.random.nextInt(6))
+        IntStream.range(0, world.random.nextInt(8))
                 .forEach(_ -> world.after(world.upTo(STORM), () -> strike(cluster, spec)));
 
         world.runFor(STORM);
@@ -93,6 +102,7 @@ class ChaosTest {
         Call last = cluster.send(stems.getFirst(), 10);
         cluster.settle();
         assertThat(last.served()).as("service resumes: " + last.heard).isTrue();
+        assertThat(cluster.disk.bytes()).isLessThanOrEqualTo(spec.diskBytes);
         return cluster;
     }
 
@@ -104,6 +114,11 @@ class ChaosTest {
         spec.queuedRequests = world.random.nextInt(0, 4);
         spec.localPrefillTokens = world.chance(0.7) ? 0 : 20;
         spec.prefillTokensPerSecond = world.random.nextInt(150, 1_000);
+        if (world.chance(0.7)) {
+            spec.hostPages = world.random.nextInt(2, 100);
+            spec.writeBack = world.chance(0.5);
+            spec.diskBytes = world.chance(0.5) ? world.random.nextLong(100_000, 500_000) : 0;
+        }
         return spec;
     }
 
@@ -124,7 +139,7 @@ class ChaosTest {
     private static void strike(Cluster cluster, WorkerSpec spec) {
         World world = cluster.world;
         SimWorker worker = cluster.workers.get(world.random.nextInt(cluster.workers.size()));
-        switch (world.random.nextInt(7)) {
+        switch (world.random.nextInt(10)) {
             case 0 -> worker.host.pause(world.upTo(Duration.ofSeconds(5)));
             case 1 -> cluster.router.pause(world.upTo(Duration.ofSeconds(5)));
             case 2 -> cluster.network.cutOne(true);
@@ -147,6 +162,14 @@ class ChaosTest {
                 world.after(
                         world.upTo(Duration.ofSeconds(3)),
                         () -> cluster.router.execute(() -> fleet.add(worker.url, worker.role)));
+            }
+            case 6 -> worker.damageHostCache(world);
+            case 7 -> cluster.disk.damage(world);
+            case 8 -> {
+                Tier deepest = List.of(Tier.DEVICE, Tier.HOST, Tier.DISK).get(world.random.nextInt(3));
+                cluster.router.execute(() -> {
+                    var _ = cluster.dispatcher.fleet().flush(deepest);
+                });
             }
             default -> {
                 if (worker.host.alive()) {

@@ -10,6 +10,7 @@ import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Policy;
 import dev.headgate.router.dispatch.Terms;
 import dev.headgate.router.fleet.WorkerStatus;
+import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -18,7 +19,7 @@ import java.util.List;
 import java.util.Map;
 
 /** The router's dispatcher and its workers, in one thread of one process. */
-final class Cluster {
+final class Cluster implements AutoCloseable {
     /** Held, because the logging system forgets a logger's level along with the logger. */
     private static final java.util.logging.Logger LOGS = java.util.logging.Logger.getLogger("dev.headgate");
 
@@ -31,6 +32,7 @@ final class Cluster {
     final VirtualNetwork network;
     final VirtualTransport transport;
     final Host router;
+    final VirtualDisk disk = new VirtualDisk();
     final Dispatcher dispatcher;
     final List<SimWorker> workers = new ArrayList<>();
     final Map<String, Call> calls = new LinkedHashMap<>();
@@ -38,7 +40,7 @@ final class Cluster {
     private int ended;
 
     Cluster(long seed, int maxQueuedRequests) {
-        this(seed, new Policy(Policy.Mode.ENFORCE, null, maxQueuedRequests, 256));
+        this(seed, new Policy(Policy.Mode.ENFORCE, null, maxQueuedRequests, 256, false));
     }
 
     Cluster(long seed, Policy policy) {
@@ -84,6 +86,15 @@ final class Cluster {
         return call;
     }
 
+    /** Sends a request to an idle cluster, and gives the caches' copies time to end too. */
+    Call serve(int[] prompt, int maxTokens) {
+        Call call = send(prompt, maxTokens);
+        settle();
+        assertThat(call.served()).as(String.valueOf(call.heard)).isTrue();
+        world.runFor(Duration.ofMillis(300));
+        return call;
+    }
+
     /** Runs until every request has ended, then checks every token and that nothing is still held. */
     void settle() {
         world.runUntil("every request ends", Duration.ofMinutes(10), () -> ended == calls.size());
@@ -98,6 +109,11 @@ final class Cluster {
                 "the router's counters return to zero",
                 Duration.ofSeconds(10),
                 () -> dispatcher.queuedRequests() + dispatcher.runningRequests() + dispatcher.backlogSeconds() == 0);
+    }
+
+    @Override
+    public void close() throws IOException {
+        disk.close();
     }
 
     /** The most that can be back in the queue after losing a worker. */

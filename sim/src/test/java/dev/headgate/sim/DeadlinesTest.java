@@ -22,7 +22,7 @@ class DeadlinesTest {
     private Cluster cluster;
 
     private void start(int maxQueued, int maxRunning) {
-        cluster = new Cluster(1, new Policy(Policy.Mode.ENFORCE, null, maxQueued, maxRunning));
+        cluster = new Cluster(1, new Policy(Policy.Mode.ENFORCE, null, maxQueued, maxRunning, false));
         cluster.add(LoadReport.Role.PREFILL, spec);
         cluster.add(LoadReport.Role.DECODE, spec);
     }

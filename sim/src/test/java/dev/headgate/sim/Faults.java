@@ -12,7 +12,11 @@ final class Faults {
     double failedRead;
     double corruptRead;
 
+    /** Per task of a disk's thread: it runs only seconds later. */
+    double stalledDisk;
+
     void heal() {
+        stalledDisk = 0;
         lateRead = 0;
         failedRead = 0;
         corruptRead = 0;

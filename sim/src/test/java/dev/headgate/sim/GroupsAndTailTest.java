@@ -25,13 +25,6 @@ class GroupsAndTailTest {
         decode = cluster.add(LoadReport.Role.DECODE, spec);
     }
 
-    private Call serve(int[] prompt, int maxTokens) {
-        Call call = cluster.send(prompt, maxTokens);
-        cluster.settle();
-        assertThat(call.served()).isTrue();
-        return call;
-    }
-
     private long bytes(int pages) {
         CacheLayout layout = spec.pool().layout();
         return pages * layout.blockBytes(Block.Kind.PAGE) + layout.blockBytes(Block.Kind.TAIL);
@@ -43,7 +36,7 @@ class GroupsAndTailTest {
         spec.chunkTokens = chunkTokens;
         start();
 
-        serve(cluster.prompt(promptTokens), 20);
+        cluster.serve(cluster.prompt(promptTokens), 20);
 
         assertThat(decode.streams.transfers())
                 .isEqualTo(new LoadReport.Transfers("virtual", bytes(Math.ceilDiv(promptTokens, 8)), 0, 0));
@@ -53,9 +46,9 @@ class GroupsAndTailTest {
     void aRepeatedPromptResumesAtItsSavedTailAndMovesOnlyWhatDecodeLacks() {
         start();
         int[] prompt = cluster.prompt(103);
-        serve(prompt, 5);
+        cluster.serve(prompt, 5);
 
-        assertThat(serve(prompt, 5).cachedTokens).isEqualTo(96);
+        assertThat(cluster.serve(prompt, 5).cachedTokens).isEqualTo(96);
         assertThat(prefill.engine.totals().prefilledTokens()).isEqualTo(103 + 7);
         assertThat(decode.streams.transfers().bytesRead()).isEqualTo(bytes(13) + bytes(1));
     }
@@ -67,7 +60,7 @@ class GroupsAndTailTest {
         List<Integer> cached = new ArrayList<>();
 
         for (int i = 0; i < 3; i++) {
-            cached.add(serve(
+            cached.add(cluster.serve(
                             IntStream.concat(IntStream.of(shared), IntStream.of(cluster.prompt(50)))
                                     .toArray(),
                             5)
@@ -99,7 +92,7 @@ class GroupsAndTailTest {
         prefill = cluster.add(LoadReport.Role.PREFILL, other);
         decode = cluster.add(LoadReport.Role.DECODE, spec);
 
-        serve(cluster.prompt(50), 5);
+        cluster.serve(cluster.prompt(50), 5);
 
         assertThat(decode.streams.transfers())
                 .isEqualTo(new LoadReport.Transfers(null, 0, 50, spec.localPrefillTokens));

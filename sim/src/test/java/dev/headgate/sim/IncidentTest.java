@@ -9,6 +9,7 @@ import dev.headgate.router.dispatch.Policy;
 import dev.headgate.router.dispatch.Tenant;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.function.LongFunction;
@@ -24,7 +25,7 @@ class IncidentTest {
     private static final Duration RUN = Duration.ofMinutes(4);
 
     private static Cluster cluster(long seed, Policy.Mode mode, int maxQueued) {
-        var cluster = new Cluster(seed, new Policy(mode, Load.PATIENCE, maxQueued, 256));
+        var cluster = new Cluster(seed, new Policy(mode, Load.PATIENCE, maxQueued, 256, false));
         cluster.add(LoadReport.Role.PREFILL, WorkerSpec.incident());
         cluster.add(LoadReport.Role.DECODE, WorkerSpec.incident());
         return cluster;
@@ -134,19 +135,20 @@ class IncidentTest {
     @Test
     void aFloodLeavesAModestTenantServed() {
         List<Call> modest = new ArrayList<>();
-        List<Call> flood = new ArrayList<>();
-        for (long seed = 0; seed < 8; seed++) {
+        List<String> floodEndings = new ArrayList<>();
+        // The share that is missed varies by a third between sets of eight seeds.
+        for (long seed = 0; seed < 24; seed++) {
             Cluster cluster = cluster(seed, Policy.Mode.ENFORCE, 1024);
             Load flooding = new Load(cluster, new Tenant("flood", 1, 0)).sustain(10, RUN);
             Load beside = new Load(cluster, new Tenant("modest", 1, 0)).sustain(0.2, RUN);
             finish(cluster);
-            flood.addAll(flooding.calls);
+            assertThat(flooding.calls).noneMatch(call -> call.timedOut);
+            flooding.calls.forEach(call -> floodEndings.add(call.outcome.cause()));
             modest.addAll(beside.calls);
         }
 
         assertThat(Load.share(modest, Call::served)).isGreaterThanOrEqualTo(0.98);
-        assertThat(flood).noneMatch(call -> call.timedOut);
-        assertThat(Load.share(flood, call -> call.outcome.cause().equals("deadline_missed")))
+        assertThat(Collections.frequency(floodEndings, "deadline_missed") / (double) floodEndings.size())
                 .isLessThan(0.01);
     }
 
@@ -174,7 +176,7 @@ class IncidentTest {
     @ParameterizedTest
     @ValueSource(doubles = {0.1, 10})
     void aRateThatStartsTenTimesOffConverges(double factor) {
-        var cluster = new Cluster(1, new Policy(Policy.Mode.ENFORCE, Duration.ofSeconds(20), 1024, 256));
+        var cluster = new Cluster(1, new Policy(Policy.Mode.ENFORCE, Duration.ofSeconds(20), 1024, 256, false));
         WorkerSpec spec = WorkerSpec.incident();
         spec.initialRateFactor = factor;
         SimWorker prefill = cluster.add(LoadReport.Role.PREFILL, spec);

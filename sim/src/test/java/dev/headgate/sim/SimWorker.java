@@ -4,22 +4,31 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.decode.Streams;
 import dev.headgate.engine.Engine;
+import dev.headgate.engine.cache.Background;
+import dev.headgate.engine.cache.Tiers;
 import dev.headgate.prefill.Rooms;
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.KvPool;
+import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.TierUse;
+import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Route;
 import dev.headgate.runtime.Program;
 import dev.headgate.runtime.Span;
 import dev.headgate.worker.Backend;
+import dev.headgate.worker.CacheStreams;
 import dev.headgate.worker.Reports;
 import dev.headgate.worker.Worker;
 import java.lang.foreign.MemorySegment;
 import java.net.URI;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HexFormat;
+import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.stream.IntStream;
 
 /** One start of a worker: the real engine and streams, with steps that take virtual time. */
@@ -31,6 +40,8 @@ final class SimWorker {
     final KvPool pool;
     final Streams streams;
     final Worker worker;
+    final MemorySegment hostCache;
+    final List<String> warnings = new ArrayList<>();
 
     /** A step that computes this token kills the process. */
     int fatalToken = -1;
@@ -50,31 +61,31 @@ final class SimWorker {
         String epoch = HexFormat.of().toHexDigits(cluster.world.random.nextLong());
         var memory = MemorySegment.ofArray(new byte[Math.toIntExact(spec.pool().bytes())]);
         this.pool = new KvPool(spec.pool(), memory);
+        this.hostCache =
+                MemorySegment.ofArray(new byte[Math.toIntExact(spec.hostPages * pool.blockBytes(Block.Kind.PAGE))]);
+        var fingerprint = new Fingerprint(
+                Protocol.VERSION, "config", spec.weights, "hash", spec.pool().layout());
+        var disk = new Tiers.Disk(cluster.disk.folder(), spec.diskBytes, fingerprint.space(), warnings::add);
         this.engine = new Engine(
                 program(new HashModel(pool)),
                 pool,
+                new Tiers(new Threads(cluster, host), hostCache, spec.writeBack, spec.diskBytes == 0 ? null : disk),
                 spec.limits(),
                 spec.pace(cluster.world),
                 () -> host.execute(this::step));
-
         this.worker = new Worker(
                 new LoadReport.Identity(role, epoch, 0, "sim"),
                 host,
                 host.thread(() -> cluster.world.upTo(cluster.faults.latency)));
-        worker.serve(new Backend(
-                engine,
-                pool,
-                new Fingerprint(
-                        Protocol.VERSION,
-                        "config",
-                        spec.weights,
-                        "hash",
-                        spec.pool().layout()),
-                spec.limits()));
+        worker.serve(new Backend(engine, pool, fingerprint, spec.limits()));
+
+        cluster.transport.register(epoch, memory);
+        var cacheStreams = new CacheStreams(worker);
+        cluster.network.serve(host, url, Route.CACHE, cacheStreams.watchAcceptor());
+        cluster.network.serve(host, url, Route.FLUSH, cacheStreams.flushAcceptor());
         if (role == LoadReport.Role.PREFILL) {
             streams = null;
-            cluster.transport.register(epoch, memory);
-            cluster.network.serve(host, url, Route.ROOM, new Rooms(worker).acceptor());
+            cluster.network.serve(host, url, Route.ROOM, new Rooms(worker, cluster.transport).acceptor());
         } else {
             streams = new Streams(worker, cluster.network.from(host), cluster.transport, spec.localPrefillTokens);
             cluster.network.serve(host, url, Route.GENERATE, streams.acceptor());
@@ -115,6 +126,40 @@ final class SimWorker {
         IntStream.range(0, pool.shape().tails())
                 .filter(_ -> world.chance(0.5))
                 .forEach(slot -> VirtualTransport.flipBit(world, pool.block(Block.Kind.TAIL, slot)));
+    }
+
+    /** Flips a bit in about half of the host tier's pages, also while they are being copied. */
+    void damageHostCache(World world) {
+        IntStream.range(0, spec.hostPages / 2).forEach(_ -> VirtualTransport.flipBit(world, hostCache));
+    }
+
+    TierUse tier(Tier tier) {
+        return engine.cache().use().stream()
+                .filter(use -> use.tier() == tier)
+                .findFirst()
+                .orElseThrow();
+    }
+
+    private record Threads(Cluster cluster, Host host) implements Background {
+        private static final Duration STALL = Duration.ofSeconds(8);
+
+        @Override
+        public Executor thread(String name) {
+            boolean disk = name.equals("cache-disk") || name.equals("cache-read");
+            World world = cluster.world;
+            return host.thread(() ->
+                    disk && world.chance(cluster.faults.stalledDisk) ? STALL : world.upTo(cluster.faults.latency));
+        }
+
+        @Override
+        public Cancellable after(Duration delay, Runnable task) {
+            return host.schedule(delay, task);
+        }
+
+        @Override
+        public long nanoTime() {
+            return host.nanoTime();
+        }
     }
 
     private void step() {

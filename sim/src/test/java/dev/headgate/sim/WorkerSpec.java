@@ -15,6 +15,12 @@ final class WorkerSpec {
     int runningRequests = 8;
     int queuedRequests = 64;
     int localPrefillTokens;
+    int hostPages;
+    boolean writeBack;
+
+    /** Of the folder that all workers share; 0 for none. */
+    long diskBytes;
+
     String weights = "weights";
     double prefillTokensPerSecond = 1_000;
     double secondsPerStep = 0.01;

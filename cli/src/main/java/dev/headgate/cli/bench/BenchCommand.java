@@ -16,7 +16,7 @@ import picocli.CommandLine.Option;
 @Command(
         name = "headgate bench",
         description = BenchCommand.SUMMARY + "%n",
-        footer = "%nSee also: headgate bench overload --help, headgate bench plot --help.",
+        footer = "%nSee also: headgate bench overload --help, headgate bench plot --help, headgate bench trace --help.",
         sortOptions = false,
         abbreviateSynopsis = true,
         usageHelpWidth = 110)

@@ -22,7 +22,7 @@ public record Completion(
         return chunkNanos.getFirst();
     }
 
-    double firstTokenMillis() {
+    public double firstTokenMillis() {
         return (firstTokenNanos() - sentNanos) / 1e6;
     }
 

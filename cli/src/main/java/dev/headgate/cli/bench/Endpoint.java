@@ -155,7 +155,7 @@ public record Endpoint(String url, Optional<String> apiKey, Duration timeout) {
     private void requireOk(HttpURLConnection connection, String path) throws IOException {
         int status = connection.getResponseCode();
         if (status != HttpURLConnection.HTTP_OK) {
-            throw new BenchException(rejection(path, status, errorBody(connection)));
+            throw new BenchException(rejection(path, status, errorBody(connection)), status);
         }
     }
 

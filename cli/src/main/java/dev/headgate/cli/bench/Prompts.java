@@ -28,8 +28,12 @@ public final class Prompts {
         Collections.shuffle(openings, random);
     }
 
+    public static IntStream ids(RandomGenerator random, int count) {
+        return random.ints(count, FIRST_ID, LAST_ID + 1);
+    }
+
     public int[] next(int tokens) {
-        int[] ids = random.ints(tokens, FIRST_ID, LAST_ID + 1).toArray();
+        int[] ids = ids(random, tokens).toArray();
         // A first token comes round again only after every other has had its turn.
         Collections.rotate(openings, 1);
         ids[0] = openings.getFirst();

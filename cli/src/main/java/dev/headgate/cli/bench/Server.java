@@ -31,7 +31,7 @@ public record Server(Endpoint endpoint, String model) {
     }
 
     /** Sends one request and records its stream. {@link #digest} reads it, once the clock has stopped. */
-    Endpoint.Exchange generate(int[] prompt, int outputTokens) {
+    public Endpoint.Exchange generate(int[] prompt, int outputTokens) {
         return endpoint.stream(COMPLETIONS, request(prompt, outputTokens), maxEvents(outputTokens));
     }
 

@@ -40,7 +40,7 @@ public final class ServeCommand {
     static int supervise(Stack stack) throws InterruptedException {
         Output output = new Output(System.out, onTerminal(), System::nanoTime);
         Supervisor supervisor = new Supervisor(stack, output);
-        Duration shutdownLimit = stack.shutdownGrace().plus(SHUTDOWN_MARGIN);
+        Duration shutdownLimit = stack.shutdownGrace().plus(stack.persistTime()).plus(SHUTDOWN_MARGIN);
         CompletableFuture<Integer> exitStatus = new CompletableFuture<>();
         Runtime.getRuntime().addShutdownHook(new Thread(() -> {
             supervisor.requestStop();

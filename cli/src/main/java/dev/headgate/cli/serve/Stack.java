@@ -3,6 +3,8 @@ package dev.headgate.cli.serve;
 import static java.util.stream.Collectors.joining;
 
 import dev.headgate.launch.Flags;
+import dev.headgate.launch.HostMemory;
+import dev.headgate.launch.Launch;
 import dev.headgate.launch.Ports;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
@@ -28,8 +30,9 @@ import java.util.stream.Stream;
  * The processes that {@code serve} runs. Settings and keys reach them as variables, which {@code ps} does not show.
  *
  * @param shutdownGrace how long the router lets requests go on after SIGTERM
+ * @param persistTime how long the workers then have to complete their disk cache
  */
-record Stack(Service router, List<Service> workers, Duration shutdownGrace) {
+record Stack(Service router, List<Service> workers, Duration shutdownGrace, Duration persistTime) {
     private static final InetAddress LOOPBACK = InetAddress.getLoopbackAddress();
     private static final int MAX_PORT_ATTEMPTS = 1000;
     private static final int SECRET_BYTES = 32;
@@ -42,6 +45,11 @@ record Stack(Service router, List<Service> workers, Duration shutdownGrace) {
 
         String secret = settings.get(Flags.CLUSTER_SECRET).orElseGet(Stack::newSecret);
         Set<Integer> usedPorts = new HashSet<>(Set.of(port));
+        Map<String, String> hostShare = Map.of(
+                Flags.WORKERS_PER_HOST.variable(),
+                Integer.toString(settings.get(Flags.PREFILL_WORKERS) + settings.get(Flags.DECODE_WORKERS)),
+                Flags.HOST_MEMORY.variable(),
+                Long.toString(Math.max(1, HostMemory.availableBytes())));
         List<Service> workers = new ArrayList<>();
         for (Role role : List.of(Role.PREFILL, Role.DECODE)) {
             int count = settings.get(role == Role.PREFILL ? Flags.PREFILL_WORKERS : Flags.DECODE_WORKERS);
@@ -52,6 +60,7 @@ record Stack(Service router, List<Service> workers, Duration shutdownGrace) {
                 environment.put(Flags.HOST.variable(), LOOPBACK.getHostAddress());
                 environment.put(Flags.PORT.variable(), Integer.toString(workerPort));
                 environment.putAll(gpuSettings(settings, gpus, workers.size()));
+                environment.putAll(hostShare);
                 URI url = url(LOOPBACK.getHostAddress(), workerPort);
                 workers.add(new Service(role.label() + "-" + index, role, url, commands.apply(role), environment));
             }
@@ -62,7 +71,8 @@ record Stack(Service router, List<Service> workers, Duration shutdownGrace) {
         environment.put(Flags.PREFILL.variable(), urls(workers, Role.PREFILL));
         environment.put(Flags.DECODE.variable(), urls(workers, Role.DECODE));
         Service router = new Service("router", Role.ROUTER, url(host, port), commands.apply(Role.ROUTER), environment);
-        return new Stack(router, List.copyOf(workers), settings.get(Flags.SHUTDOWN_GRACE));
+        return new Stack(
+                router, List.copyOf(workers), settings.get(Flags.SHUTDOWN_GRACE), Launch.persistTime(settings));
     }
 
     /** Deals the GPUs out in turn, and tells each worker how many others will be on its own. */

@@ -80,6 +80,9 @@ final class Supervisor {
                 sleep(restartTheDead());
             }
             drainRouter();
+            if (stack.persistTime().isPositive()) {
+                stop(role -> role != Role.ROUTER, stack.persistTime());
+            }
             return new Outcome.Stopped();
         } finally {
             output.mute();
@@ -108,10 +111,16 @@ final class Supervisor {
                 + stack.shutdownGrace().toSeconds() + " s to finish, unless Ctrl-C ends them";
         // On a thread of its own, so that a reader of our output that has stalled cannot hold up the stop.
         Thread.ofPlatform().daemon().start(() -> output.line(SELF, notice));
-        for (Child router : children(role -> role == Role.ROUTER)) {
-            var _ = impatience.thenRun(router::kill);
-            Child.stopAll(List.of(router), stack.shutdownGrace().plus(EXIT_TIME));
-            router.awaitLastOutput();
+        stop(role -> role == Role.ROUTER, stack.shutdownGrace());
+    }
+
+    /** Gives services time for their last work, and shows what they say of it. A second Ctrl-C ends that. */
+    private void stop(Predicate<Role> roles, Duration grace) throws InterruptedException {
+        List<Child> stopping = children(roles);
+        var _ = impatience.thenRun(() -> stopping.forEach(Child::kill));
+        Child.stopAll(stopping, grace.plus(EXIT_TIME));
+        for (Child child : stopping) {
+            child.awaitLastOutput();
         }
     }
 

@@ -66,11 +66,11 @@ final class Node implements AutoCloseable {
         loader = new BackendLoader(settings, identity, _ -> cuda);
         worker.serve(loader.load(() -> LockSupport.unpark(engine), failure::complete));
         streams = new Streams(worker, network, Transports.of(settings, worker, loop, SECRET), 0);
-        var rooms = new Rooms(worker);
+        var rooms = new Rooms(worker, new Http2Transport(loop, SECRET));
         int port = vertx.createHttpServer()
                 .requestHandler(request -> {
                     if (request.path().equals(Http2Transport.PATH)) {
-                        Http2Transport.serve(loop, request, rooms);
+                        Http2Transport.serve(loop, request, role == Role.PREFILL ? rooms : streams);
                     } else {
                         Http2Network.accept(
                                 loop, request, role == Role.PREFILL ? rooms.acceptor() : streams.acceptor());
@@ -125,7 +125,7 @@ final class Node implements AutoCloseable {
                                 ending.completeExceptionally(new IOException(reason));
                             }
                         })
-                .send(new ToDecode.Start(peer.epoch(), generation, prefill)));
+                .send(new ToDecode.Start(peer, generation, prefill)));
         return ending;
     }
 

@@ -2,7 +2,8 @@ package dev.headgate.engine;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.headgate.engine.cache.PagedCache;
+import dev.headgate.engine.cache.TieredCache;
+import dev.headgate.engine.cache.Tiers;
 import dev.headgate.engine.pace.Pace;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
@@ -62,10 +63,11 @@ public final class Engine {
     private final Pace pace;
     private final Runnable wake;
     private final Totals totals = new Totals();
+    private final TieredCache cache;
     private final Scheduler scheduler;
     private final AtomicLong arrivals = new AtomicLong();
 
-    /** Bounds the inbox too: an open ticket has at most three commands in it. */
+    /** Bounds the inbox too: an open ticket has at most three commands in it, and the cache bounds its own. */
     private final AtomicInteger openTickets = new AtomicInteger();
 
     private final Queue<Runnable> inbox = new ConcurrentLinkedQueue<>();
@@ -73,8 +75,13 @@ public final class Engine {
     private volatile Pulse pulse = new Pulse(0, false, 0);
     private @Nullable Flight flight;
 
-    /** @param wake tells the engine's thread that a command is waiting */
+    /** With no tier behind its pool. */
     public Engine(Program program, KvPool blocks, Limits limits, Pace pace, Runnable wake) {
+        this(program, blocks, Tiers.none(), limits, pace, wake);
+    }
+
+    /** @param wake tells the engine's thread that a command is waiting */
+    public Engine(Program program, KvPool blocks, Tiers tiers, Limits limits, Pace pace, Runnable wake) {
         PoolShape pool = blocks.shape();
         if (pool.layout().pagesFor(limits.sequenceTokens()) > pool.pages()) {
             throw new IllegalArgumentException(
@@ -85,7 +92,12 @@ public final class Engine {
         this.pageTokens = pool.layout().pageTokens();
         this.pace = pace;
         this.wake = wake;
-        this.scheduler = new Scheduler(new PagedCache(blocks), pool.layout(), limits, totals);
+        this.cache = new TieredCache(blocks, tiers, pace::cost, this::post);
+        this.scheduler = new Scheduler(cache, pool.layout(), limits, totals);
+    }
+
+    public TieredCache cache() {
+        return cache;
     }
 
     public LoadReport.Load load() {

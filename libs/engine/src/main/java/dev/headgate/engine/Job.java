@@ -1,14 +1,20 @@
 package dev.headgate.engine;
 
+import dev.headgate.protocol.handover.PeerBlocks;
 import dev.headgate.protocol.message.Generation;
+import org.jspecify.annotations.Nullable;
 
 /** What a worker asks of its engine. */
 public sealed interface Job {
 
     Generation generation();
 
-    /** Compute the known tokens, sample the next one, and keep the cache pinned until the ticket is closed. */
-    record Lend(Generation generation) implements Job {}
+    /**
+     * Compute the known tokens, sample the next one, and keep the cache pinned until the ticket is closed.
+     *
+     * @param borrower what the one who asks has already, if anything
+     */
+    record Lend(Generation generation, @Nullable PeerBlocks borrower) implements Job {}
 
     /**
      * Produce the whole output.

@@ -4,6 +4,7 @@ import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.message.Failure;
 import dev.headgate.protocol.message.FinishReason;
 import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.Held;
 import dev.headgate.protocol.message.Progress;
 import dev.headgate.protocol.message.Token;
 import java.util.List;
@@ -14,8 +15,8 @@ public sealed interface JobEvent {
     /** A prompt was admitted or grew by a chunk. A {@link Job.Lend} gets its token with the last chunk. */
     record Prefilled(Progress progress, Slots slots, List<Token> firstTokens) implements JobEvent {}
 
-    /** Fill {@code slots}, from page {@code heldPages} on, with this generation's KV; then call {@link Engine.Ticket#filled}. */
-    record Reserved(Generation generation, Slots slots, int heldPages) implements JobEvent {}
+    /** Fill {@code slots}, after the pages that are {@code held}, with this generation's KV; then call {@link Engine.Ticket#filled}. */
+    record Reserved(Generation generation, Slots slots, Held held) implements JobEvent {}
 
     record Emitted(Token token) implements JobEvent {}
 

@@ -1,6 +1,10 @@
 package dev.headgate.engine;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.headgate.engine.cache.Loader;
 import dev.headgate.engine.cache.PagedCache;
+import dev.headgate.engine.cache.TieredCache;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.message.Failure;
@@ -14,6 +18,7 @@ import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
 import java.util.NavigableSet;
+import java.util.Optional;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
@@ -25,19 +30,24 @@ final class Scheduler {
     /** While others decode, prompts get this fraction of a chunk per step, so that streams do not stutter. */
     private static final int SHARED_STEP_DIVISOR = 4;
 
+    /** A second load can take from a deeper tier what was damaged in a nearer one. */
+    private static final int MOST_LOADS_PER_ADMISSION = 2;
+
     private static final Comparator<Sequence> OLDEST_FIRST = Comparator.comparingLong(sequence -> sequence.arrival);
 
     record Work(Sequence sequence, Span span) {}
 
     private final PagedCache cache;
+    private final Loader loader;
     private final CacheLayout layout;
     private final Limits limits;
     private final Totals totals;
     private final NavigableSet<Sequence> waiting = new TreeSet<>(OLDEST_FIRST);
     private final NavigableSet<Sequence> running = new TreeSet<>(OLDEST_FIRST);
 
-    Scheduler(PagedCache cache, CacheLayout layout, Limits limits, Totals totals) {
-        this.cache = cache;
+    Scheduler(TieredCache cache, CacheLayout layout, Limits limits, Totals totals) {
+        this.cache = cache.device();
+        this.loader = cache.loader();
         this.layout = layout;
         this.limits = limits;
         this.totals = totals;
@@ -87,45 +97,71 @@ final class Scheduler {
 
     /** Preempts the youngest until the sequence has a page for its next token, or is itself the youngest. */
     private boolean makeRoom(Sequence sequence) {
-        while (sequence.phase == Sequence.Phase.COMPUTING && !sequence.lease().growPast(sequence.computed)) {
+        while (sequence.phase == Sequence.Phase.COMPUTING) {
+            PagedCache.Growth growth = sequence.lease().growPast(sequence.computed);
+            if (growth != PagedCache.Growth.EXHAUSTED) {
+                return growth == PagedCache.Growth.GRANTED;
+            }
             Sequence youngest = running.reversed().stream()
                     .filter(candidate -> candidate.phase == Sequence.Phase.COMPUTING)
                     .findFirst()
                     .orElseThrow();
-            evict(youngest);
-            youngest.phase = Sequence.Phase.WAITING;
-            waiting.add(youngest);
+            // Its pages stay cached, and so reach the host tier before their slots are reused.
+            requeue(youngest);
+            youngest.preempted = true;
             totals.preemptions.incrementAndGet();
         }
-        return sequence.phase == Sequence.Phase.COMPUTING;
+        return false;
+    }
+
+    private void requeue(Sequence sequence) {
+        evict(sequence);
+        sequence.phase = Sequence.Phase.WAITING;
+        waiting.add(sequence);
     }
 
     private void admit(int budget) {
-        long pending = running.stream()
-                .filter(Sequence::prefilling)
-                .mapToLong(sequence -> sequence.promptEnd - sequence.computed)
-                .sum();
+        long pending = running.stream().mapToLong(Sequence::pendingTokens).sum();
         while (!waiting.isEmpty() && running.size() < limits.runningRequests()) {
             Sequence next = waiting.first();
             // A prompt to lend waits for its turn without pages, and may then find its prefix cached.
-            boolean early = next.job instanceof Job.Lend && pending >= budget && !next.overtakes();
-            if (early || !reserve(next)) {
+            boolean early = next.job instanceof Job.Lend && pending >= budget && !next.overtakes() && next.loads == 0;
+            if (!begin(next, early)) {
                 return;
             }
             running.add(waiting.removeFirst());
-            pending += next.promptEnd - next.computed;
+            pending += next.pendingTokens();
         }
     }
 
-    private boolean reserve(Sequence sequence) {
-        int known = sequence.chain.length();
-        PagedCache.Match match = cache.match(sequence.chain);
-        boolean handOver = sequence.job instanceof Job.Generate generate
-                && known - match.resumablePages() * layout.pageTokens() > generate.localPrefillTokens();
-        int reused = handOver ? match.pages() : match.resumablePages();
+    /** @param early whether it is not yet the sequence's turn, which does not hold back a load */
+    private boolean begin(Sequence sequence, boolean early) {
         // A page for each running sequence to grow into, or admission would preempt at once.
         int spare = sequence.job instanceof Job.Generate ? running.size() : 0;
-        sequence.lease = cache.reserve(sequence.chain, reused, known, spare).orElse(null);
+        Optional<Loader.Plan> plan = sequence.loads < MOST_LOADS_PER_ADMISSION
+                ? loader.plan(sequence.chain, sequence.peer(), sequence.mayBorrow())
+                : Optional.empty();
+        if (plan.isEmpty()) {
+            return !early && reserve(sequence, spare);
+        }
+        sequence.load = loader.start(plan.get(), spare, () -> loaded(sequence)).orElse(null);
+        if (sequence.load == null) {
+            return false;
+        }
+        sequence.phase = Sequence.Phase.LOADING;
+        return true;
+    }
+
+    private void loaded(Sequence sequence) {
+        sequence.loads = requireNonNull(sequence.load).overdue() ? MOST_LOADS_PER_ADMISSION : sequence.loads + 1;
+        requeue(sequence);
+    }
+
+    private boolean reserve(Sequence sequence, int sparePages) {
+        PagedCache.Match match = cache.match(sequence.chain);
+        boolean handOver = handsOver(sequence, match);
+        PagedCache.Match reuse = handOver ? match : match.resumable();
+        sequence.lease = cache.reserve(sequence.chain, reuse, sparePages).orElse(null);
         if (sequence.lease == null) {
             return false;
         }
@@ -133,10 +169,11 @@ final class Scheduler {
         if (damaged > 0) {
             totals.damagedPages.addAndGet(damaged);
             evict(sequence);
-            return reserve(sequence);
+            return begin(sequence, false);
         }
-        sequence.promptEnd = known;
-        sequence.cached = reused * layout.pageTokens();
+        sequence.loads = 0;
+        sequence.promptEnd = sequence.chain.length();
+        sequence.cached = reuse.pages() * layout.pageTokens();
         sequence.computed = sequence.cached;
         sequence.branchPoint = match.pages() * layout.pageTokens();
         totals.cachedTokens.addAndGet(sequence.cached);
@@ -144,9 +181,20 @@ final class Scheduler {
         sequence.phase = handOver ? Sequence.Phase.RECEIVING : Sequence.Phase.COMPUTING;
         sequence.listener.accept(
                 handOver
-                        ? new JobEvent.Reserved(sequence.generationSoFar(), slots, reused)
+                        ? new JobEvent.Reserved(sequence.generationSoFar(), slots, sequence.lease.held())
                         : new JobEvent.Prefilled(sequence.progress(), slots, List.of()));
         return true;
+    }
+
+    private boolean handsOver(Sequence sequence, PagedCache.Match match) {
+        if (!(sequence.job instanceof Job.Generate generate)) {
+            return false;
+        }
+        int localTokens = generate.localPrefillTokens();
+        int uncached = sequence.chain.length() - match.resumablePages() * layout.pageTokens();
+        // A preempted sequence that has all but its open page is not worth a room.
+        boolean parked = sequence.preempted && localTokens > 0 && uncached <= layout.pageTokens();
+        return uncached > localTokens && !parked;
     }
 
     private void planPrompts(List<Work> step, int budget) {
@@ -246,6 +294,11 @@ final class Scheduler {
         if (sequence.lease != null) {
             sequence.lease.close();
             sequence.lease = null;
+        }
+        if (sequence.load != null) {
+            sequence.load.close();
+            totals.damagedPages.addAndGet(sequence.load.damaged());
+            sequence.load = null;
         }
     }
 }

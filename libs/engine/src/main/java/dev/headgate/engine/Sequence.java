@@ -2,9 +2,11 @@ package dev.headgate.engine;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.headgate.engine.cache.Loader;
 import dev.headgate.engine.cache.PagedCache;
-import dev.headgate.engine.cache.TokenChain;
 import dev.headgate.protocol.cache.Slots;
+import dev.headgate.protocol.cache.TokenChain;
+import dev.headgate.protocol.handover.PeerBlocks;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Progress;
 import dev.headgate.protocol.message.Sampling;
@@ -22,6 +24,8 @@ final class Sequence {
     enum Phase {
         /** Holds no pages: new, or preempted. */
         WAITING,
+        /** Its prefix is on its way from the tiers behind the device. */
+        LOADING,
         COMPUTING,
         /** A hand-over is writing into its pages. */
         RECEIVING,
@@ -37,6 +41,13 @@ final class Sequence {
     Phase phase = Phase.WAITING;
     PagedCache.@Nullable Lease lease;
 
+    Loader.@Nullable Load load;
+
+    /** Since the last admission. */
+    int loads;
+
+    boolean preempted;
+
     /** Tokens whose KV exists. */
     int computed;
 
@@ -51,13 +62,21 @@ final class Sequence {
     Sequence(Job job, long arrival, int pageTokens, Consumer<JobEvent> listener) {
         this.job = job;
         this.arrival = arrival;
-        this.chain = new TokenChain(
-                pageTokens, job.generation().promptIds(), job.generation().emittedIds());
+        this.chain = job.generation().chain(pageTokens);
         this.listener = listener;
     }
 
     PagedCache.Lease lease() {
         return requireNonNull(lease, "a sequence without pages was scheduled");
+    }
+
+    @Nullable
+    PeerBlocks peer() {
+        return job instanceof Job.Lend lend ? lend.borrower() : null;
+    }
+
+    boolean mayBorrow() {
+        return job instanceof Job.Generate generate && generate.localPrefillTokens() < chain.length();
     }
 
     boolean overtakes() {
@@ -66,6 +85,10 @@ final class Sequence {
 
     boolean prefilling() {
         return phase == Phase.COMPUTING && computed < promptEnd;
+    }
+
+    int pendingTokens() {
+        return prefilling() ? promptEnd - computed : 0;
     }
 
     boolean decoding() {

@@ -28,7 +28,7 @@ public final class Totals {
         return generatedTokens.get();
     }
 
-    /** Cached pages and tails that had changed when they were next needed, and so were computed again. */
+    /** Cached pages and tails of any tier that had changed or gone when they were next needed. */
     public long damagedPages() {
         return damagedPages.get();
     }

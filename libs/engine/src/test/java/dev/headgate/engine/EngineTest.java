@@ -53,8 +53,8 @@ class EngineTest {
 
     @Test
     void lentPagesStayPinnedUntilTheirTicketCloses() {
-        Rig.Run first = rig.submit(new Job.Lend(request(1, 200, 5)));
-        Rig.Run second = rig.submit(new Job.Lend(request(2, 200, 5)));
+        Rig.Run first = rig.submit(new Job.Lend(request(1, 200, 5), null));
+        Rig.Run second = rig.submit(new Job.Lend(request(2, 200, 5), null));
         rig.runUntilIdle();
         assertThat(((JobEvent.Prefilled) first.events.getLast()).firstTokens()).hasSize(1);
         assertThat(second.events).isEmpty();

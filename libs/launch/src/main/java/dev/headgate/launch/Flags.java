@@ -23,6 +23,7 @@ public final class Flags {
     private static final Set<Command> SERVICES = Set.of(Command.ROUTER, Command.PREFILL, Command.DECODE);
     private static final Set<Command> ROUTERS = Set.of(Command.SERVE, Command.ROUTER);
     private static final Set<Command> WORKERS = Set.of(Command.SERVE, Command.PREFILL, Command.DECODE);
+    private static final Set<Command> WORKER_SERVICES = Set.of(Command.PREFILL, Command.DECODE);
     private static final Set<Command> DECODERS = Set.of(Command.SERVE, Command.DECODE);
 
     private static final int MAX_WORKERS_PER_ROLE = 64;
@@ -104,6 +105,13 @@ public final class Flags {
                     "Whether to refuse requests that would miss their deadline; observe only reports them.")
             .byDefault("enforce"));
 
+    public static final Setting<PlacementPolicy> POLICY = add(define(
+                    "policy",
+                    choice(PlacementPolicy.values()),
+                    ROUTERS,
+                    "How prompts are placed; cache_aware goes by the predicted time to first token.")
+            .byDefault("cache_aware"));
+
     public static final Setting<Optional<String>> API_KEY =
             add(define("api-key", ValueType.secret("KEY").optional(), ROUTERS, "The bearer token that clients need.")
                     .byDefault(Optional.empty(), "none"));
@@ -112,7 +120,7 @@ public final class Flags {
                     "admin-key",
                     ValueType.secret("KEY").optional(),
                     ROUTERS,
-                    "The bearer token for /status and /workers.")
+                    "The bearer token for /status, /workers and /flush_cache.")
             .byDefault(Optional.empty(), "the API key, if it is the only key"));
 
     public static final Setting<List<TenantConfig>> TENANTS =
@@ -200,6 +208,56 @@ public final class Flags {
                     SIZERS,
                     "The share of available memory for one worker's weights and KV pool.")
             .byDefault(Optional.empty(), "a modest share of a host, 0.85 of a GPU"));
+
+    public static final Setting<Long> HICACHE_SIZE = add(define(
+                    "hicache-size",
+                    ValueType.cacheSize(),
+                    WORKERS,
+                    "Host memory for cached prefixes; under serve, the total of all workers. A bare number is GB.")
+            .byDefault(0L, "none"));
+
+    public static final Setting<Optional<Double>> HICACHE_RATIO = add(define(
+                    "hicache-ratio",
+                    ValueType.positive("RATIO").optional(),
+                    WORKERS,
+                    "Without --hicache-size, each worker's host cache as a multiple of its KV pool.")
+            .byDefault(Optional.empty(), "none, or 2 with --hicache-dir"));
+
+    public static final Setting<WritePolicy> HICACHE_WRITE_POLICY = add(define(
+                    "hicache-write-policy",
+                    choice(WritePolicy.values()),
+                    WORKERS,
+                    "Whether a page is copied to the host cache as soon as it is full, or when it is evicted.")
+            .byDefault("write_through"));
+
+    public static final Setting<Optional<Path>> HICACHE_DIR = add(define(
+                    "hicache-dir",
+                    ValueType.path("DIR").optional(),
+                    WORKERS,
+                    "A folder that keeps cached prefixes across restarts. Workers may share it.")
+            .byDefault(Optional.empty(), "none"));
+
+    public static final Setting<Optional<Long>> HICACHE_DISK_SIZE = add(define(
+                    "hicache-disk-size",
+                    ValueType.cacheSize().optional(),
+                    WORKERS,
+                    "The most that --hicache-dir holds, for all its workers together. A bare number is GB.")
+            .byDefault(Optional.empty(), "10GB"));
+
+    /** With {@link #HOST_MEMORY}, how {@code serve} has its workers divide the host among them. */
+    public static final Setting<Integer> WORKERS_PER_HOST =
+            add(define("workers-per-host", atLeast(1), WORKER_SERVICES, "How many workers divide --hicache-size.")
+                    .hidden()
+                    .byDefault("1"));
+
+    /** What is available to a worker itself depends on how far its neighbours have come with loading. */
+    public static final Setting<Optional<Long>> HOST_MEMORY = add(define(
+                    "host-memory",
+                    ValueType.size().optional(),
+                    WORKER_SERVICES,
+                    "The memory that was available before any worker started.")
+            .hidden()
+            .byDefault(Optional.empty(), "what is available now"));
 
     public static final Setting<Optional<Integer>> CHUNKED_PREFILL_SIZE = add(define(
                     "chunked-prefill-size",

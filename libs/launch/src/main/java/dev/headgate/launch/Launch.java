@@ -2,6 +2,9 @@ package dev.headgate.launch;
 
 import static java.util.Objects.requireNonNullElse;
 
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -14,7 +17,16 @@ public final class Launch {
 
     private static volatile @Nullable Settings prepared;
 
+    private static final Duration LEAST_PERSIST_TIME = Duration.ofSeconds(10);
+
     private Launch() {}
+
+    /** How long a worker that stops may take to complete its disk cache, once its requests have ended. */
+    public static Duration persistTime(Settings settings) {
+        return settings.get(Flags.HICACHE_DIR).isEmpty()
+                ? Duration.ZERO
+                : Collections.max(List.of(LEAST_PERSIST_TIME, settings.get(Flags.SHUTDOWN_GRACE)));
+    }
 
     /** Reads the settings and points Quarkus at them. Exits after help, the version, or a reason not to start. */
     public static Settings prepare(Role role, String[] args) {

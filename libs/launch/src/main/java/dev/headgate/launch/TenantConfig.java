@@ -8,6 +8,7 @@ import java.util.Optional;
  *
  * @param weight its share of a busy cluster, relative to the others of its priority
  * @param priority a higher one goes first
+ * @param cacheGroup tenants share cached prefixes only if this is equal; it is the name unless configured
  */
 public record TenantConfig(
         String name,
@@ -16,7 +17,8 @@ public record TenantConfig(
         Optional<Rate> requestRate,
         Optional<Rate> tokenRate,
         double weight,
-        int priority) {
+        int priority,
+        String cacheGroup) {
 
     public TenantConfig {
         keys = List.copyOf(keys);

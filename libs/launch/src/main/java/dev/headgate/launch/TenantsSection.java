@@ -1,5 +1,6 @@
 package dev.headgate.launch;
 
+import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.core.JsonToken;
@@ -29,7 +30,15 @@ final class TenantsSection {
     private static final String RESERVED_NAME = "default";
     private static final String SHAPE = "tenants takes a list, whose entries begin with '- name:'";
     private static final List<String> FIELDS = List.of(
-            "name", "key", "keys", "max-concurrent-requests", "request-rate", "token-rate", "weight", "priority");
+            "name",
+            "key",
+            "keys",
+            "max-concurrent-requests",
+            "request-rate",
+            "token-rate",
+            "weight",
+            "priority",
+            "cache-group");
 
     private final YamlCursor yaml;
     private final Map<String, Integer> nameLines = new HashMap<>();
@@ -85,6 +94,9 @@ final class TenantsSection {
                 .add(tenant.keys().stream().map(TenantsSection::quote).collect(joining(", ", "keys: [", "]")))
                 .add("weight: " + BigDecimal.valueOf(tenant.weight()).toPlainString())
                 .add("priority: " + tenant.priority());
+        if (!tenant.cacheGroup().equals(tenant.name())) {
+            fields.add("cache-group: " + quote(tenant.cacheGroup()));
+        }
         tenant.maxConcurrentRequests().ifPresent(limit -> fields.add("max-concurrent-requests: " + limit));
         tenant.requestRate().ifPresent(rate -> fields.add("request-rate: " + rate));
         tenant.tokenRate().ifPresent(rate -> fields.add("token-rate: " + rate));
@@ -107,6 +119,7 @@ final class TenantsSection {
         private Optional<Rate> tokenRate = Optional.empty();
         private double weight = 1;
         private int priority;
+        private @Nullable String cacheGroup;
 
         TenantConfig read() throws IOException {
             int line = yaml.line();
@@ -119,7 +132,15 @@ final class TenantsSection {
             if (keys.isEmpty()) {
                 throw yaml.refusal(line, "this tenant has no key");
             }
-            return new TenantConfig(name, keys, maxConcurrentRequests, requestRate, tokenRate, weight, priority);
+            return new TenantConfig(
+                    name,
+                    keys,
+                    maxConcurrentRequests,
+                    requestRate,
+                    tokenRate,
+                    weight,
+                    priority,
+                    requireNonNullElse(cacheGroup, name));
         }
 
         private void field(String field) throws IOException {
@@ -154,6 +175,7 @@ final class TenantsSection {
                     priority = value(
                             field,
                             ValueType.integer(-MAX_PRIORITY, MAX_PRIORITY).parser());
+                case "cache-group" -> cacheGroup = value(field, TenantsSection::checkLabel);
                 default -> throw new IllegalStateException(field + " is not read");
             }
         }
@@ -194,11 +216,15 @@ final class TenantsSection {
     }
 
     /** A name goes into log lines and metric labels as it is. */
-    private static String checkName(String name) {
-        if (!name.matches("[\\p{L}\\p{M}\\p{N}_.@-]{1,64}")) {
+    private static String checkLabel(String label) {
+        if (!label.matches("[\\p{L}\\p{M}\\p{N}_.@-]{1,64}")) {
             throw new IllegalArgumentException("expected 1 to 64 letters, digits and any of _ . @ -");
         }
-        if (name.equals(RESERVED_NAME)) {
+        return label;
+    }
+
+    private static String checkName(String name) {
+        if (checkLabel(name).equals(RESERVED_NAME)) {
             throw new IllegalArgumentException(RESERVED_NAME + " is the tenant of --api-key; choose another");
         }
         return name;

@@ -39,6 +39,21 @@ public final class Units {
         return scale(text, BYTES, "expected a size such as 32MiB or 300GB");
     }
 
+    /** Like {@link #parseBytes}, but a bare number is gigabytes, as in SGLang's flags. */
+    static long parseGigabytes(String text) {
+        return parseBytes(text.strip().matches("[\\d.]+") ? text.strip() + "GB" : text);
+    }
+
+    /** In the powers of 1000 that cache sizes are usually given in. */
+    public static String formatBytes(long bytes) {
+        if (bytes < 1_000_000) {
+            return String.format(Locale.ROOT, "%,d bytes", bytes);
+        }
+        return bytes < 1_000_000_000
+                ? String.format(Locale.ROOT, "%.1f MB", bytes / 1e6)
+                : String.format(Locale.ROOT, "%,.2f GB", bytes / 1e9);
+    }
+
     /** Reads {@code 500ms}, {@code 30s}, {@code 10m}, {@code 1h} or a bare number of seconds. */
     public static Duration parseDuration(String text) {
         return Duration.ofNanos(scale(text, NANOSECONDS, "expected a duration such as 500ms, 30s or 10m"));

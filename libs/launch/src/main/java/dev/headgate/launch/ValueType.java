@@ -141,6 +141,11 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
         });
     }
 
+    /** A bare number is gigabytes, and zero is allowed. */
+    static ValueType<Long> cacheSize() {
+        return single("SIZE", Units::parseGigabytes);
+    }
+
     static <E extends Enum<E>> ValueType<E> choice(E[] choices) {
         String label = Arrays.stream(choices)
                 .map(choice -> choice.toString().toLowerCase(Locale.ROOT))

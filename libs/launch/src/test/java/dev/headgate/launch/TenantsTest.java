@@ -28,6 +28,7 @@ class TenantsTest {
                 token-rate: 5000 per 10 seconds
                 weight: 0.001
                 priority: -1
+                cache_group: 007
               - name: 007
                 key: 0123
                 token-rate:
@@ -42,8 +43,10 @@ class TenantsTest {
                     Optional.of(new Rate(600, Duration.ofMinutes(1))),
                     Optional.of(new Rate(5000, Duration.ofSeconds(10))),
                     0.001,
-                    -1),
-            new TenantConfig("007", List.of("0123"), Optional.empty(), Optional.empty(), Optional.empty(), 1, 0));
+                    -1,
+                    "007"),
+            new TenantConfig(
+                    "007", List.of("0123"), Optional.empty(), Optional.empty(), Optional.empty(), 1, 0, "007"));
 
     @TempDir
     Path folder;

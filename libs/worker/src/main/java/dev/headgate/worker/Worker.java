@@ -7,6 +7,7 @@ import dev.headgate.protocol.message.Failure;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Loop;
 import java.time.Duration;
+import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -118,13 +119,14 @@ public final class Worker {
         LoadReport.State current = state();
         Backend loaded = backend;
         return loaded == null
-                ? new LoadReport(identity, current, null, null, LoadReport.Load.IDLE, transfers)
+                ? new LoadReport(identity, current, null, null, LoadReport.Load.IDLE, List.of(), transfers)
                 : new LoadReport(
                         identity,
                         current,
                         loaded.capacity(),
                         loaded.engine().cost(),
                         loaded.engine().load(),
+                        loaded.engine().cache().use(),
                         transfers);
     }
 }

@@ -38,6 +38,7 @@ final class DecodeService {
                 .description("KV bytes read from prefill workers")
                 .register(registry);
         shell.route(router, Route.GENERATE, streams.acceptor());
+        shell.lend(router, streams);
         shell.start(router, () -> shell.worker().report(streams.transfers()));
     }
 }

@@ -45,7 +45,8 @@ final class RequestStream implements Channel.Listener<ToDecode> {
         switch (message) {
             case ToDecode.Start _
             when running != null -> fail(new Failure(Failure.Cause.INVALID_REQUEST, "the stream has already started"));
-            case ToDecode.Start start -> worker.refusal(start.epoch()).ifPresentOrElse(this::fail, () -> start(start));
+            case ToDecode.Start start ->
+                worker.refusal(start.decode().epoch()).ifPresentOrElse(this::fail, () -> start(start));
         }
     }
 
@@ -81,7 +82,7 @@ final class RequestStream implements Channel.Listener<ToDecode> {
     private void openRoom(Running job, JobEvent.Reserved reserved) {
         Generation generation = reserved.generation();
         String name = generation.requestId() + "/" + generation.attempt() + "/" + roomsOpened++;
-        room = streams.openRoom(requireNonNull(job.start().prefill()), name, reserved, new HandOver(job.ticket()));
+        room = streams.openRoom(job.start(), name, reserved, new HandOver(name, job.ticket()));
     }
 
     private void fail(Failure failure) {
@@ -104,10 +105,12 @@ final class RequestStream implements Channel.Listener<ToDecode> {
     }
 
     private final class HandOver implements Borrower.Listener {
+        private final String name;
         private final Engine.Ticket ticket;
         private @Nullable Token first;
 
-        HandOver(Engine.Ticket ticket) {
+        HandOver(String name, Engine.Ticket ticket) {
+            this.name = name;
             this.ticket = ticket;
         }
 
@@ -130,6 +133,7 @@ final class RequestStream implements Channel.Listener<ToDecode> {
         @Override
         public void onConfirmed() {
             room = null;
+            streams.closeRoom(name);
             ticket.filled(requireNonNull(first));
         }
 
@@ -140,6 +144,7 @@ final class RequestStream implements Channel.Listener<ToDecode> {
 
         @Override
         public void onAbandoned() {
+            streams.closeRoom(name);
             ticket.close();
         }
     }

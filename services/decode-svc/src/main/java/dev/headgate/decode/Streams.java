@@ -1,7 +1,10 @@
 package dev.headgate.decode;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.headgate.engine.Job;
 import dev.headgate.engine.JobEvent;
+import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.handover.Borrower;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Peer;
@@ -11,18 +14,23 @@ import dev.headgate.protocol.net.Channel;
 import dev.headgate.protocol.net.Network;
 import dev.headgate.protocol.net.Route;
 import dev.headgate.protocol.net.Wire;
+import dev.headgate.protocol.transport.Http2Transport;
 import dev.headgate.protocol.transport.KvTransport;
 import dev.headgate.worker.Backend;
 import dev.headgate.worker.Worker;
+import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /** Serves the routers' request streams, and counts what their hand-overs read. */
-public final class Streams {
+public final class Streams implements Http2Transport.Source {
     private final Worker worker;
     private final Network network;
     private final KvTransport transport;
     private final int localPrefillTokens;
+    private final Map<String, JobEvent.Reserved> rooms = new HashMap<>();
     private final AtomicLong bytesRead = new AtomicLong();
     private volatile @Nullable String lastTransport;
 
@@ -51,15 +59,38 @@ public final class Streams {
                 : new Job.Generate(start.generation(), localPrefillTokens);
     }
 
-    Borrower openRoom(Peer prefill, String room, JobEvent.Reserved reserved, Borrower.Listener listener) {
+    @Override
+    public @Nullable MemorySegment pinned(String room, Block.Kind kind, int index) {
+        JobEvent.Reserved reserved = rooms.get(room);
+        return reserved == null || reserved.held().find(kind, index) == null
+                ? null
+                : worker.backend()
+                        .orElseThrow()
+                        .pool()
+                        .block(kind, reserved.slots().of(kind, index));
+    }
+
+    /** Prefill may read what the reservation holds until {@link #closeRoom}. */
+    Borrower openRoom(ToDecode.Start start, String room, JobEvent.Reserved reserved, Borrower.Listener listener) {
         Backend backend = worker.backend().orElseThrow();
+        Peer prefill = requireNonNull(start.prefill());
+        rooms.put(room, reserved);
         return new Borrower(
                 new Borrower.Context(worker.loop(), worker.background(), network, transport, backend.pool()),
                 prefill,
                 new ToPrefill.Open(
-                        room, prefill.epoch(), backend.fingerprint(), reserved.generation(), reserved.heldPages()),
+                        room,
+                        prefill.epoch(),
+                        backend.fingerprint(),
+                        reserved.generation(),
+                        reserved.held(),
+                        start.decode()),
                 reserved.slots(),
                 listener);
+    }
+
+    void closeRoom(String room) {
+        rooms.remove(room);
     }
 
     void countRead(String transportName, long bytes) {

@@ -22,10 +22,9 @@ final class PrefillService {
     }
 
     void start(@Observes Router router, WorkerShell shell) {
-        var rooms = new Rooms(shell.worker());
+        var rooms = new Rooms(shell.worker(), new Http2Transport(shell.loop(), shell.secret()));
         shell.route(router, Route.ROOM, rooms.acceptor());
-        router.get(Http2Transport.PATH)
-                .handler(request -> Http2Transport.serve(shell.loop(), request.request(), rooms));
+        shell.lend(router, rooms);
         shell.start(router, () -> shell.worker().report(null));
     }
 }

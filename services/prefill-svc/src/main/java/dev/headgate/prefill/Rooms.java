@@ -8,6 +8,7 @@ import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.handover.Lender;
+import dev.headgate.protocol.handover.PeerBlocks;
 import dev.headgate.protocol.message.Failure;
 import dev.headgate.protocol.message.FromPrefill;
 import dev.headgate.protocol.message.Progress;
@@ -17,6 +18,7 @@ import dev.headgate.protocol.net.Channel;
 import dev.headgate.protocol.net.Route;
 import dev.headgate.protocol.net.Wire;
 import dev.headgate.protocol.transport.Http2Transport;
+import dev.headgate.protocol.transport.KvTransport;
 import dev.headgate.worker.Worker;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
@@ -31,10 +33,13 @@ public final class Rooms implements Http2Transport.Source {
     private static final Logger LOG = Logger.getLogger(Rooms.class);
 
     private final Worker worker;
+    private final KvTransport fromDecode;
     private final Map<String, Lender> lenders = new HashMap<>();
 
-    public Rooms(Worker worker) {
+    /** @param fromDecode reads what a decode worker holds and this one lacks; any thread may use it */
+    public Rooms(Worker worker, KvTransport fromDecode) {
         this.worker = worker;
+        this.fromDecode = fromDecode;
     }
 
     public Wire.Acceptor acceptor() {
@@ -79,9 +84,7 @@ public final class Rooms implements Http2Transport.Source {
             if (lenders.containsKey(open.room())) {
                 return Optional.of(new Failure(Failure.Cause.UNAVAILABLE, "the room is already open"));
             }
-            if (open.heldPages() < 0
-                    || open.heldPages()
-                            >= ours.layout().pagesFor(open.generation().knownTokens())) {
+            if (open.heldPages() >= ours.layout().pagesFor(open.generation().knownTokens())) {
                 return Optional.of(
                         new Failure(Failure.Cause.INVALID_REQUEST, "the count of held pages is out of range"));
             }
@@ -89,7 +92,8 @@ public final class Rooms implements Http2Transport.Source {
         }
 
         private void open(ToPrefill.Open open) {
-            switch (worker.submit(new Job.Lend(open.generation()), this::onEvent)) {
+            PeerBlocks held = open.heldPages() == 0 ? null : new PeerBlocks(fromDecode, open);
+            switch (worker.submit(new Job.Lend(open.generation(), held), this::onEvent)) {
                 case Engine.Submission.Refused(Failure failure) -> fail(failure);
                 case Engine.Submission.Accepted(Engine.Ticket ticket) -> {
                     KvPool pool = worker.backend().orElseThrow().pool();

@@ -1,7 +1,9 @@
 package dev.headgate.router;
 
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.launch.WorkerUrl;
+import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.access.KeyCheck;
@@ -24,9 +26,10 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jboss.logging.Logger;
 
-/** {@code /status} and {@code /workers}: the routes that inspect or change the cluster. */
+/** {@code /status}, {@code /workers} and {@code /flush_cache}: the routes that inspect or change the cluster. */
 final class AdminRoutes {
     private static final Logger LOG = Logger.getLogger(AdminRoutes.class);
 
@@ -57,6 +60,7 @@ final class AdminRoutes {
                         "DELETE",
                         this::remove));
         route(router, "/workers/drain", Map.of("POST", this::drain));
+        route(router, "/flush_cache", Map.of("POST", this::flush));
     }
 
     private void route(Router router, String path, Map<String, Function<RoutingContext, Future<Answer>>> methods) {
@@ -121,6 +125,45 @@ final class AdminRoutes {
             LOG.infof("worker %s was removed", url);
             return new Answer(200, last);
         });
+    }
+
+    private Future<Answer> flush(RoutingContext routing) {
+        List<String> asked = routing.queryParam("tier");
+        Tier deepest =
+                asked.isEmpty() ? Tier.DISK : SmallBody.parse("tier", String.join(",", asked), AdminRoutes::tier);
+        return Future.fromCompletionStage(
+                        CompletableFuture.completedFuture(deepest).thenComposeAsync(fleet::flush, loop),
+                        routing.vertx().getOrCreateContext())
+                .map(problems -> flushed(deepest, problems));
+    }
+
+    private static Answer flushed(Tier deepest, Map<URI, Optional<String>> problems) {
+        List<String> failures = problems.entrySet().stream()
+                .flatMap(worker -> worker.getValue().map(problem -> worker.getKey() + ": " + problem).stream())
+                .toList();
+        int flushed = problems.size() - failures.size();
+        LOG.infof(
+                "the caches of %d of %d workers were flushed down to the %s tier",
+                flushed, problems.size(), deepest.label());
+        if (!failures.isEmpty()) {
+            throw ApiError.of(
+                    503,
+                    "flush_incomplete",
+                    flushed + " of " + problems.size() + " workers were flushed. " + String.join("; ", failures));
+        }
+        return new Answer(
+                200,
+                JsonNodeFactory.instance
+                        .objectNode()
+                        .put("flushed_workers", flushed)
+                        .put("tier", deepest.label()));
+    }
+
+    private static Tier tier(String text) {
+        return Stream.of(Tier.DEVICE, Tier.HOST, Tier.DISK)
+                .filter(tier -> tier.label().equals(text))
+                .findFirst()
+                .orElseThrow(() -> new IllegalArgumentException("expected device, host or disk"));
     }
 
     private static String onlyUrl(RoutingContext routing) {

@@ -2,6 +2,7 @@ package dev.headgate.router;
 
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
+import dev.headgate.launch.PlacementPolicy;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import dev.headgate.modelfiles.ModelFileException;
@@ -150,7 +151,8 @@ final class RouterService {
                 mode,
                 settings.get(Flags.TTFT_DEADLINE).orElse(null),
                 settings.get(Flags.MAX_QUEUED_REQUESTS),
-                settings.get(Flags.MAX_RUNNING_REQUESTS));
+                settings.get(Flags.MAX_RUNNING_REQUESTS),
+                settings.get(Flags.POLICY) == PlacementPolicy.ROUND_ROBIN);
     }
 
     private static Consumer<Outcome> report(RouterMetrics metrics) {

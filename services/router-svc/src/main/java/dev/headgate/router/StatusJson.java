@@ -53,6 +53,15 @@ final class StatusJson {
                         "kv_pages_total",
                         worker.capacity().map(LoadReport.Capacity::pagesTotal).orElse(0))
                 .put("kv_pages_in_use", load.pagesInUse());
+        ObjectNode cache = json.putObject("cache");
+        if (report != null && worker.state() != LoadReport.State.DOWN) {
+            report.tiers()
+                    .forEach(use -> cache.putObject(use.tier().label())
+                            .put("used_bytes", use.usedBytes())
+                            .put("capacity_bytes", use.capacityBytes())
+                            .put("loaded_tokens", use.loadedTokens())
+                            .put("dropped_blocks", use.droppedBlocks()));
+        }
         if (worker.role() == LoadReport.Role.DECODE) {
             LoadReport.Transfers transfers =
                     Optional.ofNullable(report).map(LoadReport::transfers).orElse(LoadReport.Transfers.NONE);

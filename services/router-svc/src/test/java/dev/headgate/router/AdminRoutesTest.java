@@ -56,7 +56,11 @@ class AdminRoutesTest {
     private final Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(2));
     private final VertxLoop loop = new VertxLoop(vertx);
     private final Dispatcher dispatcher = new Dispatcher(
-            loop, (_, _, _) -> new SilentWire(), new Policy(Policy.Mode.ENFORCE, null, 8, 8), new Random(1), _ -> {});
+            loop,
+            (_, _, _) -> new SilentWire(),
+            new Policy(Policy.Mode.ENFORCE, null, 8, 8, false),
+            new Random(1),
+            _ -> {});
     private final HttpClient client = HttpClient.newBuilder()
             .version(HttpClient.Version.HTTP_1_1)
             .proxy(HttpClient.Builder.NO_PROXY)

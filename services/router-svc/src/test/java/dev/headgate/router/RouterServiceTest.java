@@ -172,7 +172,7 @@ class RouterServiceTest {
         };
 
         assertThat(RouterService.policy(Settings.parse(Role.ROUTER, flags, Map.of())))
-                .isEqualTo(new Policy(Policy.Mode.OBSERVE, Duration.ofSeconds(2), 3, 4));
+                .isEqualTo(new Policy(Policy.Mode.OBSERVE, Duration.ofSeconds(2), 3, 4, false));
     }
 
     @Test

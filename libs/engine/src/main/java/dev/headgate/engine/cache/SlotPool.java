@@ -1,32 +1,43 @@
 package dev.headgate.engine.cache;
 
+import static java.util.Objects.requireNonNull;
+
+import com.carrotsearch.hppc.IntArrayList;
+import dev.headgate.engine.index.KeyListener;
+import dev.headgate.engine.index.SlotKeys;
+import dev.headgate.engine.index.SlotList;
 import dev.headgate.protocol.cache.PrefixHash;
-import java.util.ArrayDeque;
-import java.util.Deque;
-import java.util.HashMap;
-import java.util.LinkedHashSet;
-import java.util.Map;
-import java.util.SequencedSet;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Counts references to a fixed set of slots. A published slot can be found by its hash, also after its last reference
- * is gone, until it is the least recently used and a slot is needed. Every operation takes constant time.
+ * Counts references to a fixed set of slots. A published slot can be found by its key, also after its last reference
+ * is gone, until it is the least recently used and a slot is needed. Every operation on one slot takes constant time.
  */
 final class SlotPool {
-    static final int NONE = -1;
+    static final int NONE = SlotList.NONE;
 
     private final int[] references;
-    private final @Nullable PrefixHash[] hashes;
-    private final Map<PrefixHash, Integer> published = new HashMap<>();
-    private final Deque<Integer> empty = new ArrayDeque<>();
-    private final SequencedSet<Integer> evictable = new LinkedHashSet<>();
+    private final int[] seals;
+    private final SlotKeys keys;
+    private final IntArrayList empty;
+    private final SlotList evictable;
+    private final KeyListener listener;
 
-    SlotPool(int slots) {
+    SlotPool(int slots, KeyListener listener) {
         this.references = new int[slots];
-        this.hashes = new PrefixHash[slots];
-        IntStream.range(0, slots).forEach(empty::add);
+        this.seals = new int[slots];
+        this.keys = new SlotKeys(slots);
+        this.empty = new IntArrayList(slots);
+        this.evictable = new SlotList(slots);
+        this.listener = listener;
+        for (int slot = slots - 1; slot >= 0; slot--) {
+            empty.add(slot);
+        }
+    }
+
+    int size() {
+        return references.length;
     }
 
     int available() {
@@ -34,25 +45,49 @@ final class SlotPool {
     }
 
     int inUse() {
-        return references.length - available();
+        return size() - available();
     }
 
     boolean isInUse(int slot) {
         return references[slot] > 0;
     }
 
+    /** The published slots that the next {@code count} allocations would take, in that order. */
+    int[] victims(int count) {
+        return count <= empty.size()
+                ? new int[0]
+                : evictable.stream().limit(count - empty.size()).toArray();
+    }
+
+    /** Every published slot, least recently used first. */
+    int[] byAge() {
+        return IntStream.concat(
+                        evictable.stream(),
+                        IntStream.range(0, size()).filter(slot -> isInUse(slot) && key(slot) != null))
+                .toArray();
+    }
+
     /** The caller has checked {@link #available()}. */
     int allocate() {
         if (empty.isEmpty()) {
-            forget(evictable.getFirst());
+            forget(evictable.first());
         }
-        int slot = empty.pop();
+        int slot = empty.removeLast();
         references[slot] = 1;
         return slot;
     }
 
-    int find(PrefixHash hash) {
-        return published.getOrDefault(hash, NONE);
+    int find(PrefixHash key) {
+        return keys.find(key);
+    }
+
+    @Nullable
+    PrefixHash key(int slot) {
+        return keys.key(slot);
+    }
+
+    int seal(int slot) {
+        return seals[slot];
     }
 
     void retain(int slot) {
@@ -68,29 +103,42 @@ final class SlotPool {
         if (--references[slot] > 0) {
             return;
         }
-        if (hashes[slot] == null) {
-            empty.push(slot);
+        if (key(slot) == null) {
+            empty.add(slot);
         } else {
-            evictable.add(slot);
+            evictable.addLast(slot);
         }
     }
 
     /** Declares the slot's content final. If another slot has that content already, this one stays private. */
-    void publish(int slot, PrefixHash hash) {
-        if (published.putIfAbsent(hash, slot) == null) {
-            hashes[slot] = hash;
+    boolean publish(int slot, PrefixHash key, int seal) {
+        seals[slot] = seal;
+        boolean first = keys.put(slot, key);
+        if (first) {
+            listener.changed(key, true);
         }
+        return first;
     }
 
     /** Takes a slot out of the index. Those who hold it keep it. */
     void forget(int slot) {
-        PrefixHash hash = hashes[slot];
-        if (hash != null) {
-            published.remove(hash);
-            hashes[slot] = null;
+        PrefixHash key = keys.remove(slot);
+        if (key != null) {
+            listener.changed(key, false);
             if (evictable.remove(slot)) {
-                empty.push(slot);
+                empty.add(slot);
             }
+        }
+    }
+
+    void forgetAll() {
+        IntStream.range(0, size()).forEach(this::forget);
+    }
+
+    /** Tells a new listener of every key. */
+    void replay(KeyListener newcomer) {
+        for (int slot : byAge()) {
+            newcomer.changed(requireNonNull(key(slot)), true);
         }
     }
 }

@@ -1,4 +1,7 @@
-/** Which slot of the pool holds what: page tables, the prefix cache and saved tails. Only the engine thread calls it. */
+/**
+ * Which block lies where: page tables and the prefix cache on the device, and the tiers behind it. The engine's thread
+ * owns every index but the disk's. Other threads only move bytes, and post what came of it.
+ */
 @NullMarked
 package dev.headgate.engine.cache;
 

@@ -33,7 +33,8 @@ public final class CpuDevice implements Device {
 
     @Override
     public String numerics() {
-        return "cpu-" + NUMERICS_VERSION;
+        // Sums are split over the lanes, so their last bits depend on the width.
+        return "cpu-" + NUMERICS_VERSION + "-" + Simd.FLOATS.vectorBitSize() + "bit";
     }
 
     @Override

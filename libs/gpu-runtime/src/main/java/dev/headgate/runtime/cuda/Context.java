@@ -21,6 +21,7 @@ final class Context implements AutoCloseable {
     final Cuda cuda;
     private final Deque<Runnable> releases = new ArrayDeque<>();
     private final Map<KernelSource, Long> modules = new HashMap<>();
+    private volatile MemorySegment hostCache = MemorySegment.NULL;
     private volatile boolean closed;
 
     Context(Cuda cuda) {
@@ -44,6 +45,19 @@ final class Context implements AutoCloseable {
         MemorySegment pinned = cuda.allocatePinned(bytes);
         releases.push(() -> cuda.freePinned(pinned));
         return pinned;
+    }
+
+    MemorySegment allocateHostCache(long bytes) {
+        hostCache = allocatePinned(bytes);
+        return hostCache;
+    }
+
+    boolean inHostCache(MemorySegment host) {
+        return host.isNative()
+                && hostCache
+                        .asOverlappingSlice(host)
+                        .filter(part -> part.byteSize() == host.byteSize())
+                        .isPresent();
     }
 
     long createStream() {

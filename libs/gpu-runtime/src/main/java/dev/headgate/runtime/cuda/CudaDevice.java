@@ -120,6 +120,11 @@ public final class CudaDevice implements Device {
         return new CudaMemory(context, lanes, bytes);
     }
 
+    /** Pinned host memory for copies of a pool's blocks. A device has at most one such. */
+    public MemorySegment allocateHostCache(long bytes) {
+        return context.allocateHostCache(bytes);
+    }
+
     @Override
     public Program compile(int maxRows, Consumer<Operations> step) {
         var recorder = new Recorder(new Script(context, type, maxRows, stream), blas);

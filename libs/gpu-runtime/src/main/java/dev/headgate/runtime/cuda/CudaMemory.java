@@ -18,6 +18,7 @@ public final class CudaMemory implements Device.Memory {
 
     final long address;
     private final long bytes;
+    private final Context context;
     private final Cuda cuda;
     private final Lanes lanes;
     private final Context.Kernel gather;
@@ -27,6 +28,7 @@ public final class CudaMemory implements Device.Memory {
     CudaMemory(Context context, Lanes lanes, long bytes) {
         this.address = context.allocate(bytes);
         this.bytes = bytes;
+        this.context = context;
         this.cuda = context.cuda;
         this.lanes = lanes;
         this.gather = context.kernel(KernelSource.blocks(), "gather_blocks");
@@ -72,6 +74,23 @@ public final class CudaMemory implements Device.Memory {
                     lane -> MemorySegment.copy(lane.list(), ValueLayout.JAVA_INT, resultsAt, checksums, first, count));
         }
         return checksums;
+    }
+
+    /** Fills {@code host}. The host cache is pinned, so the copy engine reaches it without a kernel or a buffer. */
+    public void read(long offset, MemorySegment host) {
+        if (context.inHostCache(host)) {
+            lanes.run(lane -> cuda.download(host, address + checked(offset, host.byteSize()), lane.stream()));
+        } else {
+            read(new long[] {offset}, host);
+        }
+    }
+
+    public void write(long offset, MemorySegment host) {
+        if (context.inHostCache(host)) {
+            lanes.run(lane -> cuda.upload(address + checked(offset, host.byteSize()), host, lane.stream()));
+        } else {
+            write(new long[] {offset}, host);
+        }
     }
 
     /** Copies blocks of equal size into {@code host}, one after another. */

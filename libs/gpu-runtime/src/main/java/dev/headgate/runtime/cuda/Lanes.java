@@ -12,8 +12,8 @@ import java.util.function.Consumer;
  * stream that computes. A call returns when its work is done.
  */
 final class Lanes {
-    /** For the engine's thread, the one that moves pages and the event loop, so that none waits for another. */
-    private static final int COUNT = 3;
+    /** For the engine's thread, the hand-over's, the event loop and the cache's three, so that none waits for another. */
+    private static final int COUNT = 6;
 
     static final int STAGING_BYTES = 8 << 20;
     static final int LIST_BYTES = 1 << 20;

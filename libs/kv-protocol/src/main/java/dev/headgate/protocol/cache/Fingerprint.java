@@ -1,6 +1,7 @@
 package dev.headgate.protocol.cache;
 
 import java.util.Optional;
+import java.util.StringJoiner;
 
 /** What must be equal on two workers for one's KV to be of use to the other. */
 public record Fingerprint(int protocolVersion, String config, String weights, String numerics, CacheLayout layout) {
@@ -18,6 +19,23 @@ public record Fingerprint(int protocolVersion, String config, String weights, St
     /** The same, for what makes it another model, whose tokens cannot stand in for this one's. */
     public Optional<String> modelDifference(Fingerprint other) {
         return differs("model config", config, other.config).or(() -> differs("weights", weights, other.weights));
+    }
+
+    /**
+     * Names all that decides a block's bytes, for the disk tier. The protocol version does not, so stored blocks outlive
+     * it. The text is part of the stored format.
+     */
+    public long space() {
+        var text = new StringJoiner("\n").add(config).add(weights).add(numerics).add("page " + layout.pageTokens());
+        for (CacheLayout.Group group : layout.groups()) {
+            text.add("group " + group.name() + " " + group.format() + " " + group.heads() + " " + group.tokensPerRow()
+                    + " " + group.rowBytes());
+        }
+        CacheLayout.Tail tail = layout.tail();
+        if (tail != null) {
+            text.add("tail " + tail.format() + " " + tail.heads() + " " + tail.headBytes());
+        }
+        return PrefixHash.EMPTY.within(text.toString()).high();
     }
 
     private static Optional<String> differs(String part, Object ours, Object theirs) {

@@ -29,6 +29,16 @@ record HostPoolMemory(MemorySegment memory) implements PoolMemory {
     }
 
     @Override
+    public void save(long offset, MemorySegment host) {
+        host.copyFrom(read(offset, host.byteSize()));
+    }
+
+    @Override
+    public void restore(long offset, MemorySegment host) {
+        read(offset, host.byteSize()).copyFrom(host);
+    }
+
+    @Override
     public CompletionStage<?> write(long offset, long bytes, Source source, Executor copier) {
         return source.fill(memory.asSlice(offset, bytes));
     }

@@ -2,6 +2,7 @@ package dev.headgate.protocol.cache;
 
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Objects;
 import java.util.stream.IntStream;
 
@@ -57,6 +58,29 @@ public final class KvPool {
 
     public int[] checksums(Block.Kind kind, int slot) {
         return checksums(kind, new int[] {slot})[0];
+    }
+
+    /** One checksum for each slot. It is taken when a block becomes final, and goes with it through every tier. */
+    public int[] seals(Block.Kind kind, int... slots) {
+        return Arrays.stream(checksums(kind, slots)).mapToInt(Arrays::hashCode).toArray();
+    }
+
+    /** Copies a block out into {@code pieces}, whose sizes add up to its own. */
+    public void save(Block.Kind kind, int slot, List<MemorySegment> pieces) {
+        long offset = offset(kind, slot);
+        for (MemorySegment piece : pieces) {
+            memory.save(offset, piece);
+            offset += piece.byteSize();
+        }
+    }
+
+    /** The reverse of {@link #save}. */
+    public void restore(Block.Kind kind, int slot, List<MemorySegment> pieces) {
+        long offset = offset(kind, slot);
+        for (MemorySegment piece : pieces) {
+            memory.restore(offset, piece);
+            offset += piece.byteSize();
+        }
     }
 
     /** For each slot, the checksum of each of its slices. A device takes them all in one launch. */

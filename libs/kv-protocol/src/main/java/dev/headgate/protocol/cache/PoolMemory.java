@@ -12,6 +12,10 @@ public interface PoolMemory {
         CompletionStage<?> fill(MemorySegment host);
     }
 
+    static PoolMemory of(MemorySegment host) {
+        return new HostPoolMemory(host);
+    }
+
     void copy(long fromOffset, long toOffset, long bytes);
 
     /** The CRC-32C of each range. */
@@ -19,6 +23,12 @@ public interface PoolMemory {
 
     /** The bytes themselves if the host can address them, and otherwise a copy. */
     MemorySegment read(long offset, long bytes);
+
+    /** Fills {@code host} from the pool. */
+    void save(long offset, MemorySegment host);
+
+    /** Copies {@code host} into the pool. */
+    void restore(long offset, MemorySegment host);
 
     /** Writes what {@code source} gives, in place or through a buffer that {@code copier} then moves. */
     CompletionStage<?> write(long offset, long bytes, Source source, Executor copier);

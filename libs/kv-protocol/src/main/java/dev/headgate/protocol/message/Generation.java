@@ -2,6 +2,8 @@ package dev.headgate.protocol.message;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.headgate.protocol.cache.PrefixHash;
+import dev.headgate.protocol.cache.TokenChain;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param emittedIds output that earlier attempts produced
  * @param maxTokens limits the whole output, {@code emittedIds} included
  * @param stopTokenIds tokens that end the output; the one that does is still emitted
+ * @param scope where its prefixes start; only requests with equal scopes share cached pages
  * @param overtakes whether this attempt's prompt goes before those already under way
  */
 public record Generation(
@@ -21,12 +24,14 @@ public record Generation(
         int maxTokens,
         int[] stopTokenIds,
         Sampling sampling,
+        PrefixHash scope,
         boolean overtakes) {
 
     public Generation {
         requireNonNull(requestId, "requestId");
         requireNonNull(stopTokenIds, "stopTokenIds");
         requireNonNull(sampling, "sampling");
+        requireNonNull(scope, "scope");
         if (promptIds.length == 0) {
             throw new IllegalArgumentException("the prompt is empty");
         }
@@ -37,15 +42,41 @@ public record Generation(
 
     public static Generation of(
             String requestId, int[] promptIds, int maxTokens, int[] stopTokenIds, Sampling sampling) {
-        return new Generation(requestId, 0, promptIds, new int[0], maxTokens, stopTokenIds, sampling, false);
+        return new Generation(
+                requestId, 0, promptIds, new int[0], maxTokens, stopTokenIds, sampling, PrefixHash.EMPTY, false);
     }
 
     public Generation resumed(int attempt, int[] emittedIds) {
-        return new Generation(requestId, attempt, promptIds, emittedIds, maxTokens, stopTokenIds, sampling, overtakes);
+        return new Generation(
+                requestId, attempt, promptIds, emittedIds, maxTokens, stopTokenIds, sampling, scope, overtakes);
     }
 
     public Generation overtaking(boolean overtakes) {
-        return new Generation(requestId, attempt, promptIds, emittedIds, maxTokens, stopTokenIds, sampling, overtakes);
+        return new Generation(
+                requestId, attempt, promptIds, emittedIds, maxTokens, stopTokenIds, sampling, scope, overtakes);
+    }
+
+    public Generation limitedTo(int maxTokens) {
+        return new Generation(
+                requestId, attempt, promptIds, emittedIds, maxTokens, stopTokenIds, sampling, scope, overtakes);
+    }
+
+    /** Shares cached pages only with those that shared them before, and that have this label too. */
+    public Generation within(String label) {
+        return new Generation(
+                requestId,
+                attempt,
+                promptIds,
+                emittedIds,
+                maxTokens,
+                stopTokenIds,
+                sampling,
+                scope.within(label),
+                overtakes);
+    }
+
+    public TokenChain chain(int pageTokens) {
+        return new TokenChain(pageTokens, scope, promptIds, emittedIds);
     }
 
     /** The tokens whose KV must exist before the next one can be sampled. */

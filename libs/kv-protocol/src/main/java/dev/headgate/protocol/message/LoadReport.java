@@ -1,6 +1,7 @@
 package dev.headgate.protocol.message;
 
 import dev.headgate.protocol.cache.Fingerprint;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -8,6 +9,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param capacity null until the model is loaded
  * @param cost null until the model is loaded
+ * @param tiers those that the worker has; empty until the model is loaded
  * @param transfers null on a prefill worker
  */
 public record LoadReport(
@@ -16,6 +18,7 @@ public record LoadReport(
         @Nullable Capacity capacity,
         @Nullable Cost cost,
         Load load,
+        List<TierUse> tiers,
         @Nullable Transfers transfers) {
 
     public enum Role {

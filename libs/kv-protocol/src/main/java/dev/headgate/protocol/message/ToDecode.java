@@ -7,7 +7,10 @@ import org.jspecify.annotations.Nullable;
 @JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME, property = "type")
 public sealed interface ToDecode {
 
-    /** With no {@code prefill} worker, decode computes the prompt itself. */
+    /**
+     * @param decode the worker that this is meant for, at the address where prefill can reach it too
+     * @param prefill without one, decode computes the prompt itself
+     */
     record Start(
-            String epoch, Generation generation, @Nullable Peer prefill) implements ToDecode {}
+            Peer decode, Generation generation, @Nullable Peer prefill) implements ToDecode {}
 }

@@ -7,9 +7,13 @@ import dev.headgate.protocol.cache.Fingerprint;
 @JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME, property = "type")
 public sealed interface ToPrefill {
 
-    /** Asks for the KV of the generation's known tokens, less the {@code heldPages} that decode already has. */
-    record Open(String room, String epoch, Fingerprint fingerprint, Generation generation, int heldPages)
-            implements ToPrefill {}
+    /** Asks for the KV of the generation's known tokens, less what is {@code held} by the worker {@code decode}. */
+    record Open(String room, String epoch, Fingerprint fingerprint, Generation generation, Held held, Peer decode)
+            implements ToPrefill {
+        public int heldPages() {
+            return held.pages().size();
+        }
+    }
 
     /** Every block has been read and checked. */
     record Release() implements ToPrefill {}

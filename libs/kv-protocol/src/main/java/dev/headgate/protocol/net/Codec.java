@@ -6,6 +6,7 @@ import com.fasterxml.jackson.databind.SerializationFeature;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import dev.headgate.protocol.message.FromDecode;
 import dev.headgate.protocol.message.FromPrefill;
+import dev.headgate.protocol.message.ToCache;
 import dev.headgate.protocol.message.ToDecode;
 import dev.headgate.protocol.message.ToPrefill;
 import dev.headgate.protocol.message.ToWorker;
@@ -21,8 +22,8 @@ final class Codec {
             .build();
 
     static {
-        for (Class<?> family :
-                List.of(ToDecode.class, FromDecode.class, ToPrefill.class, FromPrefill.class, ToWorker.class)) {
+        for (Class<?> family : List.of(
+                ToDecode.class, FromDecode.class, ToPrefill.class, FromPrefill.class, ToWorker.class, ToCache.class)) {
             JSON.registerSubtypes(family.getPermittedSubclasses());
         }
     }

@@ -1,8 +1,11 @@
 package dev.headgate.protocol.net;
 
+import dev.headgate.protocol.message.CacheChanges;
+import dev.headgate.protocol.message.Flush;
 import dev.headgate.protocol.message.FromDecode;
 import dev.headgate.protocol.message.FromPrefill;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.ToCache;
 import dev.headgate.protocol.message.ToDecode;
 import dev.headgate.protocol.message.ToPrefill;
 import dev.headgate.protocol.message.ToWorker;
@@ -25,4 +28,10 @@ public record Route<Q, A>(String path, Class<Q> requests, Class<A> answers, Dura
 
     public static final Route<ToWorker, LoadReport> REPORTS =
             new Route<>("/internal/reports", ToWorker.class, LoadReport.class, Duration.ofMillis(500), 5);
+
+    public static final Route<ToCache, CacheChanges> CACHE =
+            new Route<>("/internal/cache", ToCache.class, CacheChanges.class, Duration.ofSeconds(2), 4);
+
+    public static final Route<Flush, Flush.Answer> FLUSH =
+            new Route<>("/internal/flush", Flush.class, Flush.Answer.class, Duration.ofSeconds(1), 4);
 }

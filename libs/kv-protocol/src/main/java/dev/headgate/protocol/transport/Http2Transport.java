@@ -30,7 +30,7 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
 
     private static final Duration READ_TIMEOUT = Duration.ofSeconds(10);
 
-    /** The blocks that open rooms have announced. Asked on the loop. */
+    /** The blocks that open rooms keep pinned. Asked on the loop. */
     @FunctionalInterface
     public interface Source {
         @Nullable
@@ -45,7 +45,7 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
         this.network = new Http2Network(loop, secret);
     }
 
-    /** Prefill's side of {@link #PATH}. It serves only what a room has pinned. */
+    /** The lending side of {@link #PATH}. It serves only what a room has pinned. */
     public static void serve(Loop loop, HttpServerRequest request, Source source) {
         String room = request.getParam("room", "");
         Block.Kind kind;

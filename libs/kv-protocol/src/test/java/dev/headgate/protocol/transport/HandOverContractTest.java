@@ -17,6 +17,7 @@ import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.protocol.message.Failure;
 import dev.headgate.protocol.message.FromPrefill;
 import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.Held;
 import dev.headgate.protocol.message.Peer;
 import dev.headgate.protocol.message.Progress;
 import dev.headgate.protocol.message.Sampling;
@@ -34,6 +35,7 @@ import java.lang.foreign.ValueLayout;
 import java.net.URI;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.Random;
@@ -257,7 +259,8 @@ class HandOverContractTest {
                 epoch,
                 new Fingerprint(1, "c", "w", "n", LAYOUT),
                 Generation.of("a", new int[TOKENS], 4, new int[0], Sampling.greedy(1)),
-                heldPages);
+                new Held(Collections.nCopies(heldPages, new Held.Sealed(0, 0)), null, 0),
+                new Peer(URI.create("http://decode"), "decode"));
         loop.execute(() -> borrower = new Borrower(context, prefill, open, RESERVED, new Recorder()));
     }
 

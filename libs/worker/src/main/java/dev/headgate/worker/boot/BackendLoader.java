@@ -2,6 +2,9 @@ package dev.headgate.worker.boot;
 
 import dev.headgate.engine.Engine;
 import dev.headgate.engine.Limits;
+import dev.headgate.engine.cache.Background;
+import dev.headgate.engine.cache.TieredCache;
+import dev.headgate.engine.cache.Tiers;
 import dev.headgate.engine.model.Footprint;
 import dev.headgate.engine.model.Model;
 import dev.headgate.engine.model.Weights;
@@ -11,14 +14,20 @@ import dev.headgate.launch.Flags;
 import dev.headgate.launch.LoadFormat;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
+import dev.headgate.launch.Units;
+import dev.headgate.launch.WritePolicy;
 import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelConfig;
 import dev.headgate.modelfiles.ModelFolder;
 import dev.headgate.protocol.Protocol;
+import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.protocol.cache.Sha256;
+import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.TierUse;
 import dev.headgate.protocol.transport.SharedPoolFile;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.Program;
@@ -26,13 +35,16 @@ import dev.headgate.runtime.cuda.Cuda;
 import dev.headgate.runtime.cuda.CudaException;
 import dev.headgate.worker.Backend;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.charset.StandardCharsets;
 import java.util.HexFormat;
+import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import org.jboss.logging.Logger;
+import org.jspecify.annotations.Nullable;
 
 /** Loads the model that the settings name. All that can be refused is checked before the first weight is read. */
 public final class BackendLoader implements AutoCloseable {
@@ -41,6 +53,7 @@ public final class BackendLoader implements AutoCloseable {
     private final Settings settings;
     private final IntFunction<Cuda> gpus;
     private final PoolExport export;
+    private volatile @Nullable TieredCache cache;
 
     public BackendLoader(Settings settings, LoadReport.Identity identity) {
         this(settings, identity, CudaHardware::openDriver);
@@ -89,17 +102,23 @@ public final class BackendLoader implements AutoCloseable {
         }
         ModelConfig config = blueprint.config();
         Model model = blueprint.model();
+        SharedPoolFile.reclaim(settings.get(Flags.SHM_DIR));
+        TierSizing tierSizing = TierSizing.of(settings);
+        tierSizing.checkEarly(model.layout());
         Weights weights = settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
                 ? Weights.dummy()
                 : model.weights(Checkpoint.open(Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS)));
         Footprint footprint = hardware.footprint(model, weights);
-        SharedPoolFile.reclaim(settings.get(Flags.SHM_DIR));
         PoolShape shape = hardware.sizePool(blueprint, footprint);
+        long hostCacheBytes = tierSizing.hostBytes(
+                shape, hardware instanceof CpuHardware ? footprint.weightBytes() + shape.bytes() : 0);
         Limits limits = blueprint.limits(shape, hardware.defaultChunkTokens());
 
         Device device = hardware.device();
         Hardware.Pool pool = hardware.allocatePool(shape, export);
         Program program = model.compile(device, weights, shape, pool.memory(), limits.maxStepTokens());
+        MemorySegment hostCache = hostCacheBytes == 0 ? MemorySegment.NULL : hardware.allocateHostCache(hostCacheBytes);
+
         Supplier<Pace> paces = () -> new Pace(limits.chunkTokens(), model.attentionParityTokens(), System::nanoTime);
         Function<Pace, Engine> throwaway = fresh -> new Engine(program, pool.blocks(), limits, fresh, () -> {});
         WarmUp.run(throwaway.apply(paces.get()), limits);
@@ -126,7 +145,34 @@ public final class BackendLoader implements AutoCloseable {
                 limits.sequenceTokens());
         var fingerprint =
                 new Fingerprint(Protocol.VERSION, digest(config), weights.digest(), device.numerics(), shape.layout());
-        return new Backend(new Engine(program, pool.blocks(), limits, pace, wake), pool.blocks(), fingerprint, limits);
+        var tiers = new Tiers(
+                Background.ofPlatform(),
+                hostCache,
+                settings.get(Flags.HICACHE_WRITE_POLICY) == WritePolicy.WRITE_BACK,
+                settings.get(Flags.HICACHE_DIR)
+                        .map(folder -> new Tiers.Disk(folder, tierSizing.diskBytes(), fingerprint.space(), LOG::warn))
+                        .orElse(null));
+        var engine = new Engine(program, pool.blocks(), tiers, limits, pace, wake);
+        cache = engine.cache();
+        logTiers(engine.cache().use(), shape.layout());
+        return new Backend(engine, pool.blocks(), fingerprint, limits);
+    }
+
+    private void logTiers(List<TierUse> tiers, CacheLayout layout) {
+        for (TierUse use : tiers) {
+            if (use.tier() == Tier.HOST) {
+                LOG.infof(
+                        "Host cache: %s, for up to %d tokens",
+                        Units.formatBytes(use.capacityBytes()),
+                        use.capacityBytes() / layout.blockBytes(Block.Kind.PAGE) * layout.pageTokens());
+            } else if (use.tier() == Tier.DISK) {
+                LOG.infof(
+                        "Disk cache: %s holds %s of at most %s",
+                        settings.get(Flags.HICACHE_DIR).orElseThrow(),
+                        Units.formatBytes(use.usedBytes()),
+                        Units.formatBytes(use.capacityBytes()));
+            }
+        }
     }
 
     private static String digest(ModelConfig config) {
@@ -136,6 +182,10 @@ public final class BackendLoader implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
+        TieredCache loaded = cache;
+        if (loaded != null) {
+            loaded.close();
+        }
         export.close();
     }
 }

@@ -4,6 +4,7 @@ import dev.headgate.engine.model.Footprint;
 import dev.headgate.engine.model.Model;
 import dev.headgate.engine.model.Weights;
 import dev.headgate.launch.Flags;
+import dev.headgate.launch.HostMemory;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.launch.TransportKind;
@@ -12,6 +13,7 @@ import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.cpu.CpuDevice;
 import dev.headgate.runtime.cpu.CpuMemory;
+import java.lang.foreign.MemorySegment;
 
 /** The host's cores and memory. */
 final class CpuHardware implements Hardware {
@@ -59,5 +61,10 @@ final class CpuHardware implements Hardware {
         CpuMemory memory =
                 export.share(shape.bytes()).map(CpuMemory::new).orElseGet(() -> device.allocate(shape.bytes()));
         return new Pool(memory, new KvPool(shape, memory.hostView()));
+    }
+
+    @Override
+    public MemorySegment allocateHostCache(long bytes) {
+        return device.allocate(bytes).hostView().fill((byte) 0);
     }
 }

@@ -7,6 +7,7 @@ import dev.headgate.launch.Flags;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.launch.TransportKind;
+import dev.headgate.launch.Units;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Device;
@@ -17,6 +18,7 @@ import dev.headgate.runtime.cuda.CudaException;
 import dev.headgate.runtime.cuda.CudaMemory;
 import dev.headgate.runtime.cuda.NvidiaCuda;
 import dev.headgate.worker.transport.DevicePoolMemory;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.util.function.Consumer;
 
@@ -69,5 +71,15 @@ final class CudaHardware implements Hardware {
         CudaMemory memory = device.allocate(shape.bytes());
         export.publish(memory::export);
         return new Pool(memory, new KvPool(shape, new DevicePoolMemory(memory)));
+    }
+
+    @Override
+    public MemorySegment allocateHostCache(long bytes) {
+        try {
+            return device.allocateHostCache(bytes);
+        } catch (CudaException e) {
+            throw new StartupException(
+                    "the host cache of " + Units.formatBytes(bytes) + " cannot be pinned: " + e.getMessage(), e);
+        }
     }
 }

@@ -6,6 +6,7 @@ import dev.headgate.engine.model.Weights;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Device;
+import java.lang.foreign.MemorySegment;
 
 /** A device, and the decisions that depend on its kind. */
 sealed interface Hardware permits CpuHardware, CudaHardware {
@@ -22,4 +23,7 @@ sealed interface Hardware permits CpuHardware, CudaHardware {
     PoolShape sizePool(Blueprint blueprint, Footprint footprint);
 
     Pool allocatePool(PoolShape shape, PoolExport export);
+
+    /** The host tier's memory, resident at once: a shortage shows at start-up, and other processes see it as taken. */
+    MemorySegment allocateHostCache(long bytes);
 }

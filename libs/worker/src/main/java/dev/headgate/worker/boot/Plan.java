@@ -5,6 +5,7 @@ import dev.headgate.engine.model.Model;
 import dev.headgate.engine.model.Weights;
 import dev.headgate.launch.DeviceKind;
 import dev.headgate.launch.Flags;
+import dev.headgate.launch.HostMemory;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.protocol.cache.Block;

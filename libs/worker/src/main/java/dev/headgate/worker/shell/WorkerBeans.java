@@ -3,8 +3,10 @@ package dev.headgate.worker.shell;
 import dev.headgate.engine.Totals;
 import dev.headgate.launch.Launch;
 import dev.headgate.launch.Settings;
+import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.Cost;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.TierUse;
 import dev.headgate.worker.Backend;
 import dev.headgate.worker.Worker;
 import io.micrometer.core.instrument.FunctionCounter;
@@ -19,6 +21,7 @@ import jakarta.inject.Singleton;
 import java.io.IOException;
 import java.util.function.ToDoubleFunction;
 import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
 import org.eclipse.microprofile.health.HealthCheck;
 import org.eclipse.microprofile.health.HealthCheckResponse;
 import org.eclipse.microprofile.health.Liveness;
@@ -78,7 +81,11 @@ final class WorkerBeans {
         metrics.counter(
                 "generated.tokens", "Output tokens sampled here, lent first tokens aside", Totals::generatedTokens);
         metrics.counter("preemptions", "Sequences that gave up their pages", Totals::preemptions);
-        metrics.counter("damaged.pages", "Cached pages found damaged, and so not used", Totals::damagedPages);
+        metrics.counter(
+                "damaged.pages",
+                "Cached blocks of any tier found damaged or gone, and so not used",
+                Totals::damagedPages);
+        Stream.of(Tier.values()).forEach(metrics::tier);
         Gauge.builder("headgate.prefill.rate", shell.worker(), WorkerBeans::prefillRate)
                 .description("Estimated tokens per second for a prompt of " + RATED_PROMPT_TOKENS + " tokens")
                 .register(registry);
@@ -112,6 +119,38 @@ final class WorkerBeans {
                             read(backend -> value.applyAsLong(backend.engine().totals())))
                     .description(help)
                     .register(registry);
+        }
+
+        void tier(Tier tier) {
+            if (tier != Tier.PEER) {
+                Gauge.builder("headgate.cache.used.bytes", worker, read(tier, TierUse::usedBytes))
+                        .description("Bytes that a tier of the cache holds")
+                        .tag("tier", tier.label())
+                        .register(registry);
+                Gauge.builder("headgate.cache.capacity.bytes", worker, read(tier, TierUse::capacityBytes))
+                        .description("Bytes that a tier of the cache can hold")
+                        .tag("tier", tier.label())
+                        .register(registry);
+            }
+            if (tier != Tier.DEVICE) {
+                FunctionCounter.builder("headgate.cache.loaded.tokens", worker, read(tier, TierUse::loadedTokens))
+                        .description("Tokens whose KV was read from a tier")
+                        .tag("tier", tier.label())
+                        .register(registry);
+            }
+            if (tier == Tier.HOST || tier == Tier.DISK) {
+                FunctionCounter.builder("headgate.cache.dropped.blocks", worker, read(tier, TierUse::droppedBlocks))
+                        .description("Blocks that were meant for a tier and could not be written")
+                        .tag("tier", tier.label())
+                        .register(registry);
+            }
+        }
+
+        private static ToDoubleFunction<Worker> read(Tier tier, ToLongFunction<TierUse> value) {
+            return read(backend -> backend.engine().cache().use().stream()
+                    .filter(use -> use.tier() == tier)
+                    .mapToLong(value)
+                    .sum());
         }
 
         private static ToDoubleFunction<Worker> read(ToLongFunction<Backend> value) {

@@ -1,5 +1,6 @@
 package dev.headgate.worker.shell;
 
+import dev.headgate.engine.cache.TieredCache;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
 import dev.headgate.launch.Role;
@@ -13,7 +14,9 @@ import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Route;
 import dev.headgate.protocol.net.Wire;
+import dev.headgate.protocol.transport.Http2Transport;
 import dev.headgate.worker.Backend;
+import dev.headgate.worker.CacheStreams;
 import dev.headgate.worker.Reports;
 import dev.headgate.worker.Worker;
 import dev.headgate.worker.boot.BackendLoader;
@@ -27,6 +30,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import org.jboss.logging.Logger;
@@ -74,6 +78,11 @@ public final class WorkerShell {
         return secret;
     }
 
+    /** Lets the other side of a room read the blocks that this worker keeps pinned for it. */
+    public void lend(Router router, Http2Transport.Source blocks) {
+        router.get(Http2Transport.PATH).handler(request -> Http2Transport.serve(loop, request.request(), blocks));
+    }
+
     /** Adds the routes that every worker has, and starts loading the model. */
     public void start(Router router, Supplier<LoadReport> report) {
         // Ahead of the service's own routes, whenever those are added.
@@ -83,6 +92,9 @@ public final class WorkerShell {
             }
         });
         route(router, Route.REPORTS, new Reports(loop, report).acceptor());
+        var cache = new CacheStreams(worker);
+        route(router, Route.CACHE, cache.watchAcceptor());
+        route(router, Route.FLUSH, cache.flushAcceptor());
         router.get("/health").handler(request -> {
             LoadReport.State state = worker.state();
             request.response()
@@ -135,7 +147,7 @@ public final class WorkerShell {
         Quarkus.asyncExit(status);
     }
 
-    /** Blocks while requests under way finish, unless they cannot, or nobody is left to want them. */
+    /** Blocks while requests under way finish and the disk cache is completed, unless they cannot, or nobody is left to want them. */
     void drain() {
         Duration grace = settings.get(Flags.SHUTDOWN_GRACE);
         CompletableFuture<Void> drained = worker.drain(grace).toCompletableFuture();
@@ -144,7 +156,23 @@ public final class WorkerShell {
         if (underWay > 0 && !failed && !orphaned()) {
             LOG.infof("shutting down: %d requests under way have %d ms to finish", underWay, grace.toMillis());
         }
-        while (!drained.isDone() && !failed && !orphaned()) {
+        await(drained);
+        worker.backend().ifPresent(backend -> persist(backend.engine().cache(), Launch.persistTime(settings)));
+    }
+
+    private void persist(TieredCache cache, Duration limit) {
+        CompletableFuture<Void> written =
+                cache.persist().toCompletableFuture().orTimeout(limit.toMillis(), TimeUnit.MILLISECONDS);
+        await(written);
+        if (written.isCompletedExceptionally()) {
+            LOG.warnf(
+                    "The disk cache is incomplete: %d s were too few to write it; raise --shutdown-grace",
+                    limit.toSeconds());
+        }
+    }
+
+    private void await(CompletableFuture<Void> done) {
+        while (!done.isDone() && !failed && !orphaned()) {
             LockSupport.parkNanos(DRAIN_CHECK_INTERVAL.toNanos());
         }
     }

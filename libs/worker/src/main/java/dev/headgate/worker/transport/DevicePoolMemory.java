@@ -41,8 +41,18 @@ public final class DevicePoolMemory implements PoolMemory {
     @Override
     public MemorySegment read(long offset, long bytes) {
         MemorySegment host = buffer(bytes);
-        device.read(new long[] {offset}, host);
+        save(offset, host);
         return host;
+    }
+
+    @Override
+    public void save(long offset, MemorySegment host) {
+        device.read(offset, host);
+    }
+
+    @Override
+    public void restore(long offset, MemorySegment host) {
+        device.write(offset, host);
     }
 
     @Override
@@ -53,8 +63,7 @@ public final class DevicePoolMemory implements PoolMemory {
                 .thenComposeAsync(
                         size -> {
                             MemorySegment host = buffer(size);
-                            return source.fill(host)
-                                    .thenRunAsync(() -> device.write(new long[] {offset}, host), copier);
+                            return source.fill(host).thenRunAsync(() -> restore(offset, host), copier);
                         },
                         copier);
         lastInTurn.set(nextTurn, written);

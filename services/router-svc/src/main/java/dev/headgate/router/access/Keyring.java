@@ -28,7 +28,8 @@ public final class Keyring {
             apiKey.ifPresent(key -> add(key, new Holder(Tenant.DEFAULT, onlyKey)));
         }
         for (TenantConfig config : tenants) {
-            var holder = new Holder(new Tenant(config.name(), config.weight(), config.priority()), false);
+            var holder = new Holder(
+                    new Tenant(config.name(), config.weight(), config.priority(), config.cacheGroup()), false);
             config.keys().forEach(key -> add(key, holder));
         }
     }
@@ -42,7 +43,8 @@ public final class Keyring {
         }
         return isEmpty() || hasAdmin()
                 ? Optional.empty()
-                : Optional.of("There are tenants but no --admin-key, so /status and /workers are closed to all.");
+                : Optional.of(
+                        "There are tenants but no --admin-key, so /status, /workers and /flush_cache are closed to all.");
     }
 
     boolean isEmpty() {

@@ -52,7 +52,7 @@ final class Attempt {
                 Channel.connect(loop, network, placement.decode().url(), Route.GENERATE, new Answers(loop, listener));
         WorkerLink prefill = placement.prefill();
         channel.send(new ToDecode.Start(
-                placement.decode().peer().epoch(),
+                placement.decode().peer(),
                 request.nextAttempt().overtaking(placement.overtakes()),
                 prefill == null ? null : prefill.peer()));
     }
@@ -112,7 +112,7 @@ final class Attempt {
     }
 
     private int computedTokens() {
-        return progress == null ? request.expectedCachedTokens : progress.computedTokens();
+        return progress == null ? placement.reuse().tokens() : progress.computedTokens();
     }
 
     private Cost cost() {

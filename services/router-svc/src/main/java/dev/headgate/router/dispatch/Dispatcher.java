@@ -65,7 +65,7 @@ public final class Dispatcher implements Generator {
         this.outcomes = outcomes;
         this.fleet = new Fleet(loop, network, events);
         this.ledger = new Ledger(fleet, policy.maxRunningRequests());
-        this.placer = new Placer(ledger);
+        this.placer = new Placer(ledger, policy.roundRobin());
         this.gate = new Gate(loop, policy, queue, ledger, outputs, random, this::end);
     }
 
@@ -129,8 +129,12 @@ public final class Dispatcher implements Generator {
         }
         dispatch();
         active.add(request);
-        request.expectedCachedTokens = ledger.cachedTokens(request);
-        queue.add(request, request.uncachedTokens() + outputs.remaining(request));
+        request.prospects = Prospects.of(request, ledger);
+        int cachedTokens = ledger.promptWorkers().stream()
+                .mapToInt(worker -> request.reuseAt(worker).tokens())
+                .max()
+                .orElse(0);
+        queue.add(request, request.knownTokens() - cachedTokens + outputs.remaining(request));
         Request head = queue.first();
         long now = loop.nanoTime();
         Placement placement =
@@ -138,6 +142,8 @@ public final class Dispatcher implements Generator {
         gate.judge(request, placement);
         if (!request.ended && placement != null) {
             launch(request, placement);
+        } else if (!request.ended) {
+            placer.prefetch(request);
         }
         dispatch();
     }
@@ -163,7 +169,6 @@ public final class Dispatcher implements Generator {
     private void launch(Request request, Placement placement) {
         queue.take(request);
         request.limitTo(placement.decode());
-        request.expectedCachedTokens = ledger.cachedTokens(placement.promptWorker(), request);
         placement.workers().forEach(WorkerLink::attempted);
         request.attempt = new Attempt(request, placement, loop, network, events);
         ledger.add(request.attempt);
@@ -189,7 +194,7 @@ public final class Dispatcher implements Generator {
         }
         LOG.warnf("request %s moves after attempt %d: %s", request.id(), request.attempts, reason);
         withdraw(request);
-        request.expectedCachedTokens = ledger.cachedTokens(request);
+        request.prospects = Prospects.of(request, ledger);
         queue.addMoved(request);
         loop.execute(this::dispatch);
     }
@@ -235,9 +240,7 @@ public final class Dispatcher implements Generator {
         @Override
         public void onToken(Attempt attempt) {
             outputs.onToken(attempt.request);
-            if (attempt.tokens() == 1) {
-                ledger.onPrefilled(attempt);
-            } else if (attempt.tokens() == 2) {
+            if (attempt.tokens() == 2) {
                 attempt.placement.workers().forEach(WorkerLink::succeeded);
             }
             attempt.request.failover.onTokens(attempt.tokens());
@@ -296,7 +299,7 @@ public final class Dispatcher implements Generator {
 
         @Override
         public void onDown(WorkerLink worker) {
-            ledger.forgetCache(worker);
+            ledger.onDown(worker);
             for (Attempt attempt : List.copyOf(ledger.on(worker))) {
                 if (worker.role() == LoadReport.Role.DECODE || !attempt.decoding()) {
                     blame(attempt, worker);

@@ -1,7 +1,8 @@
 package dev.headgate.router.dispatch;
 
-import dev.headgate.protocol.message.Cost;
+import dev.headgate.protocol.cache.Reuse;
 import dev.headgate.router.fleet.WorkerLink;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -26,20 +27,29 @@ final class Forecast {
             return queued + own;
         }
 
-        Estimate startingWithin(double seconds) {
-            return new Estimate(Math.min(queued, seconds), own, 0, clusterSeconds);
+        /** For a request that starts now, on a worker with so much to do first. */
+        Estimate placed(double pendingSeconds, double ownSeconds) {
+            return new Estimate(pendingSeconds, ownSeconds, 0, clusterSeconds);
         }
     }
 
-    private record Lane(Cost cost, double freeAt) {}
+    private static final class Lane {
+        final WorkerLink worker;
+        double freeAt;
+
+        Lane(WorkerLink worker, double freeAt) {
+            this.worker = worker;
+            this.freeAt = freeAt;
+        }
+    }
 
     private record Stream(double endsAt, double tokens) {}
 
     private final OutputLengths outputs;
     private final List<WorkerLink> decoders;
-    private final Queue<Lane> lanes = new PriorityQueue<>(Comparator.comparingDouble(Lane::freeAt));
+    private final List<Lane> lanes = new ArrayList<>();
     /** Of the decode workers that compute only short prompts and those whose hand-over has failed. */
-    private final Queue<Lane> localLanes = new PriorityQueue<>(Comparator.comparingDouble(Lane::freeAt));
+    private final List<Lane> localLanes = new ArrayList<>();
 
     private final Queue<Stream> streams = new PriorityQueue<>(Comparator.comparingDouble(Stream::endsAt));
     private final Map<Tenant, Double> tenantBacklogs = new HashMap<>();
@@ -62,11 +72,11 @@ final class Forecast {
                 / (decoders.stream().mapToLong(ledger::pagesBooked).sum() + 1.0);
         List<WorkerLink> promptWorkers = ledger.promptWorkers();
         for (WorkerLink worker : promptWorkers) {
-            lanes.add(new Lane(worker.cost(), ledger.pendingSeconds(worker, nowNanos)));
+            lanes.add(new Lane(worker, ledger.pendingSeconds(worker, nowNanos)));
         }
         for (WorkerLink decode : decoders) {
             if (!promptWorkers.contains(decode)) {
-                localLanes.add(new Lane(decode.cost(), ledger.pendingSeconds(decode, nowNanos)));
+                localLanes.add(new Lane(decode, ledger.pendingSeconds(decode, nowNanos)));
             }
             holdRunning(ledger, decode, nowNanos);
         }
@@ -92,29 +102,51 @@ final class Forecast {
 
     /** How long a request that came after all those booked would wait for prefill. */
     double backlog() {
-        return Math.max(clock, lanes.element().freeAt());
+        return Math.max(clock, firstFree(lanes));
     }
 
     /** Puts a request after those booked so far. */
     Estimate book(Request request) {
-        WorkerLink decode = decoders.getFirst();
+        WorkerLink decode = request.prospects.bestDecode().orElse(decoders.getFirst());
         boolean local = request.localOnly || Ledger.isShort(request, decode);
-        Queue<Lane> choice = local && !localLanes.isEmpty() ? localLanes : lanes;
-        Lane lane = choice.remove();
-        clock = Math.max(clock, lane.freeAt());
+        List<Lane> choice = local && !localLanes.isEmpty() ? localLanes : lanes;
+        clock = Math.max(clock, firstFree(choice));
         awaitRoom(footprint(request));
-        double own = request.prefillSeconds(lane.cost());
-        choice.add(new Lane(lane.cost(), clock + own));
+        Lane lane = soonest(choice, request);
+        Reuse reuse = request.reuseAt(lane.worker);
+        double start = Math.max(clock, lane.freeAt);
+        double computing = request.computeSeconds(lane.worker, reuse);
+        double own = reuse.loadSeconds() + computing;
+        lane.freeAt = start + computing;
+
         double count = decoders.size();
         hold(
                 request,
-                clock + own,
+                start + own,
                 decode.cost()
                         .decodeSeconds(
                                 1 + streams.size() / count, request.knownTokens() + tokensHeld / unshared / count));
-        double clusterSeconds = own / choice.size();
+        double clusterSeconds = computing / choice.size();
         double tenantBacklog = tenantBacklogs.merge(request.tenant(), clusterSeconds, Double::sum) - clusterSeconds;
-        return new Estimate(clock, own, tenantBacklog, clusterSeconds);
+        return new Estimate(start, own, tenantBacklog, clusterSeconds);
+    }
+
+    private static double firstFree(List<Lane> choice) {
+        return choice.stream().mapToDouble(lane -> lane.freeAt).min().orElseThrow();
+    }
+
+    /** As the placer would choose. */
+    private Lane soonest(List<Lane> choice, Request request) {
+        Lane best = choice.getFirst();
+        double bestAt = Double.POSITIVE_INFINITY;
+        for (Lane lane : choice) {
+            double firstTokenAt = Math.max(clock, lane.freeAt) + request.prefillSeconds(lane.worker);
+            if (firstTokenAt < bestAt) {
+                best = lane;
+                bestAt = firstTokenAt;
+            }
+        }
+        return best;
     }
 
     private void awaitRoom(double tokens) {

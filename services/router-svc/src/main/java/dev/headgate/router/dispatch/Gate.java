@@ -84,8 +84,9 @@ final class Gate {
             return estimate;
         }
         WorkerLink worker = placement.promptWorker();
-        return estimate.startingWithin(
-                placement.overtakes() ? secondsToOvertake(worker) : ledger.pendingSeconds(worker, now));
+        return estimate.placed(
+                placement.overtakes() ? secondsToOvertake(worker) : ledger.pendingSeconds(worker, now),
+                request.prefillSeconds(worker, placement.reuse()));
     }
 
     /** The chunk that is running, and the prompts that are overtaking already. */
@@ -134,7 +135,7 @@ final class Gate {
         refuse(
                 request,
                 ledger.promptWorkers().stream()
-                        .map(worker -> request.prefillSeconds(worker.cost()))
+                        .map(request::prefillSeconds)
                         .min(Comparator.naturalOrder())
                         .map(own -> admission.missed(request, own, backlogSeconds))
                         .orElse(Dispatcher.NO_WORKER));

@@ -15,7 +15,8 @@ final class Ledger {
     private final Fleet fleet;
     private final int maxRunningRequests;
     private final Map<WorkerLink, Set<Attempt>> attempts = new HashMap<>();
-    private final Map<WorkerLink, PrefixMemory> caches = new HashMap<>();
+    private final Map<WorkerLink, Long> lastTurns = new HashMap<>();
+    private long turns;
 
     Ledger(Fleet fleet, int maxRunningRequests) {
         this.fleet = fleet;
@@ -23,6 +24,7 @@ final class Ledger {
     }
 
     void add(Attempt attempt) {
+        lastTurns.put(attempt.placement.promptWorker(), ++turns);
         for (WorkerLink worker : attempt.placement.workers()) {
             attempts.computeIfAbsent(worker, _ -> new LinkedHashSet<>()).add(attempt);
         }
@@ -32,6 +34,15 @@ final class Ledger {
         for (WorkerLink worker : attempt.placement.workers()) {
             attempts.computeIfPresent(worker, (_, set) -> set.remove(attempt) && set.isEmpty() ? null : set);
         }
+    }
+
+    /** Rises each time that the worker is given a prompt. */
+    long lastTurn(WorkerLink worker) {
+        return lastTurns.getOrDefault(worker, 0L);
+    }
+
+    void onDown(WorkerLink worker) {
+        lastTurns.remove(worker);
     }
 
     Set<Attempt> on(WorkerLink worker) {
@@ -63,9 +74,9 @@ final class Ledger {
                 .toList();
     }
 
-    /** Whether decode will compute the prompt itself, whatever it has cached. */
+    /** Whether decode will compute the prompt itself, since it lacks so little. */
     static boolean isShort(Request request, WorkerLink decode) {
-        return request.knownTokens() <= decode.localPrefillTokens();
+        return request.knownTokens() - request.prospects.at(decode).tokens() <= decode.localPrefillTokens();
     }
 
     /** The attempts whose prompts this worker has yet to finish. */
@@ -87,28 +98,6 @@ final class Ledger {
             done = Math.max(done, attempt.secondsIntoChunk(nowNanos));
         }
         return seconds - done;
-    }
-
-    void onPrefilled(Attempt attempt) {
-        caches.computeIfAbsent(attempt.placement.promptWorker(), worker -> new PrefixMemory(worker.poolTokens()))
-                .remember(attempt.request.prefixHashes);
-    }
-
-    void forgetCache(WorkerLink worker) {
-        caches.remove(worker);
-    }
-
-    int cachedTokens(WorkerLink worker, Request request) {
-        PrefixMemory cache = caches.get(worker);
-        return cache == null ? 0 : cache.cachedTokens(request.prefixHashes);
-    }
-
-    /** What the request can count on, whichever worker gets it. */
-    int cachedTokens(Request request) {
-        return promptWorkers().stream()
-                .mapToInt(worker -> cachedTokens(worker, request))
-                .min()
-                .orElse(0);
     }
 
     int maxRunning(WorkerLink decode) {

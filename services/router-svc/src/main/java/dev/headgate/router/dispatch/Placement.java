@@ -2,6 +2,7 @@ package dev.headgate.router.dispatch;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.headgate.protocol.cache.Reuse;
 import dev.headgate.router.fleet.WorkerLink;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -11,9 +12,10 @@ import org.jspecify.annotations.Nullable;
  *
  * @param prefill null if no prefill worker can serve this decode worker
  * @param local whether decode computes the prompt. It may still need {@code prefill} to resume after a preemption.
+ * @param reuse what the caches are expected to supply
  * @param overtakes whether its prompt goes before a long one that is under way
  */
-record Placement(WorkerLink decode, @Nullable WorkerLink prefill, boolean local, boolean overtakes) {
+record Placement(WorkerLink decode, @Nullable WorkerLink prefill, boolean local, Reuse reuse, boolean overtakes) {
     WorkerLink promptWorker() {
         return local ? decode : requireNonNull(prefill);
     }
@@ -23,6 +25,6 @@ record Placement(WorkerLink decode, @Nullable WorkerLink prefill, boolean local,
     }
 
     Placement overtaking() {
-        return new Placement(decode, prefill, local, true);
+        return new Placement(decode, prefill, local, reuse, true);
     }
 }

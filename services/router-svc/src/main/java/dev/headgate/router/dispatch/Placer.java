@@ -3,8 +3,11 @@ package dev.headgate.router.dispatch;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.router.fleet.WorkerLink;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.function.ToDoubleFunction;
 import java.util.stream.Stream;
 
 /** Finds where a request can start at once. Sent anywhere else it would only wait, holding pages. */
@@ -12,25 +15,102 @@ final class Placer {
     /** A prompt overtakes only one with this many times its own tokens to go. */
     private static final int OVERTAKING_RATIO = 8;
 
-    private final Ledger ledger;
+    /** Predictions this close to the best are taken for a tie. */
+    private static final double TIE_RATIO = 1.25;
 
-    Placer(Ledger ledger) {
+    private final Ledger ledger;
+    private final boolean roundRobin;
+
+    Placer(Ledger ledger, boolean roundRobin) {
         this.ledger = ledger;
+        this.roundRobin = roundRobin;
     }
 
-    /** A decode worker with room, and a worker for the prompt that is about to run dry or can be overtaken. */
+    /**
+     * A decode worker with room, and the prompt's worker. A request leaves the queue once some worker is about to run
+     * dry or can be overtaken. It may then go to a busier one that has its prefix, if that gives a token sooner.
+     */
     Optional<Placement> place(Request request, long nowNanos) {
         List<Placement> choices = choices(request);
+        if (roundRobin) {
+            choices = whoseTurn(choices);
+        }
+        List<Placement> free = choices.stream().filter(this::isFree).toList();
+        if (free.isEmpty()) {
+            return best(
+                            choices.stream()
+                                    .filter(choice -> mayOvertake(request, choice, nowNanos))
+                                    .toList(),
+                            request,
+                            _ -> 0)
+                    .map(Placement::overtaking);
+        }
+        int reusedWhereFree =
+                free.stream().mapToInt(choice -> choice.reuse().tokens()).max().orElseThrow();
+        Map<WorkerLink, Double> pending = new HashMap<>();
+        return best(
+                choices.stream()
+                        .filter(choice ->
+                                isFree(choice) || (choice.reuse().tokens() > reusedWhereFree && mayQueue(choice)))
+                        .toList(),
+                request,
+                worker -> pending.computeIfAbsent(worker, _ -> ledger.pendingSeconds(worker, nowNanos)));
+    }
+
+    /** Has the workers that a queued request is likely to get read its prefix from their disks. */
+    void prefetch(Request request) {
+        ledger.promptWorkers().stream()
+                .filter(worker -> worker.role() == LoadReport.Role.PREFILL)
+                .min(Comparator.comparingDouble(request::prefillSeconds))
+                .ifPresent(worker -> request.prospects.prefetch(request, worker));
+        request.prospects.bestDecode().ifPresent(decode -> request.prospects.prefetch(request, decode));
+    }
+
+    /** Ties go to the least busy decode worker and the prompt worker that has waited longest, which spreads the caches. */
+    private Optional<Placement> best(List<Placement> choices, Request request, ToDoubleFunction<WorkerLink> wait) {
+        ToDoubleFunction<Placement> firstToken = choice -> wait.applyAsDouble(choice.promptWorker())
+                + stepSeconds(choice.decode())
+                + request.prefillSeconds(choice.promptWorker(), choice.reuse());
+        return choices.stream().min(Comparator.comparingDouble(firstToken)).flatMap(soonest -> {
+            double limit = TIE_RATIO * firstToken.applyAsDouble(soonest);
+            return choices.stream()
+                    .filter(choice -> choice.reuse().tokens() >= soonest.reuse().tokens()
+                            && firstToken.applyAsDouble(choice) <= limit)
+                    .min(Comparator.comparingInt((Placement choice) ->
+                                    ledger.on(choice.decode()).size())
+                            .thenComparingLong(this::pendingTokens)
+                            .thenComparingInt(choice ->
+                                    -request.prospects.at(choice.decode()).tokens())
+                            .thenComparingLong(choice -> ledger.lastTurn(choice.promptWorker())));
+        });
+    }
+
+    /** The step that a decode worker must finish first. It grows with its streams, so a hot prefix spills from there too. */
+    private double stepSeconds(WorkerLink decode) {
+        int streams = ledger.on(decode).size();
+        double tokens =
+                (double) decode.report().load().pagesInUse() * decode.capacity().pageTokens();
+        return streams == 0 ? 0 : decode.cost().decodeSeconds(streams, tokens);
+    }
+
+    private List<Placement> whoseTurn(List<Placement> choices) {
+        long turn = choices.stream()
+                .filter(choice -> !choice.local())
+                .mapToLong(choice -> ledger.lastTurn(choice.promptWorker()))
+                .min()
+                .orElse(0);
         return choices.stream()
-                .filter(choice -> pendingTokens(choice)
-                        <= choice.promptWorker().capacity().chunkTokens())
-                .min(Comparator.comparingInt(
-                                (Placement choice) -> ledger.on(choice.decode()).size())
-                        .thenComparingLong(this::pendingTokens))
-                .or(() -> choices.stream()
-                        .filter(choice -> mayOvertake(request, choice.promptWorker(), nowNanos))
-                        .findFirst()
-                        .map(Placement::overtaking));
+                .filter(choice -> choice.local() || ledger.lastTurn(choice.promptWorker()) == turn)
+                .toList();
+    }
+
+    private boolean isFree(Placement choice) {
+        return pendingTokens(choice) <= choice.promptWorker().capacity().chunkTokens();
+    }
+
+    private boolean mayQueue(Placement choice) {
+        WorkerLink worker = choice.promptWorker();
+        return ledger.promptsOn(worker).size() < worker.capacity().maxRunningRequests();
     }
 
     /** A prompt that decode computes itself takes nothing from a queue that waits for prefill, so it need not join. */
@@ -45,54 +125,72 @@ final class Placer {
     private List<Placement> choices(Request request) {
         List<WorkerLink> large =
                 ledger.decoders().stream().filter(request::fits).toList();
-        return (large.isEmpty() ? ledger.decoders() : large)
+        List<WorkerLink> decoders = (large.isEmpty() ? ledger.decoders() : large)
                 .stream()
                         .filter(decode -> decode.usable() && ledger.hasRoom(decode, request))
-                        .flatMap(decode -> choices(request, decode))
                         .toList();
+        if (!decoders.isEmpty()) {
+            request.prospects = Prospects.of(request, ledger);
+        }
+        return decoders.stream().flatMap(decode -> choices(request, decode)).toList();
     }
 
     private Stream<Placement> choices(Request request, WorkerLink decode) {
         List<WorkerLink> partners = request.localOnly ? List.of() : ledger.partnersOf(decode);
         if (partners.isEmpty() || Ledger.isShort(request, decode)) {
-            return Stream.of(new Placement(decode, partners.isEmpty() ? null : partners.getFirst(), true, false));
+            return Stream.of(new Placement(
+                    decode,
+                    partners.isEmpty() ? null : partners.getFirst(),
+                    true,
+                    request.prospects.at(decode),
+                    false));
         }
         return partners.stream()
                 .filter(WorkerLink::usable)
-                .map(prefill -> new Placement(decode, prefill, false, false));
+                .map(prefill -> new Placement(
+                        decode,
+                        prefill,
+                        false,
+                        request.prospects.through(decode, prefill, request.knownTokens()),
+                        false));
     }
 
     private long pendingTokens(Placement choice) {
         return ledger.pendingTokens(choice.promptWorker());
     }
 
-    private boolean mayOvertake(Request request, WorkerLink worker, long nowNanos) {
+    private boolean mayOvertake(Request request, Placement choice, long nowNanos) {
+        WorkerLink worker = choice.promptWorker();
         long overtakingTokens = 0;
         long longestTokens = 0;
         long pages = Ledger.pages(worker, request);
-        double lastFinish = ledger.pendingSeconds(worker, nowNanos) + request.prefillSeconds(worker.cost());
+        double lastFinish = ledger.pendingSeconds(worker, nowNanos) + request.computeSeconds(worker, choice.reuse());
         List<Attempt> prompts = ledger.promptsOn(worker);
         for (Attempt attempt : prompts) {
             pages += Ledger.pages(worker, attempt.request);
             if (attempt.placement.overtakes()) {
                 overtakingTokens += attempt.pendingTokens();
-            } else if (canWait(attempt.request, worker, lastFinish, nowNanos)) {
+            } else if (canWait(attempt, lastFinish, nowNanos)) {
                 longestTokens = Math.max(longestTokens, attempt.pendingTokens());
             } else {
                 return false;
             }
         }
         LoadReport.Capacity capacity = worker.capacity();
-        return longestTokens >= (long) OVERTAKING_RATIO * request.uncachedTokens()
+        return longestTokens
+                        >= (long) OVERTAKING_RATIO
+                                * (request.knownTokens() - choice.reuse().tokens())
                 && overtakingTokens <= capacity.chunkTokens()
                 && pages <= capacity.pagesTotal()
                 && prompts.size() < capacity.maxRunningRequests();
     }
 
-    private static boolean canWait(Request overtaken, WorkerLink worker, double finish, long nowNanos) {
+    private static boolean canWait(Attempt attempt, double finish, long nowNanos) {
+        Request overtaken = attempt.request;
         return overtaken.age(nowNanos) + finish
                 <= Math.min(
                         Admission.CAUTION * overtaken.deadline.firstToken(),
-                        overtaken.allowance(overtaken.prefillSeconds(worker.cost())));
+                        overtaken.allowance(
+                                overtaken.prefillSeconds(attempt.placement.promptWorker(), attempt.placement.reuse())));
     }
 }

@@ -4,12 +4,14 @@ import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the operator has asked of admission. The two counts are backstops, and hold in every mode.
+ * What the operator has asked of admission and placement. The two counts are backstops, and hold in every mode.
  *
  * @param ttftDeadline null for the default, which grows with the prompt
  * @param maxRunningRequests for each decode worker
+ * @param roundRobin whether prefill workers take turns, whatever they have cached
  */
-public record Policy(Mode mode, @Nullable Duration ttftDeadline, int maxQueuedRequests, int maxRunningRequests) {
+public record Policy(
+        Mode mode, @Nullable Duration ttftDeadline, int maxQueuedRequests, int maxRunningRequests, boolean roundRobin) {
     public enum Mode {
         ENFORCE,
         /** Marks the requests that it would have refused. */

@@ -1,6 +1,7 @@
 package dev.headgate.router.dispatch;
 
-import dev.headgate.protocol.message.Cost;
+import dev.headgate.protocol.cache.Reuse;
+import dev.headgate.protocol.cache.TokenChain;
 import dev.headgate.protocol.message.FinishReason;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Token;
@@ -15,7 +16,6 @@ final class Request {
     Generation generation;
     final long serial;
     final Deadline deadline;
-    final long[] prefixHashes;
     final Failover failover = new Failover();
     private final Tenant tenant;
     private final long arrivedNanos;
@@ -24,6 +24,7 @@ final class Request {
     private int emittedCount;
     private int cachedTokens;
     private long firstTokenNanos;
+    private @Nullable TokenChain chain;
 
     /** Null while it is queued. */
     @Nullable
@@ -31,9 +32,9 @@ final class Request {
 
     int attempts;
 
-    /** Of its prompt, the tokens that the worker is thought to have cached, and those computed for it so far. */
-    int expectedCachedTokens;
+    Prospects prospects = Prospects.NONE;
 
+    /** Of its prompt, so far. */
     int computedTokens;
 
     /** Whether a worker has ever begun on its prompt. */
@@ -61,10 +62,9 @@ final class Request {
             Policy policy,
             Generator.Observer observer,
             long nowNanos) {
-        this.generation = generation;
+        this.generation = generation.within(terms.tenant().cacheGroup());
         this.serial = serial;
         this.deadline = Deadline.of(policy, terms);
-        this.prefixHashes = PrefixMemory.hashes(generation.promptIds());
         this.tenant = terms.tenant();
         this.observer = observer;
         this.arrivedNanos = nowNanos - terms.elapsed().toNanos();
@@ -95,12 +95,32 @@ final class Request {
         return generation.promptIds().length + emittedCount;
     }
 
-    int uncachedTokens() {
-        return knownTokens() - expectedCachedTokens;
+    /** Its known tokens, in this worker's pages. */
+    TokenChain chain(WorkerLink worker) {
+        int pageTokens = worker.capacity().pageTokens();
+        if (chain == null || chain.pageTokens() != pageTokens || chain.length() != knownTokens()) {
+            chain = new TokenChain(
+                    pageTokens, generation.scope(), generation.promptIds(), Arrays.copyOf(emitted, emittedCount));
+        }
+        return chain;
     }
 
-    double prefillSeconds(Cost cost) {
-        return cost.prefillSeconds(expectedCachedTokens, knownTokens());
+    Reuse reuseAt(WorkerLink promptWorker) {
+        return prospects.expectedAt(promptWorker, knownTokens());
+    }
+
+    /** What it takes of a worker's time. Loads run beside the steps, so they are not counted. */
+    double computeSeconds(WorkerLink promptWorker, Reuse reuse) {
+        return promptWorker.cost().prefillSeconds(reuse.tokens(), knownTokens());
+    }
+
+    /** From its turn on that worker to its first token. */
+    double prefillSeconds(WorkerLink promptWorker, Reuse reuse) {
+        return reuse.loadSeconds() + computeSeconds(promptWorker, reuse);
+    }
+
+    double prefillSeconds(WorkerLink promptWorker) {
+        return prefillSeconds(promptWorker, reuseAt(promptWorker));
     }
 
     boolean mayStopEarly() {
@@ -116,8 +136,7 @@ final class Request {
     void limitTo(WorkerLink decode) {
         int room = decode.capacity().maxSequenceTokens() - generation.promptIds().length;
         if (!fits(decode) && room > emittedCount) {
-            generation =
-                    Generation.of(id(), generation.promptIds(), room, generation.stopTokenIds(), generation.sampling());
+            generation = generation.limitedTo(room);
         }
     }
 

@@ -1,6 +1,7 @@
 package dev.headgate.router.fleet;
 
 import dev.headgate.protocol.cache.Fingerprint;
+import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.net.Network;
@@ -10,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
+import java.util.concurrent.CompletableFuture;
 import org.jboss.logging.Logger;
 
 /** All the workers that the router knows. */
@@ -17,6 +19,9 @@ public final class Fleet {
     private static final Logger LOG = Logger.getLogger(Fleet.class);
 
     public static final int MAX_WORKERS = 1024;
+
+    /** Of all workers together, at 12 to 24 bytes each. A block beyond them is served, but not predicted. */
+    private static final int MOST_MIRRORED_BLOCKS = 12_000_000;
 
     private final Loop loop;
     private final Network network;
@@ -53,7 +58,14 @@ public final class Fleet {
         if (workers.size() >= MAX_WORKERS) {
             throw new IllegalStateException("a router holds at most " + MAX_WORKERS + " workers");
         }
-        var worker = new WorkerLink(url, role, loop, network, listener, this::vet);
+        var worker = new WorkerLink(
+                url,
+                role,
+                loop,
+                network,
+                listener,
+                this::vet,
+                new CacheMirror(() -> MOST_MIRRORED_BLOCKS / workers.size()));
         workers.put(url, worker);
         worker.connect();
         publish();
@@ -96,6 +108,11 @@ public final class Fleet {
                 .flatMap(worker -> worker.capacity().stream())
                 .mapToInt(LoadReport.Capacity::maxSequenceTokens)
                 .min();
+    }
+
+    /** Empties every worker's cache down to {@code deepest}. Completes on the loop, with what went wrong on each. */
+    public CompletableFuture<Map<URI, Optional<String>>> flush(Tier deepest) {
+        return Flushing.start(loop, network, List.copyOf(workers.keySet()), deepest);
     }
 
     public void disconnect() {

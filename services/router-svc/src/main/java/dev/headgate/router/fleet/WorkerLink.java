@@ -5,9 +5,11 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Fingerprint;
+import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.Cost;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Peer;
+import dev.headgate.protocol.message.TierUse;
 import dev.headgate.protocol.message.ToWorker;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Channel;
@@ -45,6 +47,7 @@ public final class WorkerLink {
     private final Network network;
     private final Listener listener;
     private final Vetting vetting;
+    private final CacheMirror cache;
     private @Nullable LoadReport report;
     private LoadReport.State state = LoadReport.State.STARTING;
     private final Breaker breaker = new Breaker();
@@ -54,7 +57,15 @@ public final class WorkerLink {
     private boolean removed;
     private Cancellable connection = () -> {};
 
-    WorkerLink(URI url, LoadReport.Role role, Loop loop, Network network, Listener listener, Vetting vetting) {
+    WorkerLink(
+            URI url,
+            LoadReport.Role role,
+            Loop loop,
+            Network network,
+            Listener listener,
+            Vetting vetting,
+            CacheMirror cache) {
+        this.cache = cache;
         this.vetting = vetting;
         this.url = url;
         this.role = role;
@@ -127,6 +138,20 @@ public final class WorkerLink {
         return requireNonNull(report().cost());
     }
 
+    public CacheMirror cache() {
+        return cache;
+    }
+
+    /** Infinite for a tier that it lacks. */
+    public double secondsPerByte(Tier tier) {
+        for (TierUse use : report().tiers()) {
+            if (use.tier() == tier) {
+                return use.secondsPerByte();
+            }
+        }
+        return Double.POSITIVE_INFINITY;
+    }
+
     public long poolTokens() {
         return (long) capacity().pagesTotal() * capacity().pageTokens();
     }
@@ -184,6 +209,7 @@ public final class WorkerLink {
 
     void disconnect() {
         connection.cancel();
+        cache.forget();
     }
 
     private void update(LoadReport latest) {
@@ -197,6 +223,7 @@ public final class WorkerLink {
         }
         if (report != null && !report.identity().equals(latest.identity())) {
             breaker.reset();
+            cache.forget();
         }
         if (latest.state() == LoadReport.State.READY && state != LoadReport.State.READY) {
             Optional<String> objection =
@@ -210,6 +237,9 @@ public final class WorkerLink {
         report = latest;
         state = latest.state();
         doubted = false;
+        if (state == LoadReport.State.READY) {
+            cache.follow(loop, network, url);
+        }
         listener.onReport(this);
     }
 
@@ -221,6 +251,7 @@ public final class WorkerLink {
         if (state != LoadReport.State.DOWN) {
             LOG.logf(level, "%s is down: %s", this, reason);
             state = LoadReport.State.DOWN;
+            cache.forget();
             listener.onDown(this);
         }
     }

@@ -4,6 +4,7 @@ import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.router.openai.CompletionRequest.Delivery;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.IntStream;
 
@@ -12,6 +13,7 @@ final class RequestReader {
     private static final int MAX_STOP_STRINGS = 32;
     private static final int MAX_STOP_CHARS = 256;
     private static final int MAX_STOP_TOKEN_IDS = 256;
+    private static final int MAX_SALT_CHARS = 1024;
 
     /** Below this, sampling is greedy in all but name, and dividing by the temperature could overflow. */
     private static final float MIN_TEMPERATURE = 1e-5f;
@@ -41,16 +43,30 @@ final class RequestReader {
         boolean returnTokenIds = request.get("return_token_ids").flag();
         boolean spellTokensAsIds = request.get("return_tokens_as_token_ids").flag();
 
+        Optional<String> salt = cacheSalt();
         // Last, because it is the only costly step.
         int[] promptIds = new PromptReader(request.get(endpoint.promptKey), model, contextTokens).read(endpoint);
         int outputTokens = (int) Math.min(maxTokens, contextTokens - promptIds.length);
+        Generation generation = Generation.of(requestId, promptIds, outputTokens, stopTokenIds, sampling);
         return new CompletionRequest(
                 endpoint,
-                Generation.of(requestId, promptIds, outputTokens, stopTokenIds, sampling),
+                salt.map(generation::within).orElse(generation),
                 stopStrings,
                 delivery,
                 returnTokenIds,
                 spellTokensAsIds);
+    }
+
+    private Optional<String> cacheSalt() {
+        Field salt = request.get("cache_salt");
+        if (!salt.isPresent()) {
+            return Optional.empty();
+        }
+        // An empty one is more likely a variable that was not set than a wish to share with all who made that mistake.
+        if (salt.text().isEmpty() || salt.text().length() > MAX_SALT_CHARS) {
+            throw salt.invalid("must have from 1 to " + MAX_SALT_CHARS + " characters");
+        }
+        return Optional.of(salt.text());
     }
 
     private long tokenLimit(String key) {

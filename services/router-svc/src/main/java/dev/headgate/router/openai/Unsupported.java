@@ -29,7 +29,7 @@ final class Unsupported {
                     guided_grammar guided_choice structured_outputs structural_tag"""),
             new Rule("null", _ -> false, """
                     audio prediction web_search_options reasoning_effort verbosity json_schema guided_json
-                    allowed_token_ids truncate_prompt_tokens prompt_logprobs prompt_embeds input_ids cache_salt"""),
+                    allowed_token_ids truncate_prompt_tokens prompt_logprobs prompt_embeds input_ids"""),
             new Rule(
                     "\"none\" or \"auto\"",
                     value -> is(value, "none") || is(value, "auto"),

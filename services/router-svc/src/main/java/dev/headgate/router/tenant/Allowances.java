@@ -20,7 +20,8 @@ public final class Allowances {
             Optional.empty(),
             Optional.empty(),
             Tenant.DEFAULT.weight(),
-            Tenant.DEFAULT.priority());
+            Tenant.DEFAULT.priority(),
+            Tenant.DEFAULT.cacheGroup());
 
     private final Map<String, Allowance> byName = new HashMap<>();
 

@@ -12,8 +12,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class KeyringTest {
     private static Keyring keys(String apiKey, String adminKey, boolean withTenant) {
-        var tenant =
-                new TenantConfig("t", List.of("tenant"), Optional.empty(), Optional.empty(), Optional.empty(), 1, 0);
+        var tenant = new TenantConfig(
+                "t", List.of("tenant"), Optional.empty(), Optional.empty(), Optional.empty(), 1, 0, "t");
         return new Keyring(
                 Optional.ofNullable(apiKey), Optional.ofNullable(adminKey), withTenant ? List.of(tenant) : List.of());
     }

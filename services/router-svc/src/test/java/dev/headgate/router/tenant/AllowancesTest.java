@@ -34,7 +34,7 @@ class AllowancesTest {
     void aPromptWithoutATokenIsRefundedExceptForWorkThatItsClientThrewAway(
             Ending.Cause cause, int computed, int output, int tokensLeft) {
         var config = new TenantConfig(
-                "a", List.of("k"), Optional.empty(), Optional.empty(), Optional.of(HUNDRED_A_SECOND), 1, 0);
+                "a", List.of("k"), Optional.empty(), Optional.empty(), Optional.of(HUNDRED_A_SECOND), 1, 0, "a");
         var allowances = new Allowances(List.of(config), nowNanos::get);
         Allowance allowance = allowances.of("a");
         assertThat(allowance.admit(80)).isInstanceOf(Allowance.Pass.class);

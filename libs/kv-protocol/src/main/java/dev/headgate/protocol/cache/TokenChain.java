@@ -1,27 +1,38 @@
-package dev.headgate.engine.cache;
+package dev.headgate.protocol.cache;
 
-import dev.headgate.protocol.cache.PrefixHash;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
 
-/** A sequence's tokens, and the hash of each of its full pages. */
+/** A sequence's tokens, and the keys of its full pages, which are hashed when first asked for. */
 public final class TokenChain {
     private final int pageTokens;
+    private final PrefixHash scope;
     private final List<PrefixHash> hashes = new ArrayList<>();
     private int[] tokens;
     private int length;
 
-    public TokenChain(int pageTokens, int[] prompt, int[] emitted) {
+    public TokenChain(int pageTokens, PrefixHash scope, int[] prompt, int[] emitted) {
         this.pageTokens = pageTokens;
+        this.scope = scope;
         this.length = prompt.length + emitted.length;
-        this.tokens = Arrays.copyOf(prompt, length);
+        // The prompt's array is never written to: it is full, so the first append replaces it.
+        this.tokens = emitted.length == 0 ? prompt : Arrays.copyOf(prompt, length);
         System.arraycopy(emitted, 0, tokens, prompt.length, emitted.length);
     }
 
     public int length() {
         return length;
+    }
+
+    public int pageTokens() {
+        return pageTokens;
+    }
+
+    /** The most pages that a cache can supply. The last token must be run, to get logits. */
+    public int reusablePages() {
+        return (length - 1) / pageTokens;
     }
 
     /** The backing array, which may be longer than the sequence. */
@@ -36,12 +47,13 @@ public final class TokenChain {
         tokens[length++] = token;
     }
 
-    PrefixHash hash(int page) {
+    /** Names a page, or the tail at that page's end. */
+    public PrefixHash key(Block.Kind kind, int page) {
         Objects.checkIndex(page, length / pageTokens);
         while (hashes.size() <= page) {
-            PrefixHash before = hashes.isEmpty() ? PrefixHash.EMPTY : hashes.getLast();
+            PrefixHash before = hashes.isEmpty() ? scope : hashes.getLast();
             hashes.add(before.extend(tokens, hashes.size() * pageTokens, pageTokens));
         }
-        return hashes.get(page);
+        return kind == Block.Kind.PAGE ? hashes.get(page) : hashes.get(page).tail();
     }
 }

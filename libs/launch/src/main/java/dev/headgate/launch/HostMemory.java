@@ -1,4 +1,4 @@
-package dev.headgate.worker.boot;
+package dev.headgate.launch;
 
 import com.sun.management.OperatingSystemMXBean;
 import java.io.IOException;
@@ -9,10 +9,10 @@ import java.util.OptionalLong;
 import java.util.stream.Stream;
 
 /** How much more memory this process can take. */
-final class HostMemory {
+public final class HostMemory {
     private HostMemory() {}
 
-    static long availableBytes() {
+    public static long availableBytes() {
         var system = (OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
         // The JVM knows the container's limit, but counts the page cache as used, although the kernel would give it up.
         OptionalLong onHost = field(Path.of("/proc/meminfo"), "MemAvailable:");

@@ -1,0 +1,135 @@
+package dev.headgate.engine.cache;
+
+import dev.headgate.engine.disk.DiskStore;
+import dev.headgate.engine.index.KeyListener;
+import dev.headgate.protocol.cache.PrefixHash;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** Puts a {@link DiskStore}'s changes on a thread of their own. A disk that is slow, full or broken only loses blocks. */
+final class DiskTier {
+    private static final Duration REFRESH_INTERVAL = Duration.ofMillis(250);
+    private static final long WARNING_INTERVAL_NANOS = Duration.ofMinutes(1).toNanos();
+    private static final int MOST_QUEUED_CHORES = 64;
+
+    /** Recovering from a failure lists the whole folder. So it then rests this many times as long as the failure took. */
+    private static final int REST_FACTOR = 3;
+
+    private interface Change {
+        void make() throws IOException;
+    }
+
+    final DiskStore store;
+
+    /** Runs every change, and the reads that nobody waits for. */
+    final Executor keeper;
+
+    private final Tiers.Disk config;
+    private final Background background;
+    private final Meter meter;
+    private final AtomicInteger queuedChores = new AtomicInteger();
+    private long restUntilNanos;
+    private long quietUntilNanos;
+    private volatile boolean closed;
+
+    DiskTier(Tiers.Disk config, Background background, Meter meter, KeyListener listener) {
+        try {
+            this.store = new DiskStore(config.folder(), config.capacityBytes(), config.space(), listener);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        this.keeper = background.thread("cache-disk");
+        this.config = config;
+        this.background = background;
+        this.meter = meter;
+        this.restUntilNanos = background.nanoTime();
+        this.quietUntilNanos = restUntilNanos;
+        attempt(store::open);
+        refreshSoon();
+    }
+
+    /** {@code done} runs on the disk's thread once the pieces are no longer read, whatever the outcome. */
+    void write(PrefixHash key, int seal, List<MemorySegment> pieces, Runnable done) {
+        keeper.execute(() -> {
+            if (!attempt(() -> store.write(key, seal, pieces))) {
+                meter.droppedBlocks.incrementAndGet();
+            }
+            done.run();
+        });
+    }
+
+    void touch(List<PrefixHash> keys) {
+        chore(keys, () -> store.touch(keys));
+    }
+
+    /** Any thread may call it. */
+    void remove(List<PrefixHash> keys) {
+        chore(keys, () -> store.remove(keys));
+    }
+
+    CompletableFuture<Void> clear() {
+        return CompletableFuture.runAsync(
+                () -> {
+                    try {
+                        store.clear();
+                    } catch (IOException e) {
+                        throw new UncheckedIOException(describe(e), e);
+                    }
+                },
+                keeper);
+    }
+
+    void close() {
+        closed = true;
+    }
+
+    private void chore(List<PrefixHash> keys, Change change) {
+        if (!keys.isEmpty() && queuedChores.get() < MOST_QUEUED_CHORES) {
+            queuedChores.incrementAndGet();
+            keeper.execute(() -> {
+                queuedChores.decrementAndGet();
+                attempt(change);
+            });
+        }
+    }
+
+    private void refreshSoon() {
+        background.after(
+                REFRESH_INTERVAL,
+                () -> keeper.execute(() -> {
+                    if (!closed) {
+                        attempt(store::refresh);
+                        refreshSoon();
+                    }
+                }));
+    }
+
+    private boolean attempt(Change change) {
+        long start = background.nanoTime();
+        if (closed || start - restUntilNanos < 0) {
+            return false;
+        }
+        try {
+            change.make();
+            return true;
+        } catch (IOException e) {
+            long now = background.nanoTime();
+            restUntilNanos = now + REST_FACTOR * (now - start);
+            if (now - quietUntilNanos >= 0) {
+                quietUntilNanos = now + WARNING_INTERVAL_NANOS;
+                config.warnings().accept(describe(e) + ". What it cannot keep will be computed again.");
+            }
+            return false;
+        }
+    }
+
+    private String describe(IOException e) {
+        return "The disk cache in " + config.folder() + " cannot be written: " + DiskStore.reason(e);
+    }
+}

@@ -1,0 +1,125 @@
+package dev.headgate.engine.cache;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.cache.PrefixHash;
+import dev.headgate.protocol.cache.Tier;
+import dev.headgate.protocol.handover.PeerBlocks;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.OptionalInt;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Brings a load's blocks from each tier to its {@link Landing}, on threads of its own, and times them. */
+final class Fetcher {
+    /** A block in the host tier, which stays pinned until the landing is closed. */
+    record Pinned(Landing.Part part, List<MemorySegment> pieces, int seal) {}
+
+    private final Stores stores;
+    private final Executor copier;
+
+    /** Apart from the copier, so that a stalled disk holds up no other tier. */
+    private final Executor diskReader;
+
+    private @Nullable MemorySegment diskBuffer;
+
+    Fetcher(Stores stores) {
+        this.stores = stores;
+        this.copier = stores.background().thread("cache-load");
+        this.diskReader = stores.background().thread("cache-read");
+    }
+
+    CompletableFuture<?> fromHost(List<Pinned> blocks, Landing landing) {
+        return inTurn(
+                blocks,
+                landing,
+                copier,
+                block -> timed(block.part(), () -> landing.land(block.part(), block.pieces(), block.seal())));
+    }
+
+    /** Goes on past a bad block. Those behind it may be bad too, and would keep good ones from being written. */
+    CompletableFuture<?> fromDisk(List<Landing.Part> parts, Landing landing) {
+        List<PrefixHash> bad = new ArrayList<>();
+        return inTurn(
+                        parts,
+                        landing,
+                        diskReader,
+                        part -> timed(part, () -> {
+                            if (!read(part, landing)) {
+                                bad.add(part.key());
+                            }
+                        }))
+                .thenRun(() -> {
+                    if (!bad.isEmpty()) {
+                        requireNonNull(stores.disk()).remove(bad);
+                    }
+                });
+    }
+
+    private boolean read(Landing.Part part, Landing landing) {
+        if (diskBuffer == null) {
+            diskBuffer = Arena.ofAuto().allocate(Math.max(bytes(Block.Kind.PAGE), bytes(Block.Kind.TAIL)));
+        }
+        List<MemorySegment> pieces = List.of(diskBuffer.asSlice(0, bytes(part.kind())));
+        OptionalInt seal = requireNonNull(stores.disk()).store.read(part.key(), pieces);
+        if (seal.isEmpty()) {
+            landing.reject(part);
+            return false;
+        }
+        return landing.land(part, pieces, seal.getAsInt());
+    }
+
+    /** Stops at the first read that fails. */
+    CompletableFuture<?> fromPeer(List<Landing.Part> parts, PeerBlocks peer, Landing landing) {
+        var done = new CompletableFuture<@Nullable Void>();
+        readNext(parts.iterator(), peer, landing, done);
+        return done;
+    }
+
+    private void readNext(
+            Iterator<Landing.Part> parts, PeerBlocks peer, Landing landing, CompletableFuture<@Nullable Void> done) {
+        if (!parts.hasNext() || !landing.open()) {
+            done.complete(null);
+            return;
+        }
+        Landing.Part part = parts.next();
+        int seal = requireNonNull(peer.held().find(part.kind(), part.page())).seal();
+        var buffer = MemorySegment.ofArray(new byte[Math.toIntExact(bytes(part.kind()))]);
+        long start = stores.background().nanoTime();
+        var _ = peer.read(part.kind(), part.page(), buffer)
+                .thenApplyAsync(_ -> landing.land(part, List.of(buffer), seal), copier)
+                .whenComplete((sound, error) -> {
+                    if (error == null && sound) {
+                        stores.meter(Tier.PEER).moved(buffer.byteSize(), start);
+                        readNext(parts, peer, landing, done);
+                    } else {
+                        done.complete(null);
+                    }
+                });
+    }
+
+    private static <T> CompletableFuture<?> inTurn(
+            List<T> blocks, Landing landing, Executor thread, Consumer<T> fetch) {
+        return blocks.isEmpty()
+                ? CompletableFuture.completedFuture(null)
+                : CompletableFuture.runAsync(
+                        () -> blocks.stream().takeWhile(_ -> landing.open()).forEach(fetch), thread);
+    }
+
+    private void timed(Landing.Part part, Runnable fetch) {
+        long start = stores.background().nanoTime();
+        fetch.run();
+        stores.meter(part.tier()).moved(bytes(part.kind()), start);
+    }
+
+    private long bytes(Block.Kind kind) {
+        return stores.pool().blockBytes(kind);
+    }
+}

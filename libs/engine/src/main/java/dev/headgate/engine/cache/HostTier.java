@@ -1,0 +1,161 @@
+package dev.headgate.engine.cache;
+
+import dev.headgate.engine.index.KeyListener;
+import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.cache.CacheLayout;
+import dev.headgate.protocol.cache.PrefixHash;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+
+/**
+ * Copies of blocks in host memory, evicted by least recent use. The memory is cut into cells of one page, and a tail
+ * takes as many as it needs, so that pages and tails share it in whatever proportion the traffic has.
+ */
+final class HostTier {
+    /** A block whose cells are pinned until it is released. */
+    record Entry(Block.Kind kind, PrefixHash key, int[] cells) {}
+
+    private static final byte PAGE = 0;
+    private static final byte TAIL = 1;
+    private static final byte REST_OF_TAIL = 2;
+
+    private final MemorySegment memory;
+    private final long cellBytes;
+    private final long tailBytes;
+    private final int cellsPerTail;
+    private final SlotPool cells;
+    private final byte[] contents;
+
+    /** Counts the times that it was cleared. A copy that began before the last is not to be published. */
+    private int era;
+
+    HostTier(MemorySegment memory, CacheLayout layout, KeyListener listener) {
+        this.memory = memory;
+        this.cellBytes = layout.blockBytes(Block.Kind.PAGE);
+        this.tailBytes = layout.blockBytes(Block.Kind.TAIL);
+        this.cellsPerTail = cellsPerTail(layout);
+        this.cells = new SlotPool(Math.toIntExact(memory.byteSize() / cellBytes), listener);
+        this.contents = new byte[cells.size()];
+    }
+
+    static int cellsPerTail(CacheLayout layout) {
+        return Math.toIntExact(Math.ceilDiv(layout.blockBytes(Block.Kind.TAIL), layout.blockBytes(Block.Kind.PAGE)));
+    }
+
+    boolean exists() {
+        return cells.size() > 0;
+    }
+
+    long capacityBytes() {
+        return cells.size() * cellBytes;
+    }
+
+    int era() {
+        return era;
+    }
+
+    int cellsFor(Block.Kind kind) {
+        return kind == Block.Kind.PAGE ? 1 : cellsPerTail;
+    }
+
+    /** Work that nobody waits for may pin half of the tier, and always one block. */
+    boolean hasShareFor(Block.Kind kind, int pinnedCells) {
+        return pinnedCells == 0 || pinnedCells + cellsFor(kind) <= cells.size() / 2;
+    }
+
+    boolean contains(Block.Kind kind, PrefixHash key) {
+        for (int piece = 0; piece < cellsFor(kind); piece++) {
+            if (cells.find(pieceKey(key, piece)) == SlotPool.NONE) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    Optional<Entry> pin(Block.Kind kind, PrefixHash key) {
+        if (!contains(kind, key)) {
+            return Optional.empty();
+        }
+        int[] found = IntStream.range(0, cellsFor(kind))
+                .map(piece -> cells.find(pieceKey(key, piece)))
+                .toArray();
+        IntStream.of(found).forEach(cells::retain);
+        return Optional.of(new Entry(kind, key, found));
+    }
+
+    /** Pins the block that begins in this cell, if one does. */
+    Optional<Entry> pinAt(int cell) {
+        PrefixHash key = cells.key(cell);
+        return key == null || contents[cell] == REST_OF_TAIL
+                ? Optional.empty()
+                : pin(contents[cell] == PAGE ? Block.Kind.PAGE : Block.Kind.TAIL, key);
+    }
+
+    int[] cellsByAge() {
+        return cells.byAge();
+    }
+
+    /** Room for a block, which nobody can find until it is published. Empty if too many cells are pinned. */
+    Optional<Entry> allocate(Block.Kind kind, PrefixHash key) {
+        return cells.available() < cellsFor(kind)
+                ? Optional.empty()
+                : Optional.of(new Entry(
+                        kind,
+                        key,
+                        IntStream.generate(cells::allocate)
+                                .limit(cellsFor(kind))
+                                .toArray()));
+    }
+
+    void publish(Entry entry, int seal) {
+        // On a GPU two computations of a tail can differ, so the pieces of one must not complete the other.
+        forget(entry.kind(), entry.key());
+        for (int piece = 0; piece < entry.cells().length; piece++) {
+            int cell = entry.cells()[piece];
+            contents[cell] = entry.kind() == Block.Kind.PAGE ? PAGE : piece == 0 ? TAIL : REST_OF_TAIL;
+            cells.publish(cell, pieceKey(entry.key(), piece), seal);
+        }
+    }
+
+    /** Also makes it the most recently used. */
+    void release(Entry entry) {
+        IntStream.of(entry.cells()).forEach(cells::release);
+    }
+
+    void forget(Block.Kind kind, PrefixHash key) {
+        for (int piece = 0; piece < cellsFor(kind); piece++) {
+            int cell = cells.find(pieceKey(key, piece));
+            if (cell != SlotPool.NONE) {
+                cells.forget(cell);
+            }
+        }
+    }
+
+    void clear() {
+        era++;
+        cells.forgetAll();
+    }
+
+    void replay(KeyListener newcomer) {
+        cells.replay(newcomer);
+    }
+
+    int seal(Entry entry) {
+        return cells.seal(entry.cells()[0]);
+    }
+
+    /** The block's bytes, which any thread may use while it is pinned. */
+    List<MemorySegment> pieces(Entry entry) {
+        long bytes = entry.kind() == Block.Kind.PAGE ? cellBytes : tailBytes;
+        return IntStream.range(0, entry.cells().length)
+                .mapToObj(piece -> memory.asSlice(
+                        entry.cells()[piece] * cellBytes, Math.min(cellBytes, bytes - piece * cellBytes)))
+                .toList();
+    }
+
+    private static PrefixHash pieceKey(PrefixHash key, int piece) {
+        return new PrefixHash(key.high() + 2L * piece, key.low());
+    }
+}

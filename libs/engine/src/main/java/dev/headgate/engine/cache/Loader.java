@@ -1,0 +1,265 @@
+package dev.headgate.engine.cache;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.cache.Reuse;
+import dev.headgate.protocol.cache.Tier;
+import dev.headgate.protocol.cache.TokenChain;
+import dev.headgate.protocol.handover.PeerBlocks;
+import dev.headgate.protocol.message.Cost;
+import dev.headgate.protocol.message.Held;
+import dev.headgate.protocol.net.Cancellable;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Brings a sequence's prefix into the device's prefix cache from the tiers behind it. The sequence is then admitted like
+ * any other, so whatever did not arrive is simply computed.
+ */
+public final class Loader {
+    private static final int MOST_LOADS = 16;
+
+    /** A load is given up this long after all those under way could have been computed. */
+    private static final double PATIENCE_SECONDS = 2;
+
+    /** @param savedSeconds how long the loaded blocks would take to compute */
+    public record Plan(
+            TokenChain chain,
+            PagedCache.Match reuse,
+            double savedSeconds,
+            @Nullable PeerBlocks peer) {}
+
+    private final Stores stores;
+    private final PagedCache cache;
+    private final Supplier<Cost> cost;
+    private final Fetcher fetcher;
+    private final List<Load> loads = new ArrayList<>();
+
+    Loader(Stores stores, PagedCache cache, Supplier<Cost> cost) {
+        this.stores = stores;
+        this.cache = cache;
+        this.cost = cost;
+        this.fetcher = new Fetcher(stores);
+    }
+
+    /**
+     * Empty if the device has all that is worth having.
+     *
+     * @param borrowing whether another worker can compute the rest. Pages past the last tail then need not be read from it.
+     */
+    public Optional<Plan> plan(TokenChain chain, @Nullable PeerBlocks peer, boolean borrowing) {
+        if (!stores.host().exists() && peer == null) {
+            return Optional.empty();
+        }
+        var holdings = new Holdings(chain, peer, cost.get());
+        Reuse reuse = Reuse.best(stores.layout(), chain.reusablePages(), holdings);
+        int resumable = reuse.tokens() / chain.pageTokens();
+        int pages = resumable;
+        while (borrowing && pages < chain.reusablePages() && inMemory(holdings.find(Block.Kind.PAGE, pages))) {
+            pages++;
+        }
+        PagedCache.Match onDevice = cache.match(chain);
+        if (reuse.deepest() == Tier.DEVICE && pages <= onDevice.pages()) {
+            return Optional.empty();
+        }
+        double saved = holdings.computeSeconds(onDevice.resumablePages() * chain.pageTokens())
+                - holdings.computeSeconds(pages * chain.pageTokens());
+        return Optional.of(new Plan(chain, new PagedCache.Match(pages, resumable), saved, peer));
+    }
+
+    private static boolean inMemory(@Nullable Tier tier) {
+        return tier == Tier.DEVICE || tier == Tier.HOST;
+    }
+
+    /**
+     * Takes room for the whole sequence and starts a fresh plan, or does nothing for now.
+     *
+     * @param onEnd runs on the engine's thread, unless the load is closed first
+     */
+    public Optional<Load> start(Plan plan, int sparePages, Runnable onEnd) {
+        if (loads.size() >= MOST_LOADS) {
+            return Optional.empty();
+        }
+        // The host's blocks are pinned first, or those that leave the device to make room could evict them.
+        var load = new Load(plan, onEnd);
+        Optional<PagedCache.Lease> lease = cache.reserve(plan.chain(), plan.reuse(), sparePages);
+        if (lease.isEmpty()) {
+            load.unpin();
+            return Optional.empty();
+        }
+        load.begin(lease.get());
+        return Optional.of(load);
+    }
+
+    private final class Holdings implements Reuse.Holdings {
+        private final TokenChain chain;
+        private final Held held;
+        private final Cost speed;
+        private final double[] secondsPerByte;
+
+        Holdings(TokenChain chain, @Nullable PeerBlocks peer, Cost speed) {
+            this.chain = chain;
+            this.held = peer == null ? Held.NOTHING : peer.held();
+            this.speed = speed;
+            this.secondsPerByte = Stream.of(Tier.values())
+                    .mapToDouble(tier -> stores.meter(tier).secondsPerByte())
+                    .toArray();
+        }
+
+        @Override
+        public @Nullable Tier find(Block.Kind kind, int page) {
+            Tier own = stores.find(kind, chain.key(kind, page));
+            boolean peerIsFaster = held.find(kind, page) != null
+                    && (own == null || (own == Tier.DISK && secondsPerByte(Tier.PEER) < secondsPerByte(own)));
+            return peerIsFaster ? Tier.PEER : own;
+        }
+
+        @Override
+        @SuppressWarnings("EnumOrdinal")
+        public double secondsPerByte(Tier tier) {
+            return secondsPerByte[tier.ordinal()];
+        }
+
+        @Override
+        public double computeSeconds(int fromToken) {
+            return speed.prefillSeconds(fromToken, chain.length());
+        }
+    }
+
+    /** Holds its sequence's room until it is closed, which keeps whatever has arrived. */
+    public final class Load implements AutoCloseable {
+        private final Plan plan;
+        private final Runnable onEnd;
+        private final List<Landing.Part> parts = new ArrayList<>();
+        private final List<HostTier.Entry> pins = new ArrayList<>();
+        private final List<Fetcher.Pinned> fromHost = new ArrayList<>();
+        private Runnable finish = () -> {};
+        private boolean closed;
+        private boolean overdue;
+        private int damaged;
+
+        private Load(Plan plan, Runnable onEnd) {
+            this.plan = plan;
+            this.onEnd = onEnd;
+            var holdings = new Holdings(plan.chain(), plan.peer(), cost.get());
+            IntStream.range(0, plan.reuse().pages()).forEach(page -> want(Block.Kind.PAGE, page, holdings));
+            if (stores.layout().tail() != null && plan.reuse().resumablePages() > 0) {
+                want(Block.Kind.TAIL, plan.reuse().resumablePages() - 1, holdings);
+            }
+        }
+
+        private void want(Block.Kind kind, int page, Holdings holdings) {
+            // Only the disk can have lost a block since the plan was made, and reading it will show that.
+            Tier tier = requireNonNullElse(holdings.find(kind, page), Tier.DISK);
+            var part = new Landing.Part(kind, page, plan.chain().key(kind, page), tier);
+            if (tier == Tier.HOST) {
+                HostTier host = stores.host();
+                HostTier.Entry entry = host.pin(kind, part.key()).orElseThrow();
+                pins.add(entry);
+                fromHost.add(new Fetcher.Pinned(part, host.pieces(entry), host.seal(entry)));
+            }
+            if (tier != Tier.DEVICE) {
+                parts.add(part);
+            }
+        }
+
+        private void begin(PagedCache.Lease lease) {
+            loads.add(this);
+            double patience = PATIENCE_SECONDS
+                    + loads.stream()
+                            .mapToDouble(load -> load.plan.savedSeconds())
+                            .sum();
+            var landing = new Landing(stores.pool(), lease.slots());
+            Map<Tier, CompletableFuture<?>> fetches = new EnumMap<>(Tier.class);
+            fetches.put(Tier.HOST, fetcher.fromHost(fromHost, landing));
+            fetches.put(Tier.DISK, fetcher.fromDisk(from(Tier.DISK), landing));
+            if (plan.peer() != null) {
+                fetches.put(Tier.PEER, fetcher.fromPeer(from(Tier.PEER), plan.peer(), landing));
+            }
+            Cancellable timer = stores.background()
+                    .after(
+                            Duration.ofNanos((long) (patience * 1e9)),
+                            () -> stores.engine().execute(() -> giveUp(fetches, patience)));
+            finish = () -> {
+                timer.cancel();
+                keep(landing.close(), lease);
+                lease.close();
+            };
+            var _ = CompletableFuture.allOf(fetches.values().toArray(CompletableFuture<?>[]::new))
+                    .whenComplete((_, _) -> stores.engine().execute(this::end));
+        }
+
+        private List<Landing.Part> from(Tier tier) {
+            return parts.stream().filter(part -> part.tier() == tier).toList();
+        }
+
+        private void giveUp(Map<Tier, CompletableFuture<?>> fetches, double patience) {
+            fetches.forEach((tier, fetch) -> {
+                if (!closed && !fetch.isDone()) {
+                    overdue = true;
+                    long bytes = from(tier).stream()
+                            .mapToLong(part -> stores.pool().blockBytes(part.kind()))
+                            .sum();
+                    stores.meter(tier).stalled(2 * patience / bytes);
+                }
+            });
+            end();
+        }
+
+        private void end() {
+            if (!closed) {
+                close();
+                onEnd.run();
+            }
+        }
+
+        /** Whether it was given up for taking too long. */
+        public boolean overdue() {
+            return overdue;
+        }
+
+        /** The blocks that had gone or changed. */
+        public int damaged() {
+            return damaged;
+        }
+
+        @Override
+        public void close() {
+            if (!closed) {
+                closed = true;
+                loads.remove(this);
+                finish.run();
+                unpin();
+            }
+        }
+
+        private void keep(Landing.Result result, PagedCache.Lease lease) {
+            result.landed().forEach((part, seal) -> {
+                stores.countLoaded(part.tier(), part.kind());
+                switch (part.kind()) {
+                    case PAGE -> lease.adopt(part.page(), seal);
+                    case TAIL -> lease.saveTail((part.page() + 1) * plan.chain().pageTokens(), false);
+                }
+            });
+            damaged = result.damaged().size();
+            result.damaged().stream()
+                    .filter(part -> part.tier() == Tier.HOST)
+                    .forEach(part -> stores.host().forget(part.kind(), part.key()));
+        }
+
+        /** Last page first, so that a prefix is evicted from its end. */
+        private void unpin() {
+            pins.reversed().forEach(stores.host()::release);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+package dev.headgate.engine.cache;
+
+import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.cache.PrefixHash;
+import dev.headgate.protocol.cache.Tier;
+import dev.headgate.protocol.message.ToCache;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.Set;
+
+/** Reads blocks from disk into host memory for a request that is still in a router's queue. */
+final class Prefetcher {
+    private final Stores stores;
+    private final HostTier host;
+    private final Set<PrefixHash> underWay = new HashSet<>();
+    private int pinnedCells;
+
+    Prefetcher(Stores stores) {
+        this.stores = stores;
+        this.host = stores.host();
+    }
+
+    void prefetch(ToCache.Prefetch wanted) {
+        DiskTier disk = stores.disk();
+        if (disk == null) {
+            return;
+        }
+        List<HostTier.Entry> entries = new ArrayList<>();
+        if (wanted.tail() != null) {
+            claim(Block.Kind.TAIL, wanted.tail()).ifPresent(entries::add);
+        }
+        wanted.pages().forEach(key -> claim(Block.Kind.PAGE, key).ifPresent(entries::add));
+        if (entries.isEmpty()) {
+            return;
+        }
+        int era = host.era();
+        disk.keeper.execute(() -> {
+            List<OptionalInt> seals = entries.stream()
+                    .map(entry -> disk.store.read(entry.key(), host.pieces(entry)))
+                    .toList();
+            stores.engine().execute(() -> keep(entries, seals, era));
+        });
+    }
+
+    private Optional<HostTier.Entry> claim(Block.Kind kind, PrefixHash key) {
+        if (stores.find(kind, key) != Tier.DISK || underWay.contains(key) || !host.hasShareFor(kind, pinnedCells)) {
+            return Optional.empty();
+        }
+        Optional<HostTier.Entry> room = host.allocate(kind, key);
+        if (room.isPresent()) {
+            underWay.add(key);
+            pinnedCells += host.cellsFor(kind);
+        }
+        return room;
+    }
+
+    /** A block that could not be read is left for the load to find and remove. */
+    private void keep(List<HostTier.Entry> entries, List<OptionalInt> seals, int era) {
+        for (int i = entries.size() - 1; i >= 0; i--) {
+            HostTier.Entry entry = entries.get(i);
+            if (seals.get(i).isPresent() && era == host.era()) {
+                host.publish(entry, seals.get(i).getAsInt());
+                stores.countLoaded(Tier.DISK, entry.kind());
+            }
+            host.release(entry);
+            underWay.remove(entry.key());
+            pinnedCells -= entry.cells().length;
+        }
+    }
+}

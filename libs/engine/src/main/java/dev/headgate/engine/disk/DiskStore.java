@@ -1,0 +1,248 @@
+package dev.headgate.engine.disk;
+
+import dev.headgate.engine.index.KeyListener;
+import dev.headgate.protocol.cache.PrefixHash;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.channels.FileChannel;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.DirectoryIteratorException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.FileStore;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.OptionalInt;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+
+/**
+ * One worker's use of a folder of blocks. Any thread may look up and read; one thread makes all the changes.
+ *
+ * <p>The cap holds at every moment, whoever is killed: room is made before a file is written, a file is recorded before
+ * it gets its name, and deleted before its removal is recorded.
+ */
+public final class DiskStore {
+    /** The folder itself, the lock and a short journal. */
+    private static final long FIXED_BYTES = 64 << 10;
+
+    /** Bounds the catalogue, at about 80 bytes of heap each. */
+    private static final int MOST_BLOCKS = 3_000_000;
+
+    /** Left free for others, on a file system that fills up before the cap is reached. */
+    private static final long MOST_SPARED_BYTES = 256 << 20;
+
+    private static final double MOST_SPARED_SHARE = 0.02;
+    private static final int NAMES_PER_LOCK = 4096;
+
+    private interface Change {
+        void make() throws IOException;
+    }
+
+    private final Folder folder;
+    private final FileStore fileSystem;
+    private final long capacityBytes;
+    private final long space;
+    private final Catalogue catalogue;
+    private final Journal journal;
+    private boolean surveyed;
+
+    /**
+     * Touches no block yet: {@link #open} does.
+     *
+     * @param space blocks of other spaces count against the cap and are evicted in their turn, but are never read
+     * @param listener hears of this space's blocks, whichever worker adds or removes them
+     */
+    public DiskStore(Path path, long capacityBytes, long space, KeyListener listener) throws IOException {
+        this.folder = new Folder(path);
+        folder.create();
+        this.fileSystem = Files.getFileStore(folder.path());
+        this.capacityBytes = capacityBytes;
+        this.space = space;
+        this.catalogue = new Catalogue(space, listener);
+        this.journal = new Journal(folder, catalogue);
+    }
+
+    /** Creates the folder, so that one that cannot be used is refused before a model is loaded. */
+    public static void prepare(Path path) throws IOException {
+        new Folder(path).create();
+    }
+
+    /** In words, since some of Java's exceptions say only which file. */
+    public static String reason(IOException failure) {
+        return switch (failure) {
+            case AccessDeniedException denied -> "permission denied for " + denied.getFile();
+            case FileAlreadyExistsException exists -> exists.getFile() + " is not a folder";
+            case NoSuchFileException missing -> missing.getFile() + " does not exist";
+            default -> String.valueOf(failure.getMessage());
+        };
+    }
+
+    /** The smallest cap that holds blocks of these sizes. */
+    public static long leastCapacity(long... blockBytes) {
+        return FIXED_BYTES
+                + LongStream.of(blockBytes)
+                        .map(bytes -> Catalogue.charge(BlockFile.HEADER_BYTES + bytes))
+                        .sum();
+    }
+
+    /** Learns what the folder holds, and cuts it down to the cap. After a failure, the next change tries again. */
+    public void open() throws IOException {
+        journal.catchUp();
+        locked(() -> {});
+    }
+
+    public long capacityBytes() {
+        return capacityBytes;
+    }
+
+    public long usedBytes() {
+        return catalogue.usedBytes();
+    }
+
+    public boolean contains(PrefixHash key) {
+        return catalogue.contains(new Name(space, key));
+    }
+
+    /** Fills the pieces and returns the block's seal, unless it has gone or is damaged. */
+    public OptionalInt read(PrefixHash key, List<MemorySegment> pieces) {
+        var name = new Name(space, key);
+        return BlockFile.read(folder.file(name), name, pieces);
+    }
+
+    /** Learns of other workers' changes. */
+    public void refresh() throws IOException {
+        journal.catchUp();
+    }
+
+    /** Tells a new listener of every key. */
+    public void replay(KeyListener newcomer) {
+        own().forEach(name -> newcomer.changed(name.key(), true));
+    }
+
+    /** Does nothing if the block is there already. */
+    public void write(PrefixHash key, int seal, List<MemorySegment> pieces) throws IOException {
+        var name = new Name(space, key);
+        int bytes = Math.toIntExact(BlockFile.bytes(pieces));
+        refresh();
+        if (catalogue.contains(name)) {
+            return;
+        }
+        locked(() -> {
+            if (catalogue.contains(name)) {
+                return;
+            }
+            makeRoom(Catalogue.charge(bytes));
+            try (FileChannel draft = folder.newDraft()) {
+                BlockFile.write(draft, name, seal, pieces);
+            }
+            journal.append(List.of(new Catalogue.Entry(name, bytes)));
+            folder.renameDraft(folder.file(name));
+        });
+    }
+
+    /** Makes those that are there the most recently used, in this order. */
+    public void touch(List<PrefixHash> keys) throws IOException {
+        locked(() -> journal.append(keys.stream()
+                .flatMap(key -> catalogue.find(new Name(space, key)).stream())
+                .toList()));
+    }
+
+    public void remove(List<PrefixHash> keys) throws IOException {
+        locked(() -> deleteAll(keys.stream().map(key -> new Name(space, key)).toList()));
+    }
+
+    /** Removes this space's blocks, and lets other workers have the lock in between. */
+    public void clear() throws IOException {
+        locked(() -> {});
+        for (long left = own().count(); left > 0; left -= NAMES_PER_LOCK) {
+            locked(() -> deleteAll(own().limit(NAMES_PER_LOCK).toList()));
+        }
+    }
+
+    private Stream<Name> own() {
+        return catalogue.entries().map(Catalogue.Entry::name).filter(name -> name.space() == space);
+    }
+
+    private void locked(Change change) throws IOException {
+        try (var _ = folder.lock()) {
+            try {
+                // A worker that was killed may have left one.
+                Files.deleteIfExists(folder.draft());
+                if (!journal.catchUp() || !surveyed) {
+                    survey();
+                }
+                change.make();
+                if (journal.overgrown()) {
+                    journal.rewrite();
+                }
+            } catch (IOException e) {
+                surveyed = false;
+                Files.deleteIfExists(folder.draft());
+                throw e;
+            }
+        }
+    }
+
+    /** Brings the catalogue and the journal in line with the files. */
+    private void survey() throws IOException {
+        catalogue.doubtAll();
+        try (DirectoryStream<Path> files = Files.newDirectoryStream(folder.path())) {
+            for (Path file : files) {
+                Name name = Name.ofFile(file.getFileName().toString()).orElse(null);
+                if (name != null && !catalogue.confirm(name)) {
+                    catalogue.apply(new Catalogue.Entry(name, Math.clamp(Files.size(file), 1, Integer.MAX_VALUE)));
+                }
+            }
+        } catch (DirectoryIteratorException e) {
+            throw new IOException(e.getMessage(), e);
+        }
+        catalogue.removeDoubted();
+        evictDownTo(limit());
+        journal.rewrite();
+        surveyed = true;
+    }
+
+    private void makeRoom(long charge) throws IOException {
+        long limit = limit() - charge;
+        if (limit < 0) {
+            throw new IOException("the file system is full");
+        }
+        List<Catalogue.Entry> removals = evictDownTo(limit);
+        if (!removals.isEmpty()) {
+            journal.append(removals);
+        }
+    }
+
+    /** What the blocks may take. */
+    private long limit() throws IOException {
+        long spared = Math.min(MOST_SPARED_BYTES, (long) (MOST_SPARED_SHARE * fileSystem.getTotalSpace()));
+        return Math.min(capacityBytes - FIXED_BYTES, usedBytes() + fileSystem.getUsableSpace() - spared);
+    }
+
+    private List<Catalogue.Entry> evictDownTo(long limit) throws IOException {
+        List<Catalogue.Entry> removals = new ArrayList<>();
+        while (catalogue.size() > 0 && (usedBytes() > limit || catalogue.size() >= MOST_BLOCKS)) {
+            removals.add(delete(catalogue.oldest().name()));
+        }
+        return removals;
+    }
+
+    private void deleteAll(List<Name> names) throws IOException {
+        List<Catalogue.Entry> removals = new ArrayList<>();
+        for (Name name : names) {
+            removals.add(delete(name));
+        }
+        journal.append(removals);
+    }
+
+    private Catalogue.Entry delete(Name name) throws IOException {
+        Files.deleteIfExists(folder.file(name));
+        var removal = new Catalogue.Entry(name, 0);
+        catalogue.apply(removal);
+        return removal;
+    }
+}
