@@ -56,6 +56,13 @@ class RefusedStartTest {
     }
 
     @Test
+    void hostCacheBeyondMemoryIsRefusedWithTheHostsTotal() {
+        assertThat(refusal(Fixture.LLAMA.folder(), "--hicache-size=300000"))
+                .containsSubsequence(
+                        "--hicache-size 300,000.00 GB", "2 workers, each with 150,000.00 GB", "is available");
+    }
+
+    @Test
     void cudaWithoutADriverSaysSo() {
         assertThat(refusalOf("decode", Fixture.LLAMA.folder(), "--device=cuda")).contains("no NVIDIA driver was found");
     }

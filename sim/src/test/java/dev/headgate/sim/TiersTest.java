@@ -115,6 +115,9 @@ class TiersTest {
 
         assertThat(cluster.serve(prompt, 5).cachedTokens).isEqualTo(96);
         assertThat(prefill.tier(Tier.DISK).loadedTokens()).isEqualTo(96);
+        assertThat(decode.tier(Tier.DISK).loadedTokens())
+                .as("the same files, read twice")
+                .isZero();
     }
 
     @ParameterizedTest
@@ -182,7 +185,7 @@ class TiersTest {
         cluster.world.runUntil(
                 "a load begins",
                 Duration.ofSeconds(1),
-                () -> decode.engine.load().pagesInUse() > 0);
+                () -> prefill.engine.load().pagesInUse() > 0);
         for (Path file : cluster.disk.files()) {
             Files.delete(file);
         }
@@ -190,29 +193,30 @@ class TiersTest {
 
         assertThat(call.served()).isTrue();
         assertThat(call.cachedTokens).isZero();
-        assertThat(decode.engine.totals().damagedPages()).isPositive();
+        assertThat(prefill.engine.totals().damagedPages()).isPositive();
     }
 
     @Test
     void aStalledDiskIsGivenUpThenSkippedThenTriedAgain() {
         spec.diskBytes = 1_000_000;
-        int[] second = cluster.prompt(103);
-        int[] third = cluster.prompt(103);
+        List<int[]> prompts =
+                Stream.generate(() -> cluster.prompt(103)).limit(4).toList();
         start();
-        Stream.of(prompt, second, third).forEach(each -> cluster.serve(each, 1));
+        prompts.forEach(each -> cluster.serve(each, 1));
         restart();
         cluster.faults.stalledDisk = 1;
 
-        Call waited = cluster.serve(prompt, 5);
-        Call skipped = cluster.serve(second, 5);
+        List<Call> calls =
+                prompts.stream().limit(3).map(each -> cluster.serve(each, 5)).toList();
         cluster.faults.heal();
         cluster.world.runFor(Duration.ofMinutes(5));
 
-        assertThat(waited.cachedTokens).isZero();
-        assertThat(waited.firstTokenSeconds()).as("2 s on each worker").isBetween(4.0, 5.0);
-        assertThat(skipped.cachedTokens).isZero();
-        assertThat(skipped.firstTokenSeconds()).isLessThan(0.2);
-        assertThat(cluster.serve(third, 5).cachedTokens).isEqualTo(96);
+        assertThat(calls).allMatch(call -> call.cachedTokens == 0);
+        assertThat(calls)
+                .as("each worker waits once")
+                .map(call -> Math.round(call.firstTokenSeconds()))
+                .containsExactly(2L, 2L, 0L);
+        assertThat(cluster.serve(prompts.getLast(), 5).cachedTokens).isEqualTo(96);
     }
 
     @Test
@@ -287,6 +291,22 @@ class TiersTest {
         assertThat(cluster.serve(prompt, 5).cachedTokens).isEqualTo(fromHost + fromDisk);
         assertThat(prefill.tier(Tier.HOST).loadedTokens()).isEqualTo(fromHost);
         assertThat(prefill.tier(Tier.DISK).loadedTokens()).isEqualTo(fromDisk);
+    }
+
+    @Test
+    void aFullDiskCostsOneWarningAndOnlyWhatItWouldHaveKept() throws IOException {
+        spec.diskBytes = 1_000_000;
+        start();
+        cluster.disk.fill();
+        cluster.serve(prompt, 1);
+        persist();
+
+        assertThat(prefill.warnings).singleElement().asString().contains("/cache cannot be written");
+        assertThat(prefill.tier(Tier.DISK).droppedBlocks()).isPositive();
+        restart();
+        assertThat(cluster.serve(prompt, 5).cachedTokens).isZero();
+        evict();
+        assertThat(cluster.serve(prompt, 5).cachedTokens).as("from the host").isEqualTo(96);
     }
 
     @Test

@@ -17,6 +17,7 @@ final class VirtualDisk implements AutoCloseable {
     private final FileSystem files = Jimfs.newFileSystem(Configuration.unix().toBuilder()
             .setAttributeViews("basic", "posix")
             .setBlockSize(256)
+            .setMaxSize(20_000_000)
             .build());
 
     Path folder() {
@@ -39,6 +40,13 @@ final class VirtualDisk implements AutoCloseable {
         return files().stream()
                 .mapToLong(file -> Math.ceilDiv(read(file).length, 4096) * 4096L)
                 .sum();
+    }
+
+    /** Another program takes all the room that is left. */
+    void fill() throws IOException {
+        Files.write(
+                files.getPath("/other"),
+                new byte[Math.toIntExact(Files.getFileStore(folder()).getUsableSpace())]);
     }
 
     /** Deletes, cuts short or changes about half of the files, the journal among them. */

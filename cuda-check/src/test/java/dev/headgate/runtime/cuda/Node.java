@@ -125,7 +125,7 @@ final class Node implements AutoCloseable {
                                 ending.completeExceptionally(new IOException(reason));
                             }
                         })
-                .send(new ToDecode.Start(peer, generation, prefill)));
+                .send(new ToDecode.Start(peer, generation, prefill, true)));
         return ending;
     }
 

@@ -169,6 +169,16 @@ public record Endpoint(URI url, Map<String, String> headers) {
         return (long) gauge(series);
     }
 
+    /** The tokens that a worker has read from a tier of its cache. */
+    public long loadedTokens(String tier) {
+        return metric("headgate_cache_loaded_tokens_total{tier=\"" + tier + "\"}");
+    }
+
+    /** Empties the workers' caches down to a tier. */
+    public void flush(String tier) {
+        change("/flush_cache?tier=" + tier, Map.of());
+    }
+
     public double gauge(String series) {
         List<Double> values = values(series);
         assertThat(values).as("%s on %s", series, url).hasSize(1);

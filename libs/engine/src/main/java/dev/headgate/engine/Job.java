@@ -21,10 +21,11 @@ public sealed interface Job {
      *
      * @param localPrefillTokens with more uncached tokens than this, the engine reserves slots and waits for them to be
      *     filled; that holds for a resumption after preemption too
+     * @param useDisk whether its prompt may come from the disk tier; a resumption always may
      */
-    record Generate(Generation generation, int localPrefillTokens) implements Job {
+    record Generate(Generation generation, int localPrefillTokens, boolean useDisk) implements Job {
         public static Generate locally(Generation generation) {
-            return new Generate(generation, Integer.MAX_VALUE);
+            return new Generate(generation, Integer.MAX_VALUE, true);
         }
     }
 }

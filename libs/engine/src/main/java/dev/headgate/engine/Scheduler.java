@@ -139,7 +139,7 @@ final class Scheduler {
         // A page for each running sequence to grow into, or admission would preempt at once.
         int spare = sequence.job instanceof Job.Generate ? running.size() : 0;
         Optional<Loader.Plan> plan = sequence.loads < MOST_LOADS_PER_ADMISSION
-                ? loader.plan(sequence.chain, sequence.peer(), sequence.mayBorrow())
+                ? loader.plan(sequence.chain, sequence.sources())
                 : Optional.empty();
         if (plan.isEmpty()) {
             return !early && reserve(sequence, spare);

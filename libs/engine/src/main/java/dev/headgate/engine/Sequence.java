@@ -6,7 +6,6 @@ import dev.headgate.engine.cache.Loader;
 import dev.headgate.engine.cache.PagedCache;
 import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.cache.TokenChain;
-import dev.headgate.protocol.handover.PeerBlocks;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Progress;
 import dev.headgate.protocol.message.Sampling;
@@ -70,13 +69,13 @@ final class Sequence {
         return requireNonNull(lease, "a sequence without pages was scheduled");
     }
 
-    @Nullable
-    PeerBlocks peer() {
-        return job instanceof Job.Lend lend ? lend.borrower() : null;
-    }
-
-    boolean mayBorrow() {
-        return job instanceof Job.Generate generate && generate.localPrefillTokens() < chain.length();
+    Loader.Sources sources() {
+        return switch (job) {
+            case Job.Lend lend -> new Loader.Sources(true, lend.borrower(), false);
+            case Job.Generate generate ->
+                new Loader.Sources(
+                        generate.useDisk() || preempted, null, generate.localPrefillTokens() < chain.length());
+        };
     }
 
     boolean overtakes() {

@@ -68,7 +68,7 @@ class EngineTest {
     @Test
     void aSequenceThatIsBeingFilledIsNeverPreempted() {
         Rig.Run old = rig.submit(Job.Generate.locally(request(1, 30, 200)));
-        Rig.Run receiving = rig.submit(new Job.Generate(request(2, 200, 5), 0));
+        Rig.Run receiving = rig.submit(new Job.Generate(request(2, 200, 5), 0, true));
         rig.runUntilIdle();
 
         assertThat(receiving.events).singleElement().isInstanceOf(JobEvent.Reserved.class);

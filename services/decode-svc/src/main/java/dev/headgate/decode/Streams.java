@@ -56,7 +56,7 @@ public final class Streams implements Http2Transport.Source {
     Job job(ToDecode.Start start) {
         return start.prefill() == null
                 ? Job.Generate.locally(start.generation())
-                : new Job.Generate(start.generation(), localPrefillTokens);
+                : new Job.Generate(start.generation(), localPrefillTokens, start.useDisk());
     }
 
     @Override

@@ -32,12 +32,15 @@ public final class Loader {
     /** A load is given up this long after all those under way could have been computed. */
     private static final double PATIENCE_SECONDS = 2;
 
+    /**
+     * Where a sequence's blocks may come from, besides the host tier.
+     *
+     * @param borrowing whether another worker can compute the rest. Pages past the last tail then need not be read from it.
+     */
+    public record Sources(boolean disk, @Nullable PeerBlocks peer, boolean borrowing) {}
+
     /** @param savedSeconds how long the loaded blocks would take to compute */
-    public record Plan(
-            TokenChain chain,
-            PagedCache.Match reuse,
-            double savedSeconds,
-            @Nullable PeerBlocks peer) {}
+    public record Plan(TokenChain chain, PagedCache.Match reuse, double savedSeconds, Sources sources) {}
 
     private final Stores stores;
     private final PagedCache cache;
@@ -52,20 +55,18 @@ public final class Loader {
         this.fetcher = new Fetcher(stores);
     }
 
-    /**
-     * Empty if the device has all that is worth having.
-     *
-     * @param borrowing whether another worker can compute the rest. Pages past the last tail then need not be read from it.
-     */
-    public Optional<Plan> plan(TokenChain chain, @Nullable PeerBlocks peer, boolean borrowing) {
-        if (!stores.host().exists() && peer == null) {
+    /** Empty if the device has all that is worth having. */
+    public Optional<Plan> plan(TokenChain chain, Sources sources) {
+        if (!stores.host().exists() && sources.peer() == null) {
             return Optional.empty();
         }
-        var holdings = new Holdings(chain, peer, cost.get());
+        var holdings = new Holdings(chain, sources, cost.get());
         Reuse reuse = Reuse.best(stores.layout(), chain.reusablePages(), holdings);
         int resumable = reuse.tokens() / chain.pageTokens();
         int pages = resumable;
-        while (borrowing && pages < chain.reusablePages() && inMemory(holdings.find(Block.Kind.PAGE, pages))) {
+        while (sources.borrowing()
+                && pages < chain.reusablePages()
+                && inMemory(holdings.find(Block.Kind.PAGE, pages))) {
             pages++;
         }
         PagedCache.Match onDevice = cache.match(chain);
@@ -74,7 +75,7 @@ public final class Loader {
         }
         double saved = holdings.computeSeconds(onDevice.resumablePages() * chain.pageTokens())
                 - holdings.computeSeconds(pages * chain.pageTokens());
-        return Optional.of(new Plan(chain, new PagedCache.Match(pages, resumable), saved, peer));
+        return Optional.of(new Plan(chain, new PagedCache.Match(pages, resumable), saved, sources));
     }
 
     private static boolean inMemory(@Nullable Tier tier) {
@@ -104,10 +105,13 @@ public final class Loader {
     private final class Holdings implements Reuse.Holdings {
         private final TokenChain chain;
         private final Held held;
+        private final boolean disk;
         private final Cost speed;
         private final double[] secondsPerByte;
 
-        Holdings(TokenChain chain, @Nullable PeerBlocks peer, Cost speed) {
+        Holdings(TokenChain chain, Sources sources, Cost speed) {
+            PeerBlocks peer = sources.peer();
+            this.disk = sources.disk();
             this.chain = chain;
             this.held = peer == null ? Held.NOTHING : peer.held();
             this.speed = speed;
@@ -118,7 +122,8 @@ public final class Loader {
 
         @Override
         public @Nullable Tier find(Block.Kind kind, int page) {
-            Tier own = stores.find(kind, chain.key(kind, page));
+            Tier nearest = stores.find(kind, chain.key(kind, page));
+            Tier own = nearest == Tier.DISK && !disk ? null : nearest;
             boolean peerIsFaster = held.find(kind, page) != null
                     && (own == null || (own == Tier.DISK && secondsPerByte(Tier.PEER) < secondsPerByte(own)));
             return peerIsFaster ? Tier.PEER : own;
@@ -151,7 +156,7 @@ public final class Loader {
         private Load(Plan plan, Runnable onEnd) {
             this.plan = plan;
             this.onEnd = onEnd;
-            var holdings = new Holdings(plan.chain(), plan.peer(), cost.get());
+            var holdings = new Holdings(plan.chain(), plan.sources(), cost.get());
             IntStream.range(0, plan.reuse().pages()).forEach(page -> want(Block.Kind.PAGE, page, holdings));
             if (stores.layout().tail() != null && plan.reuse().resumablePages() > 0) {
                 want(Block.Kind.TAIL, plan.reuse().resumablePages() - 1, holdings);
@@ -183,8 +188,9 @@ public final class Loader {
             Map<Tier, CompletableFuture<?>> fetches = new EnumMap<>(Tier.class);
             fetches.put(Tier.HOST, fetcher.fromHost(fromHost, landing));
             fetches.put(Tier.DISK, fetcher.fromDisk(from(Tier.DISK), landing));
-            if (plan.peer() != null) {
-                fetches.put(Tier.PEER, fetcher.fromPeer(from(Tier.PEER), plan.peer(), landing));
+            PeerBlocks peer = plan.sources().peer();
+            if (peer != null) {
+                fetches.put(Tier.PEER, fetcher.fromPeer(from(Tier.PEER), peer, landing));
             }
             Cancellable timer = stores.background()
                     .after(

@@ -21,10 +21,20 @@ final class Codec {
             .disable(SerializationFeature.FAIL_ON_EMPTY_BEANS)
             .build();
 
+    private static final List<Class<?>> FAMILIES = List.of(
+            ToDecode.class, FromDecode.class, ToPrefill.class, FromPrefill.class, ToWorker.class, ToCache.class);
+
     static {
-        for (Class<?> family : List.of(
-                ToDecode.class, FromDecode.class, ToPrefill.class, FromPrefill.class, ToWorker.class, ToCache.class)) {
+        for (Class<?> family : FAMILIES) {
             JSON.registerSubtypes(family.getPermittedSubclasses());
+        }
+        // Jackson would otherwise study each type during the first request, on each of its three services in turn.
+        for (Class<?> family : FAMILIES) {
+            var _ = JSON.readerFor(family);
+            for (Class<?> type : family.getPermittedSubclasses()) {
+                var _ = JSON.readerFor(type);
+                var _ = JSON.writerFor(type);
+            }
         }
     }
 

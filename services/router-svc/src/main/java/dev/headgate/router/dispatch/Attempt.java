@@ -54,7 +54,8 @@ final class Attempt {
         channel.send(new ToDecode.Start(
                 placement.decode().peer(),
                 request.nextAttempt().overtaking(placement.overtakes()),
-                prefill == null ? null : prefill.peer()));
+                prefill == null ? null : prefill.peer(),
+                placement.usesDecodesDisk()));
     }
 
     Outcome.Stage stage() {

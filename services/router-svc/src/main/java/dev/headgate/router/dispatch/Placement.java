@@ -3,6 +3,7 @@ package dev.headgate.router.dispatch;
 import static java.util.Objects.requireNonNull;
 
 import dev.headgate.protocol.cache.Reuse;
+import dev.headgate.protocol.cache.Tier;
 import dev.headgate.router.fleet.WorkerLink;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -18,6 +19,11 @@ import org.jspecify.annotations.Nullable;
 record Placement(WorkerLink decode, @Nullable WorkerLink prefill, boolean local, Reuse reuse, boolean overtakes) {
     WorkerLink promptWorker() {
         return local ? decode : requireNonNull(prefill);
+    }
+
+    /** Whether the prompt's worker needs what decode has on its disk. */
+    boolean usesDecodesDisk() {
+        return local || reuse.deepest() == Tier.PEER;
     }
 
     List<WorkerLink> workers() {

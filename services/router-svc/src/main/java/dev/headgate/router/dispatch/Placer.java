@@ -59,11 +59,11 @@ final class Placer {
 
     /** Has the workers that a queued request is likely to get read its prefix from their disks. */
     void prefetch(Request request) {
+        Prospects prospects = request.prospects;
         ledger.promptWorkers().stream()
-                .filter(worker -> worker.role() == LoadReport.Role.PREFILL)
                 .min(Comparator.comparingDouble(request::prefillSeconds))
-                .ifPresent(worker -> request.prospects.prefetch(request, worker));
-        request.prospects.bestDecode().ifPresent(decode -> request.prospects.prefetch(request, decode));
+                .ifPresent(worker -> prospects.prefetch(request, worker));
+        prospects.bestDecode().ifPresent(decode -> prospects.prefetch(request, decode));
     }
 
     /** Ties go to the least busy decode worker and the prompt worker that has waited longest, which spreads the caches. */

@@ -53,7 +53,9 @@ final class Prospects {
             return at(decode);
         }
         Reuse held = at(decode);
-        Reuse reuse = at(promptWorker).plus(0, held.loadSeconds(), held.deepest());
+        // It goes to its disk only for prefill's sake.
+        double onDemand = held.deepest() == Tier.DISK ? held.loadSeconds() : 0;
+        Reuse reuse = at(promptWorker).plus(0, held.loadSeconds() - onDemand, Tier.DEVICE);
         if (held.tokens() <= reuse.tokens()) {
             return reuse;
         }
@@ -61,7 +63,7 @@ final class Prospects {
         int lacking = held.tokens() - reuse.tokens();
         long bytes =
                 lacking / layout.pageTokens() * layout.blockBytes(Block.Kind.PAGE) + layout.blockBytes(Block.Kind.TAIL);
-        double reading = bytes * promptWorker.secondsPerByte(Tier.PEER);
+        double reading = onDemand + bytes * promptWorker.secondsPerByte(Tier.PEER);
         Cost cost = promptWorker.cost();
         double computing =
                 cost.prefillSeconds(reuse.tokens(), knownTokens) - cost.prefillSeconds(held.tokens(), knownTokens);
