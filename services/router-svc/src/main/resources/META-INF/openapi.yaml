@@ -173,6 +173,29 @@ paths:
         "200": {$ref: "#/components/responses/Worker"}
         default: {$ref: "#/components/responses/Error"}
 
+  /flush_cache:
+    post:
+      operationId: flushCache
+      summary: Forget the prefixes that the workers have cached
+      security: [{}, {adminKey: []}]
+      parameters:
+        - name: tier
+          in: query
+          description: The deepest tier to empty.
+          schema: {type: string, enum: [device, host, disk], default: disk}
+      responses:
+        "200":
+          description: Every worker has done so.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [flushed_workers, tier]
+                properties:
+                  flushed_workers: {type: integer}
+                  tier: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     key: {type: http, scheme: bearer, description: "Any of the server's keys. Needed once it has one."}
@@ -234,6 +257,11 @@ components:
             - {type: array, maxItems: 32, items: {type: string, minLength: 1, maxLength: 256}}
         stop_token_ids: {type: [array, "null"], maxItems: 256, items: {type: integer, minimum: 0}}
         ignore_eos: {type: [boolean, "null"], default: false}
+        cache_salt:
+          type: [string, "null"]
+          minLength: 1
+          maxLength: 1024
+          description: Cached prefixes are shared only among requests with the same salt.
         return_token_ids: {type: [boolean, "null"], default: false, description: Adds token_ids and prompt_token_ids.}
         return_tokens_as_token_ids:
           {type: [boolean, "null"], default: false, description: "Spells tokens in logprobs as token_id:123."}
@@ -397,6 +425,16 @@ components:
         kv_page_tokens: {type: integer, description: Tokens in one page.}
         kv_pages_total: {type: integer}
         kv_pages_in_use: {type: integer, description: "Held by a request or a hand-over, not merely cached."}
+        cache:
+          type: object
+          description: By tier (device, host, disk and peer), for those that the worker has.
+          additionalProperties:
+            type: object
+            properties:
+              used_bytes: {type: integer}
+              capacity_bytes: {type: integer}
+              loaded_tokens: {type: integer, description: Read from this tier since the worker started.}
+              dropped_blocks: {type: integer, description: "Meant for this tier, and not written."}
         kv_transport: {type: [string, "null"], description: Decode only. The last one used.}
         kv_bytes_read: {type: integer, description: Decode only. Since the worker started.}
         locally_prefilled_tokens: {type: integer, description: Decode only. Since the worker started.}

@@ -145,6 +145,8 @@ class AdminRoutesTest {
             DELETE | /workers?url=a.test:1     | ""                                            | 404 worker_not_found           |
             DELETE | /workers?url=             | ""                                            | 400 invalid_value              | url
             DELETE | /workers                  | ""                                            | 400 missing_required_parameter | url
+            POST   | /flush_cache?tier=peer    | ""                                            | 400 invalid_value              | tier
+            GET    | /flush_cache              | ""                                            | 405 method_not_allowed         |
             PUT    | /workers                  | {}                                            | 405 method_not_allowed         |
             """)
     void aMistakeIsNamedAndChangesNothing(String method, String path, String body, String summary, String param)
@@ -193,6 +195,7 @@ class AdminRoutesTest {
         "GET, /workers, 200",
         "POST, /workers, 201",
         "POST, /workers/drain, 404",
+        "POST, /flush_cache, 200",
         "DELETE, /workers, 400"
     })
     void everyRouteNeedsTheAdminKey(String method, String path, int statusForAdmin) throws Exception {

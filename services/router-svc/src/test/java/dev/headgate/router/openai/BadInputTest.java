@@ -79,6 +79,7 @@ class BadInputTest {
             seed                 | 9223372036854775808    | invalid_value
             stop                 | 5                      | invalid_type
             stop                 | ''                     | invalid_value
+            cache_salt           | 7                      | invalid_type
             stop_token_ids       | [512]                  | invalid_value
             n                    | 2                      | unsupported_parameter
             n                    | '1'                    | unsupported_parameter

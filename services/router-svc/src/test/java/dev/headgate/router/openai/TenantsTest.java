@@ -65,6 +65,15 @@ class TenantsTest {
         assertThat(api.generator.nextRun().terms.tenant()).isEqualTo(new Tenant(name, weight, priority));
     }
 
+    @Test
+    void aTenantIsInItsConfiguredCacheGroup() throws Exception {
+        limit("cache-group: b");
+
+        as("a1");
+
+        assertThat(api.generator.nextRun().terms.tenant().cacheGroup()).isEqualTo("b");
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"", "Bearer", "Bearer A1", "Bearer a11", "Basic a1", "a1"})
     void anyOtherHeaderIsA401(String header) throws Exception {
