@@ -66,7 +66,7 @@
             <configuration>
               <outputDirectory>${project.build.directory}/lib</outputDirectory>
               <!-- The workers run here without Quarkus, which keeps the GPU bundle small. -->
-              <includeGroupIds>dev.headgate,org.bytedeco,org.junit,org.opentest4j,org.assertj,com.fasterxml,io.vertx,io.netty,org.jboss.logging,org.yaml,info.picocli,com.carrotsearch</includeGroupIds>
+              <includeGroupIds>dev.headgate,org.bytedeco,org.junit,org.opentest4j,org.assertj,com.fasterxml,io.vertx,io.netty,org.jboss.logging,org.yaml,info.picocli,com.carrotsearch,io.opentelemetry</includeGroupIds>
               <excludeArtifactIds>vertx-web,vertx-web-common,vertx-auth-common,vertx-bridge-common,vertx-codegen,vertx-uri-template</excludeArtifactIds>
               <silent>true</silent>
             </configuration>

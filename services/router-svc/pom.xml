@@ -45,6 +45,10 @@
       <groupId>io.quarkus</groupId>
       <artifactId>quarkus-smallrye-openapi</artifactId>
     </dependency>
+    <dependency>
+      <groupId>io.quarkus</groupId>
+      <artifactId>quarkus-logging-json</artifactId>
+    </dependency>
     <!-- Guards are built from the tenants' settings, so the extension's annotations and interceptors have no use. -->
     <dependency>
       <groupId>io.smallrye</groupId>

@@ -4,6 +4,7 @@ import dev.headgate.cli.bench.BenchCommand;
 import dev.headgate.cli.bench.overload.OverloadCommand;
 import dev.headgate.cli.bench.overload.PlotCommand;
 import dev.headgate.cli.bench.trace.TraceCommand;
+import dev.headgate.cli.explain.ExplainCommand;
 import dev.headgate.cli.serve.ServeCommand;
 import dev.headgate.launch.Command;
 import dev.headgate.launch.Launch;
@@ -33,6 +34,7 @@ public final class Main {
         String[] flags = Arrays.copyOfRange(args, 1, args.length);
         return switch (command) {
             case "serve" -> ServeCommand.run(flags);
+            case "explain" -> ExplainCommand.run(flags, out, err);
             case "bench" -> bench(flags, out, err);
             case "help", "--help", "-h" -> {
                 printUsage(out);
@@ -86,6 +88,7 @@ public final class Main {
         for (Command command : Command.values()) {
             summaries.put(command.label(), command.summary());
         }
+        summaries.put("explain", ExplainCommand.SUMMARY);
         summaries.put("bench", BenchCommand.SUMMARY);
         return summaries;
     }

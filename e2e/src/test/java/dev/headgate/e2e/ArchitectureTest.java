@@ -132,7 +132,8 @@ class ArchitectureTest {
                 "protocol.net",
                 "protocol.handover",
                 "router.dispatch",
-                "router.fleet"
+                "router.fleet",
+                "router.explain"
             })
     void coreIsFreeOfQuarkusAndVertx(String core) {
         check(

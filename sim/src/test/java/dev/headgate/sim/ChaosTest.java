@@ -1,12 +1,17 @@
 package dev.headgate.sim;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.router.dispatch.Diagnosis;
+import dev.headgate.router.dispatch.Ending;
+import dev.headgate.router.dispatch.Journey;
 import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Tenant;
 import dev.headgate.router.dispatch.Terms;
+import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.fleet.Fleet;
 import java.io.IOException;
 import java.time.Duration;
@@ -102,8 +107,23 @@ class ChaosTest {
         Call last = cluster.send(stems.getFirst(), 10);
         cluster.settle();
         assertThat(last.served()).as("service resumes: " + last.heard).isTrue();
+        assertExplained(cluster);
         assertThat(cluster.disk.bytes()).isLessThanOrEqualTo(spec.diskBytes);
         return cluster;
+    }
+
+    /** Whatever happened, each timeline adds up, and a request that was not served has a cause. */
+    private static void assertExplained(Cluster cluster) {
+        assertThat(cluster.recorder.explain(Recorder.DEPTH).evidence()).isNotEmpty();
+        cluster.calls.forEach((id, call) -> {
+            assertThat(call.outcome.journey().steps().stream()
+                            .mapToDouble(Journey.Step::seconds)
+                            .sum())
+                    .isCloseTo(call.outcome.total().toNanos() / 1e9, within(1e-6));
+            if (!(call.outcome.ending() instanceof Ending.Finished)) {
+                assertThat(cluster.recorder.explain(id).orElseThrow().cause()).isNotEqualTo(Diagnosis.HEALTHY);
+            }
+        });
     }
 
     private static WorkerSpec randomSpec(World world) {

@@ -9,10 +9,12 @@ import dev.headgate.router.dispatch.Dispatcher;
 import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Policy;
 import dev.headgate.router.dispatch.Terms;
+import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.fleet.WorkerStatus;
 import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -34,6 +36,7 @@ final class Cluster implements AutoCloseable {
     final Host router;
     final VirtualDisk disk = new VirtualDisk();
     final Dispatcher dispatcher;
+    final Recorder recorder;
     final List<SimWorker> workers = new ArrayList<>();
     final Map<String, Call> calls = new LinkedHashMap<>();
     private final Policy policy;
@@ -50,6 +53,8 @@ final class Cluster implements AutoCloseable {
         this.transport = new VirtualTransport(world, faults);
         this.router = new Host(world);
         this.dispatcher = new Dispatcher(router, network.from(router), policy, world.random.split(), this::record);
+        this.recorder = new Recorder(dispatcher, () -> Instant.EPOCH.plusNanos(world.now()), null);
+        recorder.start(router);
     }
 
     SimWorker add(LoadReport.Role role, WorkerSpec spec) {
@@ -132,6 +137,7 @@ final class Cluster implements AutoCloseable {
                 .as("queued requests")
                 .isLessThanOrEqualTo(policy.maxQueuedRequests());
         call.outcome = outcome;
+        recorder.record(outcome);
         ended++;
     }
 }

@@ -16,9 +16,11 @@ import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.TierUse;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Route;
+import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.runtime.Program;
 import dev.headgate.runtime.Span;
 import dev.headgate.worker.Backend;
+import dev.headgate.worker.BatchLog;
 import dev.headgate.worker.CacheStreams;
 import dev.headgate.worker.Reports;
 import dev.headgate.worker.Worker;
@@ -41,6 +43,8 @@ final class SimWorker {
     final Streams streams;
     final Worker worker;
     final MemorySegment hostCache;
+    final List<String> batchLines = new ArrayList<>();
+    private final BatchLog batchLog;
     final List<String> warnings = new ArrayList<>();
 
     /** A step that computes this token kills the process. */
@@ -76,9 +80,11 @@ final class SimWorker {
         this.worker = new Worker(
                 new LoadReport.Identity(role, epoch, 0, "sim"),
                 host,
-                host.thread(() -> cluster.world.upTo(cluster.faults.latency)));
+                host.thread(() -> cluster.world.upTo(cluster.faults.latency)),
+                Tracing.OFF);
         worker.serve(new Backend(engine, pool, fingerprint, spec.limits()));
 
+        this.batchLog = new BatchLog(engine, spec.pages, host::nanoTime, batchLines::add);
         cluster.transport.register(epoch, memory);
         var cacheStreams = new CacheStreams(worker);
         cluster.network.serve(host, url, Route.CACHE, cacheStreams.watchAcceptor());
@@ -87,7 +93,8 @@ final class SimWorker {
             streams = null;
             cluster.network.serve(host, url, Route.ROOM, new Rooms(worker, cluster.transport).acceptor());
         } else {
-            streams = new Streams(worker, cluster.network.from(host), cluster.transport, spec.localPrefillTokens);
+            streams = new Streams(
+                    worker, cluster.network.from(host), cluster.transport, spec.localPrefillTokens, _ -> {});
             cluster.network.serve(host, url, Route.GENERATE, streams.acceptor());
         }
         cluster.network.serve(
@@ -167,6 +174,7 @@ final class SimWorker {
             stepping = true;
             host.schedule(stepTime, () -> {
                 engine.complete();
+                batchLog.afterStep();
                 stepping = false;
                 step();
             });

@@ -5,7 +5,7 @@ import java.io.PrintWriter;
 import picocli.CommandLine;
 import picocli.CommandLine.ParameterException;
 
-/** A command under {@code headgate bench}, whose fields are its flags. */
+/** A command that is a client of some server, and whose fields are its flags. */
 public interface Benchmark {
     /** @throws BenchException for flags that cannot be honoured; nothing has been sent yet */
     void validate();

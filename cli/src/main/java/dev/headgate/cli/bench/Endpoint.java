@@ -52,7 +52,7 @@ public record Endpoint(String url, Optional<String> apiKey, Duration timeout) {
         return new Endpoint(url, Optional.of(key), timeout);
     }
 
-    JsonNode get(String path) {
+    public JsonNode get(String path) {
         return call(path, connection -> {
             requireOk(connection, path);
             return parse(body(connection.getInputStream()));

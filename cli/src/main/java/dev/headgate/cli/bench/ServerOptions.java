@@ -85,7 +85,7 @@ public final class ServerOptions {
     }
 
     /** Also takes the forms that OpenAI's clients are given, which end in {@code /v1}. */
-    static final class BaseUrl implements ITypeConverter<String> {
+    public static final class BaseUrl implements ITypeConverter<String> {
         @Override
         public String convert(String text) {
             String url = (text.contains("://") ? text : "http://" + text).replaceFirst("(/v1)?/*$", "");

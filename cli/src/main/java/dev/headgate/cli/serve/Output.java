@@ -1,7 +1,12 @@
 package dev.headgate.cli.serve;
 
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.headgate.cli.bench.Endpoint;
+import dev.headgate.launch.LogFormat;
 import java.io.PrintStream;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.function.LongSupplier;
 
 /** The one stream that all children share. It keeps their lines whole and their progress bars readable. */
@@ -14,15 +19,17 @@ final class Output {
 
     private final PrintStream out;
     private final boolean terminal;
+    private final LogFormat format;
     private final LongSupplier nanoClock;
 
     private volatile boolean muted;
     private boolean barOnScreen;
     private long nextLoggedProgressNanos;
 
-    Output(PrintStream out, boolean terminal, LongSupplier nanoClock) {
+    Output(PrintStream out, boolean terminal, LogFormat format, LongSupplier nanoClock) {
+        this.format = format;
         this.out = out;
-        this.terminal = terminal;
+        this.terminal = terminal && format == LogFormat.TEXT;
         this.nanoClock = nanoClock;
         this.nextLoggedProgressNanos = nanoClock.getAsLong();
     }
@@ -30,8 +37,20 @@ final class Output {
     synchronized void line(String source, String text) {
         if (!muted) {
             eraseProgress();
-            out.println("[" + source + "] " + text);
+            out.println(format == LogFormat.JSON ? json(source, text) : "[" + source + "] " + text);
         }
+    }
+
+    /** A service's own object gains its name. Anything else, such as a warning of the JVM, becomes a message. */
+    private static String json(String source, String text) {
+        ObjectNode line = Endpoint.parse(text) instanceof ObjectNode logged
+                ? logged
+                : JsonNodeFactory.instance
+                        .objectNode()
+                        .put("timestamp", Instant.now().toString())
+                        .put("level", "INFO")
+                        .put("message", text);
+        return line.put("service", source).toString();
     }
 
     /** One frame of a progress bar: redrawn in place on a terminal, and now and then a line in a log. */

@@ -5,6 +5,7 @@ import dev.headgate.launch.Command;
 import dev.headgate.launch.DeviceKind;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
+import dev.headgate.launch.LogFormat;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import java.io.Console;
@@ -26,19 +27,21 @@ public final class ServeCommand {
             Optional<Settings> settings = Launch.parseOrShowHelp(Command.SERVE, args);
             return settings.isEmpty()
                     ? 0
-                    : supervise(Stack.plan(
-                            settings.get(),
-                            System.getenv(),
-                            Installation.current()::command,
-                            settings.get().get(Flags.DEVICE) == DeviceKind.CPU ? 0 : Gpus.count()));
+                    : supervise(
+                            Stack.plan(
+                                    settings.get(),
+                                    System.getenv(),
+                                    Installation.current()::command,
+                                    settings.get().get(Flags.DEVICE) == DeviceKind.CPU ? 0 : Gpus.count()),
+                            settings.get().get(Flags.LOG_FORMAT));
         } catch (StartupException e) {
             Launch.fail(Command.SERVE, String.valueOf(e.getMessage()));
             return Launch.EXIT_REFUSED;
         }
     }
 
-    static int supervise(Stack stack) throws InterruptedException {
-        Output output = new Output(System.out, onTerminal(), System::nanoTime);
+    static int supervise(Stack stack, LogFormat format) throws InterruptedException {
+        Output output = new Output(System.out, onTerminal(), format, System::nanoTime);
         Supervisor supervisor = new Supervisor(stack, output);
         Duration shutdownLimit = stack.shutdownGrace().plus(stack.persistTime()).plus(SHUTDOWN_MARGIN);
         CompletableFuture<Integer> exitStatus = new CompletableFuture<>();

@@ -3,6 +3,8 @@ package dev.headgate.cli.serve;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headgate.cli.bench.Endpoint;
+import dev.headgate.launch.LogFormat;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.PrintStream;
@@ -14,7 +16,7 @@ class OutputTest {
     private long nowNanos;
 
     private Output output(boolean terminal) {
-        return new Output(new PrintStream(written, true, UTF_8), terminal, () -> nowNanos);
+        return new Output(new PrintStream(written, true, UTF_8), terminal, LogFormat.TEXT, () -> nowNanos);
     }
 
     private String relay(Output output, String text) throws IOException {
@@ -26,6 +28,18 @@ class OutputTest {
     @Test
     void everyLineGetsThePrefixWhateverItsEnding() throws IOException {
         assertThat(relay(output(false), "one\r\n\ntwo\nthree")).isEqualTo("[a] one\n[a] \n[a] two\n[a] three\n");
+    }
+
+    @Test
+    void inJsonEveryLineIsAnObjectThatNamesItsService() throws IOException {
+        var output = new Output(new PrintStream(written, true, UTF_8), true, LogFormat.JSON, () -> nowNanos);
+
+        assertThat(relay(output, "{\"message\":\"one\"}\nWARNING: \"two\"\n\r3%")
+                        .lines())
+                .map(Endpoint::parse)
+                .map(line -> line.path("service").asText() + " "
+                        + line.path("message").asText())
+                .containsExactly("a one", "a WARNING: \"two\"", "a 3%");
     }
 
     @Test

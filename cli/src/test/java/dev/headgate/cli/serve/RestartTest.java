@@ -2,6 +2,7 @@ package dev.headgate.cli.serve;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headgate.launch.LogFormat;
 import dev.headgate.launch.Role;
 import java.io.PipedInputStream;
 import java.io.PipedOutputStream;
@@ -34,7 +35,7 @@ class RestartTest {
                 Map.of());
         try (var relayed = new PipedInputStream();
                 var out = new PrintStream(new PipedOutputStream(relayed))) {
-            Child child = Child.start(stubborn, new Output(out, false, System::nanoTime), () -> {});
+            Child child = Child.start(stubborn, new Output(out, false, LogFormat.TEXT, System::nanoTime), () -> {});
             assertThat(relayed.read()).isEqualTo('[');
 
             Child.stopAll(List.of(child), Duration.ofMillis(100));

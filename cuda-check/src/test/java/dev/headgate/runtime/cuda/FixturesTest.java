@@ -66,6 +66,8 @@ class FixturesTest {
             assertThat(transfers.transport()).isEqualTo(transport);
             assertThat(transfers.bytesRead()).isPositive();
             assertThat(transfers.locallyPrefilledTokens()).isZero();
+            assertThat(decode.worker.backend().orElseThrow().engine().totals().graphSteps())
+                    .isEqualTo((long) gpu.calls.getOrDefault("launchGraph", 0));
             String attention = name.equals(SPARSE) ? "attend_entries" : "attend_rows";
             assertThat(gpu.calls)
                     .containsKey(graphBatch > 0 ? "launchGraph" : attention)

@@ -22,6 +22,7 @@ import dev.headgate.protocol.message.ToDecode;
 import dev.headgate.protocol.message.Token;
 import dev.headgate.protocol.net.Channel;
 import dev.headgate.protocol.net.Route;
+import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.protocol.transport.Http2Transport;
 import dev.headgate.worker.Worker;
 import dev.headgate.worker.boot.BackendLoader;
@@ -62,10 +63,10 @@ final class Node implements AutoCloseable {
     Node(Role role, Cuda cuda, List<String> flags) {
         Settings settings = Settings.parse(role, flags.toArray(String[]::new), Map.of("HEADGATE_DEVICE", "cuda"));
         var identity = new LoadReport.Identity(LoadReport.Role.valueOf(role.name()), Protocol.newEpoch(), 0, "check");
-        worker = new Worker(identity, loop, background);
+        worker = new Worker(identity, loop, background, Tracing.OFF);
         loader = new BackendLoader(settings, identity, _ -> cuda);
         worker.serve(loader.load(() -> LockSupport.unpark(engine), failure::complete));
-        streams = new Streams(worker, network, Transports.of(settings, worker, loop, SECRET), 0);
+        streams = new Streams(worker, network, Transports.of(settings, worker, loop, SECRET), 0, _ -> {});
         var rooms = new Rooms(worker, new Http2Transport(loop, SECRET));
         int port = vertx.createHttpServer()
                 .requestHandler(request -> {
@@ -115,7 +116,7 @@ final class Node implements AutoCloseable {
                             public void onMessage(FromDecode message) {
                                 if (message instanceof Token token) {
                                     tokens.add(token);
-                                } else if (!(message instanceof Progress)) {
+                                } else if (!(message instanceof Progress || message instanceof FromDecode.Reached)) {
                                     ending.complete(message);
                                 }
                             }
@@ -144,7 +145,7 @@ final class Node implements AutoCloseable {
         Engine.Submission submission = worker.submit(Job.Generate.locally(generation), event -> {
             if (event instanceof JobEvent.Emitted(Token token)) {
                 ids.add(token.id());
-            } else if (!(event instanceof JobEvent.Prefilled)) {
+            } else if (!(event instanceof JobEvent.Prefilled || event instanceof JobEvent.Preempted)) {
                 ending.complete(event);
             }
         });

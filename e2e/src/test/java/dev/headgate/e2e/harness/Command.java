@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 
-/** One run of {@code ./headgate}. Closing it, or the end of this JVM, kills it and whatever it has started. */
+/** One run of {@code ./headgate}, or of another program. Closing it, or the end of this JVM, kills it and whatever it has started. */
 public final class Command implements AutoCloseable {
     private static final Path LOGS = Checkout.ROOT.resolve("e2e/target/logs");
 
@@ -29,17 +29,31 @@ public final class Command implements AutoCloseable {
 
     /** A flag and its value may be one argument, as in {@code --threads=1}. */
     public static Command start(String name, List<String> arguments) {
+        return start(name, arguments, Map.of());
+    }
+
+    public static Command start(String name, List<String> arguments, Map<String, String> variables) {
         List<String> line =
                 new ArrayList<>(List.of(Checkout.ROOT.resolve("headgate").toString(), name));
         line.addAll(arguments);
+        return start(name, line.toArray(String[]::new), variables);
+    }
+
+    /** Another program, from the PATH. */
+    public static Command program(String... line) {
+        return start(line[0], line, Map.of());
+    }
+
+    private static Command start(String name, String[] line, Map<String, String> variables) {
         var builder = new ProcessBuilder(line).redirectErrorStream(true);
         Map<String, String> environment = builder.environment();
         environment.keySet().removeIf(variable -> variable.startsWith("HEADGATE_"));
         environment.put("HEADGATE_SKIP_BUILD", "1");
         environment.put("JAVA_HOME", System.getProperty("java.home"));
+        environment.putAll(variables);
         try {
             Path log = Files.createTempFile(Files.createDirectories(LOGS), name + "-", ".log");
-            System.out.println("headgate " + name + " " + String.join(" ", arguments) + " > " + log.getFileName());
+            System.out.println(String.join(" ", line) + " > " + log.getFileName());
             return new Command(builder.redirectOutput(log.toFile()).start(), log);
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -19,7 +19,7 @@ public record Logged(String id, String line) {
 
     /** Waits for the one line of a call that has been answered. */
     public static Logged of(Call call, Command router) {
-        String id = call.response().headers().firstValue("x-request-id").orElseThrow();
+        String id = call.response().requestId();
         Poll.eventually(() -> assertThat(all(router))
                 .filteredOn(ending -> ending.id.equals(id))
                 .hasSize(1));

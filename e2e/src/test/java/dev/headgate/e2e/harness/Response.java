@@ -5,6 +5,10 @@ import java.net.http.HttpHeaders;
 
 /** A whole HTTP response. */
 public record Response(int status, HttpHeaders headers, String body) {
+    public String requestId() {
+        return headers.firstValue("x-request-id").orElseThrow();
+    }
+
     public JsonNode json() {
         return Json.parse(body);
     }

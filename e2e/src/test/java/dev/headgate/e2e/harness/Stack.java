@@ -23,7 +23,7 @@ public final class Stack implements AutoCloseable {
     private final Path shmFolder;
     private final Command serve;
 
-    private Stack(String model, List<String> overrides) {
+    private Stack(String model, Map<String, String> variables, List<String> overrides) {
         try {
             shmFolder = Files.createTempDirectory("headgate-shm-");
         } catch (IOException e) {
@@ -41,7 +41,7 @@ public final class Stack implements AutoCloseable {
         Stream.concat(defaults, overrides.stream()).forEach(flag -> flags.put(flag.split("=", 2)[0], flag));
         String adminKey = flags.get("--admin-key");
         router = adminKey == null ? address : address.withKey(adminKey.split("=", 2)[1]);
-        serve = Command.start("serve", new ArrayList<>(flags.values()));
+        serve = Command.start("serve", new ArrayList<>(flags.values()), variables);
     }
 
     /**
@@ -51,7 +51,12 @@ public final class Stack implements AutoCloseable {
      * @param flags as {@code --name=value}; they replace the defaults above
      */
     public static Stack serve(Object model, String... flags) {
-        Stack stack = launch(model, flags);
+        return serveWith(Map.of(), model, flags);
+    }
+
+    /** The same, with more variables in the environment. */
+    public static Stack serveWith(Map<String, String> variables, Object model, String... flags) {
+        var stack = new Stack(model.toString(), variables, List.of(flags));
         try {
             Poll.eventually(START_LIMIT, () -> {
                 if (!stack.serve.isAlive()) {
@@ -69,7 +74,7 @@ public final class Stack implements AutoCloseable {
 
     /** Like {@link #serve}, but returns at once. */
     public static Stack launch(Object model, String... flags) {
-        return new Stack(model.toString(), List.of(flags));
+        return new Stack(model.toString(), Map.of(), List.of(flags));
     }
 
     public Command command() {

@@ -118,6 +118,11 @@ public final class Engine {
         return openTickets.get() == 0;
     }
 
+    /** Prompt tokens still to be computed. Only the engine's thread may ask. */
+    public long pendingTokens() {
+        return scheduler.pendingTokens();
+    }
+
     public Totals totals() {
         return totals;
     }
@@ -157,7 +162,9 @@ public final class Engine {
         }
         List<Span> spans = step.stream().map(Scheduler.Work::span).toList();
         pulse = new Pulse(turn, true, pace.expectedSeconds(spans));
+        long graphs = program.graphLaunches();
         flight = new Flight(step, spans, program.launch(spans), startNanos);
+        (program.graphLaunches() > graphs ? totals.graphSteps : totals.eagerSteps).incrementAndGet();
         return true;
     }
 
@@ -167,6 +174,10 @@ public final class Engine {
         flight = null;
         List<Sample> samples = landed.launch().await();
         pace.record(landed.spans(), landed.startNanos());
+        long nanos = pace.nanoTime() - landed.startNanos();
+        // Decoding sequences come first in a step, and prompts last.
+        totals.decodeStepNanos.addAndGet(landed.step().getFirst().sequence().decoding() ? nanos : 0);
+        totals.promptStepNanos.addAndGet(landed.step().getLast().sequence().prefilling() ? nanos : 0);
         scheduler.apply(landed.step(), samples);
     }
 

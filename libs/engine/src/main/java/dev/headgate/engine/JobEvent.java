@@ -18,6 +18,9 @@ public sealed interface JobEvent {
     /** Fill {@code slots}, after the pages that are {@code held}, with this generation's KV; then call {@link Engine.Ticket#filled}. */
     record Reserved(Generation generation, Slots slots, Held held) implements JobEvent {}
 
+    /** It gave up its pages to older jobs, and waits for new ones. */
+    record Preempted() implements JobEvent {}
+
     record Emitted(Token token) implements JobEvent {}
 
     /** The job holds nothing any more. */

@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.NavigableSet;
 import java.util.Optional;
 import java.util.TreeSet;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -59,6 +60,13 @@ final class Scheduler {
                     cache.pagesInUse() + " pages and " + cache.tailsInUse() + " tails have no owner");
         }
         return new LoadReport.Load(running.size(), waiting.size(), cache.pagesInUse());
+    }
+
+    /** Those of sequences without pages count whole, since what is cached of them is not yet known. */
+    long pendingTokens() {
+        return Stream.concat(running.stream(), waiting.stream())
+                .mapToLong(sequence -> sequence.lease == null ? sequence.chain.length() : sequence.pendingTokens())
+                .sum();
     }
 
     void add(Sequence sequence) {
@@ -109,6 +117,7 @@ final class Scheduler {
             // Its pages stay cached, and so reach the host tier before their slots are reused.
             requeue(youngest);
             youngest.preempted = true;
+            youngest.listener.accept(new JobEvent.Preempted());
             totals.preemptions.incrementAndGet();
         }
         return false;
@@ -153,7 +162,9 @@ final class Scheduler {
     }
 
     private void loaded(Sequence sequence) {
-        sequence.loads = requireNonNull(sequence.load).overdue() ? MOST_LOADS_PER_ADMISSION : sequence.loads + 1;
+        Loader.Load load = requireNonNull(sequence.load);
+        load.loadedTokens().forEach((tier, tokens) -> sequence.loadedTokens.merge(tier, tokens, Integer::sum));
+        sequence.loads = load.overdue() ? MOST_LOADS_PER_ADMISSION : sequence.loads + 1;
         requeue(sequence);
     }
 
@@ -176,7 +187,8 @@ final class Scheduler {
         sequence.cached = reuse.pages() * layout.pageTokens();
         sequence.computed = sequence.cached;
         sequence.branchPoint = match.pages() * layout.pageTokens();
-        totals.cachedTokens.addAndGet(sequence.cached);
+        totals.countHit(sequence.cached, sequence.loadedTokens);
+        sequence.loadedTokens.clear();
         Slots slots = sequence.lease.slots();
         sequence.phase = handOver ? Sequence.Phase.RECEIVING : Sequence.Phase.COMPUTING;
         sequence.listener.accept(
@@ -237,7 +249,6 @@ final class Scheduler {
         for (Work work : step) {
             apply(work.sequence(), work.span(), work.span().draw() == null ? null : sampled.next());
         }
-        totals.steps.incrementAndGet();
     }
 
     private void apply(Sequence sequence, Span span, @Nullable Sample sample) {
@@ -259,6 +270,7 @@ final class Scheduler {
             sequence.phase = Sequence.Phase.LENDING;
         } else if (token != null) {
             totals.generatedTokens.incrementAndGet();
+            totals.decodedTokens.addAndGet(prefilling ? 0 : 1);
             sequence.listener.accept(new JobEvent.Emitted(token));
             extend(sequence, token);
         }

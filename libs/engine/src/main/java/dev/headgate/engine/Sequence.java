@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.headgate.engine.cache.Loader;
 import dev.headgate.engine.cache.PagedCache;
 import dev.headgate.protocol.cache.Slots;
+import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.cache.TokenChain;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Progress;
@@ -14,6 +15,8 @@ import dev.headgate.runtime.Draw;
 import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.Span;
 import java.util.Arrays;
+import java.util.EnumMap;
+import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +47,8 @@ final class Sequence {
 
     /** Since the last admission. */
     int loads;
+
+    final Map<Tier, Integer> loadedTokens = new EnumMap<>(Tier.class);
 
     boolean preempted;
 

@@ -78,6 +78,17 @@ public final class Flags {
             add(define("log-level", choice(LogLevel.values()), LISTENERS, "The least severe messages to log.")
                     .byDefault("info"));
 
+    public static final Setting<LogFormat> LOG_FORMAT =
+            add(define("log-format", choice(LogFormat.values()), LISTENERS, "With json, each line is one object.")
+                    .byDefault("text"));
+
+    public static final Setting<Optional<URI>> OTLP_TRACES_ENDPOINT = add(define(
+                    "otlp-traces-endpoint",
+                    ValueType.collectorUrl().optional(),
+                    LISTENERS,
+                    "An OpenTelemetry collector that takes OTLP over HTTP, to send spans to.")
+            .byDefault(Optional.empty(), "none"));
+
     public static final Setting<Boolean> EXIT_WITH_PARENT =
             add(define("exit-with-parent", ValueType.onOff(), SERVICES, "Exit when standard input closes.")
                     .hidden()
@@ -105,6 +116,13 @@ public final class Flags {
                     "Whether to refuse requests that would miss their deadline; observe only reports them.")
             .byDefault("enforce"));
 
+    public static final Setting<Optional<Path>> STATE_DIR = add(define(
+                    "state-dir",
+                    ValueType.path("DIR").optional(),
+                    ROUTERS,
+                    "A folder in which the router's flight recorder outlives a restart.")
+            .byDefault(Optional.empty(), "none"));
+
     public static final Setting<PlacementPolicy> POLICY = add(define(
                     "policy",
                     choice(PlacementPolicy.values()),
@@ -120,7 +138,7 @@ public final class Flags {
                     "admin-key",
                     ValueType.secret("KEY").optional(),
                     ROUTERS,
-                    "The bearer token for /status, /workers and /flush_cache.")
+                    "The bearer token for the console and the routes that inspect or change the cluster.")
             .byDefault(Optional.empty(), "the API key, if it is the only key"));
 
     public static final Setting<List<TenantConfig>> TENANTS =

@@ -95,6 +95,9 @@ public final class Launch {
         System.setProperty("quarkus.http.host", settings.get(Flags.HOST));
         System.setProperty("quarkus.http.port", settings.get(Flags.PORT).toString());
         System.setProperty("quarkus.log.level", settings.get(Flags.LOG_LEVEL).name());
+        System.setProperty(
+                "quarkus.log.console.json.enabled", Boolean.toString(settings.get(Flags.LOG_FORMAT) == LogFormat.JSON));
+        System.setProperty("quarkus.log.console.json.additional-field.role.value", role.label());
         if (settings.get(Flags.EXIT_WITH_PARENT)) {
             ParentWatch.start();
         }

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import java.math.BigDecimal;
 import java.net.URI;
+import java.net.URISyntaxException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -181,6 +182,24 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
                 urls.add(url);
             }
             return List.copyOf(urls);
+        });
+    }
+
+    /** One without a path gets OTLP's own. */
+    static ValueType<URI> collectorUrl() {
+        return single("URL", text -> {
+            String expectation = "expected an OTLP/HTTP address such as http://127.0.0.1:4318";
+            try {
+                var url = new URI(text.contains("://") ? text : "http://" + text);
+                if (!List.of("http", "https").contains(url.getScheme())
+                        || url.getHost() == null
+                        || url.getPort() > MAX_PORT) {
+                    throw new IllegalArgumentException(expectation);
+                }
+                return url.getPath().length() <= 1 ? url.resolve("/v1/traces") : url;
+            } catch (URISyntaxException e) {
+                throw new IllegalArgumentException(expectation, e);
+            }
         });
     }
 

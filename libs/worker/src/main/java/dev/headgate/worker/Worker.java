@@ -6,6 +6,7 @@ import dev.headgate.engine.JobEvent;
 import dev.headgate.protocol.message.Failure;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Loop;
+import dev.headgate.protocol.trace.Tracing;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -23,13 +24,15 @@ public final class Worker {
     private final LoadReport.Identity identity;
     private final Loop loop;
     private final Executor background;
+    private final Tracing tracing;
     private volatile boolean draining;
     private volatile boolean failed;
     private volatile @Nullable Watchdog watchdog;
     private volatile @Nullable Backend backend;
 
     /** @param background runs copies and checksums, in the order given */
-    public Worker(LoadReport.Identity identity, Loop loop, Executor background) {
+    public Worker(LoadReport.Identity identity, Loop loop, Executor background, Tracing tracing) {
+        this.tracing = tracing;
         this.identity = identity;
         this.loop = loop;
         this.background = background;
@@ -45,6 +48,10 @@ public final class Worker {
 
     public Executor background() {
         return background;
+    }
+
+    public Tracing tracing() {
+        return tracing;
     }
 
     public LoadReport.State state() {

@@ -9,11 +9,14 @@ import dev.headgate.worker.shell.WorkerShell;
 import dev.headgate.worker.transport.Transports;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.Timer;
 import io.vertx.core.Vertx;
 import io.vertx.ext.web.Router;
 import jakarta.enterprise.event.Observes;
 import jakarta.enterprise.inject.Produces;
 import jakarta.inject.Singleton;
+import java.time.Duration;
+import java.util.stream.LongStream;
 
 /** Puts the request streams on the worker's HTTP server. */
 @Singleton
@@ -26,11 +29,18 @@ final class DecodeService {
     }
 
     void start(@Observes Router router, WorkerShell shell, Settings settings, MeterRegistry registry) {
+        Timer transferTimes = Timer.builder("headgate.kv.transfer")
+                .description("The time that a hand-over spent reading and checking pages")
+                .serviceLevelObjectives(LongStream.of(1, 5, 25, 100, 500, 2_500, 10_000)
+                        .mapToObj(Duration::ofMillis)
+                        .toArray(Duration[]::new))
+                .register(registry);
         var streams = new Streams(
                 shell.worker(),
                 new Http2Network(shell.loop(), shell.secret()),
                 Transports.of(settings, shell.worker(), shell.loop(), shell.secret()),
-                settings.get(Flags.LOCAL_PREFILL_TOKENS));
+                settings.get(Flags.LOCAL_PREFILL_TOKENS),
+                transferTimes::record);
         FunctionCounter.builder(
                         "headgate.kv.read.bytes",
                         streams,

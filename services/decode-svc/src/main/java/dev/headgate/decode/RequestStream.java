@@ -13,8 +13,12 @@ import dev.headgate.protocol.message.Progress;
 import dev.headgate.protocol.message.ToDecode;
 import dev.headgate.protocol.message.Token;
 import dev.headgate.protocol.net.Channel;
+import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.worker.Worker;
+import io.opentelemetry.api.trace.Span;
+import io.opentelemetry.api.trace.StatusCode;
 import java.util.List;
+import java.util.Locale;
 import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
 
@@ -25,7 +29,7 @@ import org.jspecify.annotations.Nullable;
 final class RequestStream implements Channel.Listener<ToDecode> {
     private static final Logger LOG = Logger.getLogger(RequestStream.class);
 
-    private record Running(ToDecode.Start start, Engine.Ticket ticket) {}
+    private record Running(ToDecode.Start start, Engine.Ticket ticket, Span span) {}
 
     private final Streams streams;
     private final Worker worker;
@@ -58,7 +62,15 @@ final class RequestStream implements Channel.Listener<ToDecode> {
     private void start(ToDecode.Start start) {
         switch (worker.submit(streams.job(start), this::onEvent)) {
             case Engine.Submission.Refused(Failure failure) -> fail(failure);
-            case Engine.Submission.Accepted(Engine.Ticket ticket) -> running = new Running(start, ticket);
+            case Engine.Submission.Accepted(Engine.Ticket ticket) ->
+                running = new Running(
+                        start,
+                        ticket,
+                        worker.tracing()
+                                .serving("attempt", start.generation())
+                                .setAttribute(
+                                        "headgate.attempt", start.generation().attempt() + 1)
+                                .startSpan());
         }
     }
 
@@ -69,6 +81,7 @@ final class RequestStream implements Channel.Listener<ToDecode> {
         switch (event) {
             case JobEvent.Reserved reserved -> openRoom(running, reserved);
             case JobEvent.Prefilled prefilled -> router.send(prefilled.progress());
+            case JobEvent.Preempted _ -> reach(FromDecode.Milestone.PREEMPTED);
             case JobEvent.Emitted(Token token) -> router.send(token);
             case JobEvent.Failed(Failure failure) -> fail(failure);
             case JobEvent.Finished(FinishReason reason) -> {
@@ -80,13 +93,26 @@ final class RequestStream implements Channel.Listener<ToDecode> {
 
     /** A preempted job opens another room when it resumes. */
     private void openRoom(Running job, JobEvent.Reserved reserved) {
-        Generation generation = reserved.generation();
+        Generation generation = Tracing.under(job.span(), reserved.generation());
         String name = generation.requestId() + "/" + generation.attempt() + "/" + roomsOpened++;
-        room = streams.openRoom(job.start(), name, reserved, new HandOver(name, job.ticket()));
+        reach(FromDecode.Milestone.ROOM_OPENED);
+        room = streams.openRoom(
+                job.start(),
+                name,
+                new JobEvent.Reserved(generation, reserved.slots(), reserved.held()),
+                new HandOver(name, job.ticket()));
+    }
+
+    private void reach(FromDecode.Milestone milestone) {
+        router.send(new FromDecode.Reached(milestone));
+        requireNonNull(running).span().addEvent(milestone.name().toLowerCase(Locale.ROOT));
     }
 
     private void fail(Failure failure) {
         router.sendAndClose(failure);
+        if (running != null) {
+            running.span().setStatus(StatusCode.ERROR, failure.message());
+        }
         stop(failure.message());
     }
 
@@ -95,6 +121,7 @@ final class RequestStream implements Channel.Listener<ToDecode> {
             return;
         }
         LOG.debugf("request %s ended: %s", running.start().generation().requestId(), reason);
+        running.span().setAttribute("headgate.ending", reason).end();
         if (room == null) {
             running.ticket().close();
         } else {
@@ -132,6 +159,8 @@ final class RequestStream implements Channel.Listener<ToDecode> {
 
         @Override
         public void onConfirmed() {
+            streams.countTransfer(requireNonNull(room).readingTime());
+            reach(FromDecode.Milestone.HANDED_OVER);
             room = null;
             streams.closeRoom(name);
             ticket.filled(requireNonNull(first));

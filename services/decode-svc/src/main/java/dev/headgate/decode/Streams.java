@@ -19,9 +19,11 @@ import dev.headgate.protocol.transport.KvTransport;
 import dev.headgate.worker.Backend;
 import dev.headgate.worker.Worker;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Serves the routers' request streams, and counts what their hand-overs read. */
@@ -30,11 +32,19 @@ public final class Streams implements Http2Transport.Source {
     private final Network network;
     private final KvTransport transport;
     private final int localPrefillTokens;
+    private final Consumer<Duration> transferTimes;
     private final Map<String, JobEvent.Reserved> rooms = new HashMap<>();
     private final AtomicLong bytesRead = new AtomicLong();
     private volatile @Nullable String lastTransport;
 
-    public Streams(Worker worker, Network network, KvTransport transport, int localPrefillTokens) {
+    /** @param transferTimes hears how long each completed hand-over was reading */
+    public Streams(
+            Worker worker,
+            Network network,
+            KvTransport transport,
+            int localPrefillTokens,
+            Consumer<Duration> transferTimes) {
+        this.transferTimes = transferTimes;
         this.worker = worker;
         this.network = network;
         this.transport = transport;
@@ -91,6 +101,10 @@ public final class Streams implements Http2Transport.Source {
 
     void closeRoom(String room) {
         rooms.remove(room);
+    }
+
+    void countTransfer(Duration readingTime) {
+        transferTimes.accept(readingTime);
     }
 
     void countRead(String transportName, long bytes) {

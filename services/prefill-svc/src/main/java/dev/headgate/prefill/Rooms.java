@@ -20,6 +20,8 @@ import dev.headgate.protocol.net.Wire;
 import dev.headgate.protocol.transport.Http2Transport;
 import dev.headgate.protocol.transport.KvTransport;
 import dev.headgate.worker.Worker;
+import io.opentelemetry.api.trace.Span;
+import io.opentelemetry.api.trace.StatusCode;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.List;
@@ -52,7 +54,7 @@ public final class Rooms implements Http2Transport.Source {
         return lender == null ? null : lender.pinned(kind, index);
     }
 
-    private record Loan(String room, Lender lender, Engine.Ticket ticket) {}
+    private record Loan(String room, Lender lender, Engine.Ticket ticket, Span span) {}
 
     private final class Room implements Channel.Listener<ToPrefill> {
         private final Channel<ToPrefill, FromPrefill> decode;
@@ -98,7 +100,14 @@ public final class Rooms implements Http2Transport.Source {
                 case Engine.Submission.Accepted(Engine.Ticket ticket) -> {
                     KvPool pool = worker.backend().orElseThrow().pool();
                     var lender = new Lender(worker.loop(), worker.background(), pool, decode, open.heldPages());
-                    loan = new Loan(open.room(), lender, ticket);
+                    loan = new Loan(
+                            open.room(),
+                            lender,
+                            ticket,
+                            worker.tracing()
+                                    .serving("room", open.generation())
+                                    .setAttribute("headgate.held_pages", open.heldPages())
+                                    .startSpan());
                     lenders.put(open.room(), lender);
                 }
             }
@@ -109,10 +118,15 @@ public final class Rooms implements Http2Transport.Source {
                 return;
             }
             switch (event) {
-                case JobEvent.Prefilled(Progress progress, Slots slots, List<Token> tokens) ->
+                case JobEvent.Prefilled(Progress progress, Slots slots, List<Token> tokens) -> {
+                    loan.span()
+                            .setAttribute("headgate.cached_tokens", progress.cachedTokens())
+                            .setAttribute(
+                                    "headgate.computed_tokens", progress.computedTokens() - progress.cachedTokens());
                     loan.lender().offer(slots, progress, tokens);
+                }
                 case JobEvent.Failed(Failure failure) -> fail(failure);
-                case JobEvent.Reserved _, JobEvent.Emitted _, JobEvent.Finished _ ->
+                case JobEvent.Reserved _, JobEvent.Preempted _, JobEvent.Emitted _, JobEvent.Finished _ ->
                     throw new IllegalStateException(
                             "a lent prompt got " + event.getClass().getSimpleName());
             }
@@ -125,6 +139,9 @@ public final class Rooms implements Http2Transport.Source {
 
         private void fail(Failure failure) {
             decode.sendAndClose(failure);
+            if (loan != null) {
+                loan.span().setStatus(StatusCode.ERROR, failure.message());
+            }
             close(failure.message());
         }
 
@@ -134,6 +151,7 @@ public final class Rooms implements Http2Transport.Source {
                 LOG.debugf("room %s ended: %s", loan.room(), reason);
                 lenders.remove(loan.room());
                 loan.ticket().close();
+                loan.span().setAttribute("headgate.ending", reason).end();
                 loan = null;
             }
         }

@@ -1,11 +1,15 @@
 package dev.headgate.router;
 
+import static dev.headgate.router.AdminGate.onLoop;
+import static dev.headgate.router.AdminGate.show;
+
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.launch.WorkerUrl;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Loop;
+import dev.headgate.router.AdminGate.Answer;
 import dev.headgate.router.access.KeyCheck;
 import dev.headgate.router.dispatch.Dispatcher;
 import dev.headgate.router.fleet.Fleet;
@@ -13,7 +17,6 @@ import dev.headgate.router.fleet.WorkerStatus;
 import dev.headgate.router.openai.ApiError;
 import dev.headgate.router.openai.SmallBody;
 import io.vertx.core.Future;
-import io.vertx.core.http.HttpHeaders;
 import io.vertx.ext.web.Router;
 import io.vertx.ext.web.RoutingContext;
 import java.net.URI;
@@ -21,19 +24,13 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
-import java.util.function.Function;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jboss.logging.Logger;
 
-/** {@code /status}, {@code /workers} and {@code /flush_cache}: the routes that inspect or change the cluster. */
+/** The routes that inspect or change the cluster. */
 final class AdminRoutes {
     private static final Logger LOG = Logger.getLogger(AdminRoutes.class);
-
-    private record Answer(int status, ObjectNode body) {}
 
     private final Dispatcher dispatcher;
     private final Fleet fleet;
@@ -48,9 +45,9 @@ final class AdminRoutes {
     }
 
     void register(Router router) {
-        route(router, "/status", Map.of("GET", _ -> show(StatusJson.cluster(dispatcher))));
-        route(
-                router,
+        var gate = new AdminGate(router, keyCheck);
+        gate.route("/status", Map.of("GET", _ -> show(StatusJson.cluster(dispatcher))));
+        gate.route(
                 "/workers",
                 Map.of(
                         "GET",
@@ -59,35 +56,16 @@ final class AdminRoutes {
                         this::add,
                         "DELETE",
                         this::remove));
-        route(router, "/workers/drain", Map.of("POST", this::drain));
-        route(router, "/flush_cache", Map.of("POST", this::flush));
-    }
-
-    private void route(Router router, String path, Map<String, Function<RoutingContext, Future<Answer>>> methods) {
-        String allowed = String.join(", ", new TreeSet<>(methods.keySet()));
-        router.route(path)
-                .handler(routing -> Future.succeededFuture()
-                        .compose(_ -> {
-                            keyCheck.requireAdmin(routing.request());
-                            var method = methods.get(routing.request().method().name());
-                            if (method == null) {
-                                routing.response().putHeader(HttpHeaders.ALLOW, allowed);
-                                throw ApiError.of(405, "method_not_allowed", "This route takes only " + allowed + ".");
-                            }
-                            return method.apply(routing);
-                        })
-                        .onComplete(answer -> send(routing, answer), failure -> fail(routing, failure)));
-    }
-
-    private static Future<Answer> show(ObjectNode body) {
-        return Future.succeededFuture(new Answer(200, body));
+        gate.route("/workers/drain", Map.of("POST", this::drain));
+        gate.route("/prometheus/targets", Map.of("GET", _ -> show(StatusJson.scrapeTargets(fleet.snapshot()))));
+        gate.route("/flush_cache", Map.of("POST", this::flush));
     }
 
     private Future<Answer> add(RoutingContext routing) {
         return SmallBody.receive(routing).compose(body -> {
             URI url = body.get("url", WorkerUrl::parse);
             LoadReport.Role role = body.get("role", AdminRoutes::role);
-            return onLoop(routing, () -> add(url, role));
+            return onLoop(loop, routing, () -> add(url, role));
         });
     }
 
@@ -108,7 +86,7 @@ final class AdminRoutes {
     private Future<Answer> drain(RoutingContext routing) {
         return SmallBody.receive(routing).compose(body -> {
             URI url = body.get("url", WorkerUrl::parse);
-            return onLoop(routing, () -> {
+            return onLoop(loop, routing, () -> {
                 if (fleet.drain(url)) {
                     LOG.infof("worker %s gets no new work", url);
                 }
@@ -119,7 +97,7 @@ final class AdminRoutes {
 
     private Future<Answer> remove(RoutingContext routing) {
         URI url = SmallBody.parse("url", onlyUrl(routing), WorkerUrl::parse);
-        return onLoop(routing, () -> {
+        return onLoop(loop, routing, () -> {
             ObjectNode last = describe(url);
             fleet.remove(url);
             LOG.infof("worker %s was removed", url);
@@ -190,32 +168,11 @@ final class AdminRoutes {
                 .findFirst();
     }
 
-    private Future<Answer> onLoop(RoutingContext routing, Supplier<Answer> change) {
-        return Future.fromCompletionStage(
-                CompletableFuture.supplyAsync(change, loop), routing.vertx().getOrCreateContext());
-    }
-
     private static LoadReport.Role role(String text) {
         return switch (text) {
             case "prefill" -> LoadReport.Role.PREFILL;
             case "decode" -> LoadReport.Role.DECODE;
             default -> throw new IllegalArgumentException("expected prefill or decode");
         };
-    }
-
-    private static void send(RoutingContext routing, Answer answer) {
-        routing.request().resume();
-        routing.response()
-                .setStatusCode(answer.status())
-                .putHeader(HttpHeaders.CONTENT_TYPE, "application/json")
-                .end(answer.body().toString());
-    }
-
-    private static void fail(RoutingContext routing, Throwable failure) {
-        switch (failure) {
-            case CompletionException wrapper when wrapper.getCause() != null -> fail(routing, wrapper.getCause());
-            case ApiError error -> error.send(routing);
-            default -> routing.fail(failure);
-        }
     }
 }

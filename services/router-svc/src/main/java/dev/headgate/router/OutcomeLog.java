@@ -2,8 +2,11 @@ package dev.headgate.router;
 
 import dev.headgate.router.dispatch.Outcome;
 import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.Locale;
+import java.util.Map;
 import org.jboss.logging.Logger;
+import org.jboss.logging.MDC;
 import org.jspecify.annotations.Nullable;
 
 /** Gives each ended request its one log line. */
@@ -18,19 +21,42 @@ final class OutcomeLog {
         }
     }
 
+    /** For JSON logs, which then have each value as a field under {@code mdc} too. */
+    static void writeWithFields(Outcome outcome) {
+        Map<String, String> fields = fields(outcome);
+        fields.put("request_id", outcome.requestId());
+        fields.forEach(MDC::put);
+        try {
+            write(outcome);
+        } finally {
+            fields.keySet().forEach(MDC::remove);
+        }
+    }
+
     static String line(Outcome outcome) {
-        return "request " + outcome.requestId()
-                + " cause=" + outcome.cause()
-                + " stage=" + outcome.stage().name().toLowerCase(Locale.ROOT)
-                + " tenant=" + outcome.tenant()
-                + " prompt=" + outcome.promptTokens()
-                + " cached=" + outcome.cachedTokens()
-                + " output=" + outcome.outputTokens()
-                + " attempts=" + outcome.attempts()
-                + " predicted_ms=" + millis(outcome.predicted())
-                + " first_token_ms=" + millis(outcome.firstToken())
-                + " total_ms=" + millis(outcome.total())
-                + (outcome.wouldRefuse() ? " would_refuse=true" : "");
+        var line = new StringBuilder("request ").append(outcome.requestId());
+        fields(outcome)
+                .forEach((name, value) ->
+                        line.append(' ').append(name).append('=').append(value));
+        return line.toString();
+    }
+
+    private static Map<String, String> fields(Outcome outcome) {
+        Map<String, String> fields = new LinkedHashMap<>();
+        fields.put("cause", outcome.cause());
+        fields.put("stage", outcome.stage().name().toLowerCase(Locale.ROOT));
+        fields.put("tenant", outcome.tenant());
+        fields.put("prompt", Integer.toString(outcome.promptTokens()));
+        fields.put("cached", Integer.toString(outcome.cachedTokens()));
+        fields.put("output", Integer.toString(outcome.outputTokens()));
+        fields.put("attempts", Integer.toString(outcome.attempts()));
+        fields.put("predicted_ms", millis(outcome.predicted()));
+        fields.put("first_token_ms", millis(outcome.firstToken()));
+        fields.put("total_ms", millis(outcome.total()));
+        if (outcome.wouldRefuse()) {
+            fields.put("would_refuse", "true");
+        }
+        return fields;
     }
 
     private static String millis(@Nullable Duration duration) {

@@ -1,23 +1,40 @@
 package dev.headgate.router;
 
+import dev.headgate.protocol.message.FinishReason;
+import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.router.dispatch.Census;
+import dev.headgate.router.dispatch.Diagnosis;
 import dev.headgate.router.dispatch.Dispatcher;
+import dev.headgate.router.dispatch.Ending;
 import dev.headgate.router.dispatch.Outcome;
+import dev.headgate.router.dispatch.Phase;
+import dev.headgate.router.explain.Flight;
+import dev.headgate.router.explain.Recorder;
+import dev.headgate.router.fleet.Fleet;
+import dev.headgate.router.fleet.WorkerStatus;
 import dev.headgate.router.tenant.Allowances;
 import io.micrometer.core.instrument.Counter;
+import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.Meter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Timer;
 import java.time.Duration;
+import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 
 /** The router's series. Labels come from enums and the config file, never from a request. Any thread may call it. */
 final class RouterMetrics {
-    private static final Duration[] BUCKETS = LongStream.of(25, 100, 250, 1_000, 2_500, 10_000, 30_000, 60_000)
-            .mapToObj(Duration::ofMillis)
-            .toArray(Duration[]::new);
+    private static final Duration[] BUCKETS =
+            millis(25, 100, 250, 500, 1_000, 2_500, 5_000, 10_000, 20_000, 30_000, 60_000, 120_000);
+    private static final Duration[] GAP_BUCKETS = millis(5, 10, 20, 35, 50, 75, 100, 250, 500, 1_000, 5_000);
 
     private final MeterRegistry registry;
     private final Meter.MeterProvider<Counter> requests;
@@ -29,6 +46,10 @@ final class RouterMetrics {
     private final Counter wouldRefuse;
     private final Counter failovers;
     private final Timer firstToken;
+    private final Timer predictedFirstToken;
+    private final Timer tokenGap;
+    private final Meter.MeterProvider<Counter> refusals;
+    private final Meter.MeterProvider<Counter> aborts;
     private final Timer late;
     private final Timer early;
 
@@ -48,12 +69,38 @@ final class RouterMetrics {
         failovers = counter("failovers", "Attempts beyond a request's first").register(registry);
         firstToken = timer("time.to.first.token", "From a request's arrival to its first token")
                 .register(registry);
+        predictedFirstToken = timer(
+                        "predicted.time.to.first.token", "What admission predicted, for requests that got a token")
+                .register(registry);
+        tokenGap = timer("inter.token.latency", "Between two tokens of one request")
+                .serviceLevelObjectives(GAP_BUCKETS)
+                .register(registry);
+        refusals = counter("refusals", "Requests that got a 429, by how far they got")
+                .withRegistry(registry);
+        aborts = counter("aborts", "Requests whose client left, by how far they got")
+                .withRegistry(registry);
+        // A counter that appeared with its first count would have no rate for it.
+        for (Ending.Cause cause : Ending.Cause.values()) {
+            requests.withTag("cause", cause.code());
+            Stream.of(Outcome.Stage.values()).forEach(stage -> unserved(cause, stage));
+        }
+        Stream.of(FinishReason.values()).forEach(reason -> requests.withTag("cause", label(reason)));
         String error = "How far a first token came from its prediction";
         late = timer("prediction.error", error).tag("side", "late").register(registry);
         early = timer("prediction.error", error).tag("side", "early").register(registry);
     }
 
-    void watch(Dispatcher dispatcher, Allowances allowances) {
+    void watch(Dispatcher dispatcher, Allowances allowances, Recorder recorder) {
+        watchBacklog(dispatcher.census());
+        watchFleet(dispatcher.fleet());
+        for (Diagnosis cause : Diagnosis.values()) {
+            gauge(
+                            "diagnosis",
+                            "1 for the cause of the trouble that goes on now, or for healthy",
+                            () -> recorder.present() == cause ? 1 : 0)
+                    .tag("cause", cause.code())
+                    .register(registry);
+        }
         gauge("queued.requests", "Requests in the router's queue", dispatcher::queuedRequests)
                 .register(registry);
         gauge("running.requests", "Requests placed on workers", dispatcher::runningRequests)
@@ -67,11 +114,81 @@ final class RouterMetrics {
         }
     }
 
+    private void watchBacklog(Census census) {
+        gauge(
+                        "backlog.requests",
+                        "Requests without a first token",
+                        () -> census.pressure().backlogRequests())
+                .register(registry);
+        gauge(
+                        "backlog.tokens",
+                        "Their prompt tokens that are still to be computed",
+                        () -> census.pressure().backlogTokens())
+                .register(registry);
+        gauge(
+                        "deadline.seconds",
+                        "The median deadline of recent requests",
+                        () -> census.pressure().deadlineSeconds())
+                .register(registry);
+        for (Phase phase : Phase.afterIntake()) {
+            gauge(
+                            "stage.requests",
+                            "Requests at a stage",
+                            () -> census.pressure().requests(phase))
+                    .tag("stage", phase.code())
+                    .register(registry);
+            gauge(
+                            "oldest.wait.seconds",
+                            "The longest that any request has been at its present stage",
+                            () -> census.oldestSeconds(phase))
+                    .tag("stage", phase.code())
+                    .register(registry);
+        }
+        FunctionCounter.builder(
+                        "headgate.handover.failures",
+                        census,
+                        source -> source.faults().handOverFailures())
+                .description("Hand-overs that broke off, or brought damaged pages")
+                .register(registry);
+    }
+
+    private void watchFleet(Fleet fleet) {
+        for (LoadReport.Role role : LoadReport.Role.values()) {
+            Function<Predicate<WorkerStatus>, Supplier<Number>> counting = test -> () -> fleet.snapshot().stream()
+                    .filter(worker -> worker.role() == role && test.test(worker))
+                    .count();
+            for (LoadReport.State state : LoadReport.State.values()) {
+                gauge("workers", "Workers that this router lists", counting.apply(worker -> worker.state() == state))
+                        .tags("role", label(role), "state", label(state))
+                        .register(registry);
+            }
+            for (boolean open : List.of(true, false)) {
+                gauge("breakers", "Their circuit breakers", counting.apply(worker -> worker.breakerOpen() == open))
+                        .tags("role", label(role), "state", open ? "open" : "closed")
+                        .register(registry);
+            }
+        }
+    }
+
+    void countTokenGap(long nanos) {
+        tokenGap.record(nanos, TimeUnit.NANOSECONDS);
+    }
+
+    private Optional<Counter> unserved(Ending.Cause cause, Outcome.Stage stage) {
+        return switch (Flight.Result.of(cause)) {
+            case REFUSED -> Optional.of(refusals.withTags("cause", cause.code(), "stage", label(stage)));
+            case ABANDONED -> Optional.of(aborts.withTags("cause", cause.code(), "stage", label(stage)));
+            case SERVED, FAILED -> Optional.empty();
+        };
+    }
+
     void count(Outcome outcome) {
+        if (outcome.ending() instanceof Ending.Failed failed) {
+            unserved(failed.cause(), outcome.stage()).ifPresent(Counter::increment);
+        }
         String cause = outcome.cause();
         requests.withTag("cause", cause).increment();
-        endings.withTags("cause", cause, "stage", outcome.stage().name().toLowerCase(Locale.ROOT))
-                .increment();
+        endings.withTags("cause", cause, "stage", label(outcome.stage())).increment();
         tenantRequests.withTags("cause", cause, "tenant", outcome.tenant()).increment();
         failovers.increment(Math.max(0, outcome.attempts() - 1));
         if (outcome.wouldRefuse()) {
@@ -87,9 +204,18 @@ final class RouterMetrics {
         outputTokens.increment(outcome.outputTokens());
         Duration predicted = outcome.predicted();
         if (predicted != null) {
+            predictedFirstToken.record(predicted);
             Duration error = wait.minus(predicted);
             (error.isNegative() ? early : late).record(error.abs());
         }
+    }
+
+    private static String label(Enum<?> value) {
+        return value.name().toLowerCase(Locale.ROOT);
+    }
+
+    private static Duration[] millis(long... bounds) {
+        return LongStream.of(bounds).mapToObj(Duration::ofMillis).toArray(Duration[]::new);
     }
 
     private static Counter.Builder counter(String name, String description) {

@@ -2,6 +2,7 @@ package dev.headgate.router;
 
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
+import dev.headgate.launch.LogFormat;
 import dev.headgate.launch.PlacementPolicy;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
@@ -11,11 +12,14 @@ import dev.headgate.protocol.http.ClusterSecret;
 import dev.headgate.protocol.http.Http2Network;
 import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.router.access.KeyCheck;
 import dev.headgate.router.access.Keyring;
 import dev.headgate.router.dispatch.Dispatcher;
 import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Policy;
+import dev.headgate.router.explain.Recorder;
+import dev.headgate.router.explain.StateFolder;
 import dev.headgate.router.openai.OpenAiRoutes;
 import dev.headgate.router.openai.ServedModel;
 import dev.headgate.router.tenant.Allowances;
@@ -29,6 +33,8 @@ import io.vertx.ext.web.Router;
 import jakarta.enterprise.event.Observes;
 import jakarta.enterprise.inject.Produces;
 import jakarta.inject.Singleton;
+import java.io.IOException;
+import java.time.InstantSource;
 import java.util.Optional;
 import java.util.Random;
 import java.util.function.Consumer;
@@ -65,6 +71,39 @@ final class RouterService {
 
     @Produces
     @Singleton
+    Outcomes outcomes(RouterMetrics metrics, Settings settings) {
+        var outcomes = new Outcomes();
+        outcomes.subscribe(metrics::count);
+        outcomes.subscribe(
+                settings.get(Flags.LOG_FORMAT) == LogFormat.JSON ? OutcomeLog::writeWithFields : OutcomeLog::write);
+        return outcomes;
+    }
+
+    @Produces
+    @Singleton
+    Tracing tracing(Settings settings) {
+        return Tracing.to(settings.get(Flags.OTLP_TRACES_ENDPOINT), Role.ROUTER.label(), Launch.version());
+    }
+
+    @Produces
+    @Singleton
+    Recorder recorder(
+            Dispatcher dispatcher, VertxLoop loop, Outcomes outcomes, RouterMetrics metrics, Allowances allowances) {
+        var recorder = new Recorder(dispatcher, InstantSource.system(), RouterMain.state());
+        outcomes.subscribe(recorder::record);
+        metrics.watch(dispatcher, allowances, recorder);
+        loop.execute(() -> recorder.start(loop));
+        return recorder;
+    }
+
+    @Produces
+    @Singleton
+    ExplainRoutes explain(Recorder recorder, Dispatcher dispatcher, VertxLoop loop, Keyring keys) {
+        return new ExplainRoutes(recorder, dispatcher, loop, new KeyCheck(keys));
+    }
+
+    @Produces
+    @Singleton
     Keyring keys(Settings settings) {
         return new Keyring(settings.get(Flags.API_KEY), settings.get(Flags.ADMIN_KEY), settings.get(Flags.TENANTS));
     }
@@ -77,11 +116,10 @@ final class RouterService {
 
     @Produces
     @Singleton
-    Dispatcher dispatcher(Settings settings, VertxLoop loop, Allowances allowances, RouterMetrics metrics) {
+    Dispatcher dispatcher(Settings settings, VertxLoop loop, Allowances allowances, Outcomes outcomes) {
         var network = new Http2Network(loop, ClusterSecret.of(settings.get(Flags.CLUSTER_SECRET)));
         Consumer<Outcome> settle = allowances::settle;
-        var dispatcher = new Dispatcher(loop, network, policy(settings), new Random(), settle.andThen(report(metrics)));
-        metrics.watch(dispatcher, allowances);
+        var dispatcher = new Dispatcher(loop, network, policy(settings), new Random(), settle.andThen(outcomes));
         loop.execute(() -> {
             settings.get(Flags.PREFILL).forEach(url -> dispatcher.fleet().add(url, LoadReport.Role.PREFILL));
             settings.get(Flags.DECODE).forEach(url -> dispatcher.fleet().add(url, LoadReport.Role.DECODE));
@@ -97,12 +135,16 @@ final class RouterService {
             Keyring keys,
             Dispatcher dispatcher,
             Allowances allowances,
-            RouterMetrics metrics) {
+            RouterMetrics metrics,
+            Outcomes outcomes,
+            Tracing tracing) {
+        var spans = new RequestSpans(tracing);
+        outcomes.subscribe(spans::end);
         return new OpenAiRoutes(
                 vertx,
                 new KeyCheck(keys)::requireTenant,
-                new TenantLimiter(dispatcher, allowances, report(metrics)),
-                report(metrics),
+                new Observed(new TenantLimiter(dispatcher, allowances, outcomes), spans, metrics),
+                outcomes,
                 () -> Optional.ofNullable(model),
                 settings.get(Flags.MAX_BODY_SIZE));
     }
@@ -133,10 +175,13 @@ final class RouterService {
             Keyring keys,
             OpenAiRoutes api,
             AdminRoutes admin,
+            ExplainRoutes explain,
             ClusterHealth health) {
         api.register(router);
         admin.register(router);
+        explain.register(router);
         health.register(router);
+        Console.register(router);
         keys.warning(settings.get(Flags.HOST)).ifPresent(LOG::warn);
         Thread.ofPlatform().daemon().name("model-loader").start(() -> load(settings));
     }
@@ -153,13 +198,6 @@ final class RouterService {
                 settings.get(Flags.MAX_QUEUED_REQUESTS),
                 settings.get(Flags.MAX_RUNNING_REQUESTS),
                 settings.get(Flags.POLICY) == PlacementPolicy.ROUND_ROBIN);
-    }
-
-    private static Consumer<Outcome> report(RouterMetrics metrics) {
-        return outcome -> {
-            metrics.count(outcome);
-            OutcomeLog.write(outcome);
-        };
     }
 
     private void load(Settings settings) {
@@ -184,7 +222,14 @@ final class RouterService {
         Shutdown.drain(dispatcher, api, settings.get(Flags.SHUTDOWN_GRACE));
     }
 
-    void stop(@Observes ShutdownEvent event, VertxLoop loop, Dispatcher dispatcher) {
+    void stop(@Observes ShutdownEvent event, VertxLoop loop, Dispatcher dispatcher, Recorder recorder, Tracing tracing)
+            throws IOException {
         loop.execute(dispatcher.fleet()::disconnect);
+        recorder.closeSample();
+        StateFolder state = RouterMain.state();
+        if (state != null) {
+            state.close();
+        }
+        tracing.close();
     }
 }

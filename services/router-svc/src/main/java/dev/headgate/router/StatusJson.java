@@ -5,6 +5,8 @@ import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.router.dispatch.Dispatcher;
+import dev.headgate.router.dispatch.Phase;
+import dev.headgate.router.dispatch.Pressure;
 import dev.headgate.router.fleet.WorkerStatus;
 import java.util.List;
 import java.util.Locale;
@@ -15,12 +17,37 @@ final class StatusJson {
     private StatusJson() {}
 
     static ObjectNode cluster(Dispatcher dispatcher) {
-        return JsonNodeFactory.instance
+        Pressure pressure = dispatcher.census().pressure();
+        ObjectNode json = JsonNodeFactory.instance
                 .objectNode()
-                .put("backlog_seconds", Math.round(1000 * dispatcher.backlogSeconds()) / 1000.0)
+                .put("backlog_seconds", rounded(dispatcher.backlogSeconds()))
+                .put("backlog_requests", pressure.backlogRequests())
+                .put("backlog_tokens", pressure.backlogTokens())
+                .put("deadline_seconds", rounded(pressure.deadlineSeconds()))
                 .put("queued_requests", dispatcher.queuedRequests())
-                .put("running_requests", dispatcher.runningRequests())
-                .setAll(workers(dispatcher.fleet().snapshot()));
+                .put("running_requests", dispatcher.runningRequests());
+        ObjectNode stages = json.putObject("stages");
+        for (Phase phase : Phase.afterIntake()) {
+            stages.putObject(phase.code())
+                    .put("requests", pressure.requests(phase))
+                    .put("oldest_seconds", rounded(dispatcher.census().oldestSeconds(phase)));
+        }
+        return json.setAll(workers(dispatcher.fleet().snapshot()));
+    }
+
+    /** The workers, in the form of Prometheus's HTTP service discovery. */
+    static ArrayNode scrapeTargets(List<WorkerStatus> workers) {
+        ArrayNode groups = JsonNodeFactory.instance.arrayNode();
+        for (WorkerStatus worker : workers) {
+            ObjectNode group = groups.addObject();
+            group.putArray("targets").add(worker.url().getAuthority());
+            group.putObject("labels").put("role", worker.role().name().toLowerCase(Locale.ROOT));
+        }
+        return groups;
+    }
+
+    static double rounded(double seconds) {
+        return Math.round(1000 * seconds) / 1000.0;
     }
 
     static ObjectNode workers(List<WorkerStatus> workers) {

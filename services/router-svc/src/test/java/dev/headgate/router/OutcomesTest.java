@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.FinishReason;
 import dev.headgate.router.dispatch.Ending;
+import dev.headgate.router.dispatch.Journey;
 import dev.headgate.router.dispatch.Outcome;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.time.Duration;
@@ -24,7 +25,8 @@ class OutcomesTest {
             Duration.ofMillis(400),
             true,
             Duration.ofMillis(650),
-            Duration.ofMillis(900));
+            Duration.ofMillis(900),
+            Journey.NONE);
     private static final Outcome LEFT = new Outcome(
             "r2",
             "default",
@@ -38,7 +40,8 @@ class OutcomesTest {
             null,
             false,
             null,
-            Duration.ofMillis(20));
+            Duration.ofMillis(20),
+            Journey.NONE);
 
     @Test
     void anEndingIsOneLine() {

@@ -2,6 +2,7 @@ package dev.headgate.engine.cache;
 
 import dev.headgate.engine.disk.DiskStore;
 import dev.headgate.engine.index.KeyListener;
+import dev.headgate.protocol.FileFailures;
 import dev.headgate.protocol.cache.PrefixHash;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -130,6 +131,6 @@ final class DiskTier {
     }
 
     private String describe(IOException e) {
-        return "The disk cache in " + config.folder() + " cannot be written: " + DiskStore.reason(e);
+        return "The disk cache in " + config.folder() + " cannot be written: " + FileFailures.reason(e);
     }
 }

@@ -148,6 +148,7 @@ public final class Loader {
         private final List<Landing.Part> parts = new ArrayList<>();
         private final List<HostTier.Entry> pins = new ArrayList<>();
         private final List<Fetcher.Pinned> fromHost = new ArrayList<>();
+        private final Map<Tier, Integer> loadedTokens = new EnumMap<>(Tier.class);
         private Runnable finish = () -> {};
         private boolean closed;
         private boolean overdue;
@@ -234,6 +235,10 @@ public final class Loader {
             return overdue;
         }
 
+        public Map<Tier, Integer> loadedTokens() {
+            return loadedTokens;
+        }
+
         /** The blocks that had gone or changed. */
         public int damaged() {
             return damaged;
@@ -253,7 +258,10 @@ public final class Loader {
             result.landed().forEach((part, seal) -> {
                 stores.countLoaded(part.tier(), part.kind());
                 switch (part.kind()) {
-                    case PAGE -> lease.adopt(part.page(), seal);
+                    case PAGE -> {
+                        lease.adopt(part.page(), seal);
+                        loadedTokens.merge(part.tier(), plan.chain().pageTokens(), Integer::sum);
+                    }
                     case TAIL -> lease.saveTail((part.page() + 1) * plan.chain().pageTokens(), false);
                 }
             });

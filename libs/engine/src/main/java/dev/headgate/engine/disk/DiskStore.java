@@ -5,13 +5,10 @@ import dev.headgate.protocol.cache.PrefixHash;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.channels.FileChannel;
-import java.nio.file.AccessDeniedException;
 import java.nio.file.DirectoryIteratorException;
 import java.nio.file.DirectoryStream;
-import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.FileStore;
 import java.nio.file.Files;
-import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -69,16 +66,6 @@ public final class DiskStore {
     /** Creates the folder, so that one that cannot be used is refused before a model is loaded. */
     public static void prepare(Path path) throws IOException {
         new Folder(path).create();
-    }
-
-    /** In words, since some of Java's exceptions say only which file. */
-    public static String reason(IOException failure) {
-        return switch (failure) {
-            case AccessDeniedException denied -> "permission denied for " + denied.getFile();
-            case FileAlreadyExistsException exists -> exists.getFile() + " is not a folder";
-            case NoSuchFileException missing -> missing.getFile() + " does not exist";
-            default -> String.valueOf(failure.getMessage());
-        };
     }
 
     /** The smallest cap that holds blocks of these sizes. */

@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** Runs a recording: one upload, a graph or its launches, one download, and one wait. */
 final class CudaProgram implements Program {
@@ -23,6 +24,7 @@ final class CudaProgram implements Program {
     private final PassWriter writer;
     private final MemorySegment results;
     private final Map<Pass, Long> graphs = new HashMap<>();
+    private final AtomicLong graphLaunches = new AtomicLong();
 
     CudaProgram(Context context, long stream, Recording recording, int maxGraphBatch) {
         this.context = context;
@@ -52,11 +54,18 @@ final class CudaProgram implements Program {
             collect(left.subList(0, fitting), samples);
         }
         List<Span> last = left;
-        queue(last);
+        if (queue(last) && last.size() == spans.size()) {
+            graphLaunches.incrementAndGet();
+        }
         return () -> {
             collect(last, samples);
             return samples;
         };
+    }
+
+    @Override
+    public long graphLaunches() {
+        return graphLaunches.get();
     }
 
     private void check(List<Span> spans) {
@@ -72,7 +81,8 @@ final class CudaProgram implements Program {
         }
     }
 
-    private void queue(List<Span> spans) {
+    /** True if it was a graph. */
+    private boolean queue(List<Span> spans) {
         Pass pass = writer.write(spans);
         Long graph = graphs.get(pass);
         if (graph == null) {
@@ -83,6 +93,7 @@ final class CudaProgram implements Program {
         if (pass.draws() > 0) {
             cuda.download(results.asSlice(0, pass.draws() * RESULT_BYTES), recording.results(), stream);
         }
+        return graph != null;
     }
 
     private void launchEach(Pass pass) {

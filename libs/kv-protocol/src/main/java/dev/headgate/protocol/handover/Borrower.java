@@ -16,6 +16,7 @@ import dev.headgate.protocol.net.Route;
 import dev.headgate.protocol.transport.Destination;
 import dev.headgate.protocol.transport.KvTransport;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.List;
@@ -77,6 +78,8 @@ public final class Borrower {
     private int nextPage;
     private boolean tailAnnounced;
     private int pendingReads;
+    private long readingSinceNanos;
+    private long readingNanos;
 
     /** Opens the room. */
     public Borrower(Context context, Peer prefill, ToPrefill.Open open, Slots slots, Listener listener) {
@@ -96,6 +99,11 @@ public final class Borrower {
         if (active()) {
             quarantine();
         }
+    }
+
+    /** For how long reads have been under way, without the waits for prefill between them. */
+    public Duration readingTime() {
+        return Duration.ofNanos(readingNanos);
     }
 
     private boolean active() {
@@ -161,12 +169,16 @@ public final class Borrower {
         KvPool pool = context.pool();
         var destination = new Destination(
                 pool.memory(), pool.offset(block.kind(), slot), pool.blockBytes(block.kind()), context.background());
-        pendingReads++;
+        if (pendingReads++ == 0) {
+            readingSinceNanos = context.loop().nanoTime();
+        }
         reader.read(block, destination)
                 .thenApplyAsync(_ -> pool.checksums(block.kind(), slot), context.background())
                 .whenCompleteAsync(
                         (checksums, error) -> {
-                            pendingReads--;
+                            if (--pendingReads == 0) {
+                                readingNanos += context.loop().nanoTime() - readingSinceNanos;
+                            }
                             if (error != null) {
                                 Throwable cause = error instanceof CompletionException ? error.getCause() : error;
                                 fail(Failure.Cause.PREFILL_LOST, "reading " + name(block) + " failed: " + cause);

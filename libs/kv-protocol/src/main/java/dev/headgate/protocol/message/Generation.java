@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param stopTokenIds tokens that end the output; the one that does is still emitted
  * @param scope where its prefixes start; only requests with equal scopes share cached pages
  * @param overtakes whether this attempt's prompt goes before those already under way
+ * @param traceParent the span that this is part of, in the W3C header's form
  */
 public record Generation(
         String requestId,
@@ -25,8 +26,8 @@ public record Generation(
         int[] stopTokenIds,
         Sampling sampling,
         PrefixHash scope,
-        boolean overtakes) {
-
+        boolean overtakes,
+        @Nullable String traceParent) {
     public Generation {
         requireNonNull(requestId, "requestId");
         requireNonNull(stopTokenIds, "stopTokenIds");
@@ -43,22 +44,49 @@ public record Generation(
     public static Generation of(
             String requestId, int[] promptIds, int maxTokens, int[] stopTokenIds, Sampling sampling) {
         return new Generation(
-                requestId, 0, promptIds, new int[0], maxTokens, stopTokenIds, sampling, PrefixHash.EMPTY, false);
+                requestId, 0, promptIds, new int[0], maxTokens, stopTokenIds, sampling, PrefixHash.EMPTY, false, null);
     }
 
     public Generation resumed(int attempt, int[] emittedIds) {
         return new Generation(
-                requestId, attempt, promptIds, emittedIds, maxTokens, stopTokenIds, sampling, scope, overtakes);
+                requestId,
+                attempt,
+                promptIds,
+                emittedIds,
+                maxTokens,
+                stopTokenIds,
+                sampling,
+                scope,
+                overtakes,
+                traceParent);
     }
 
     public Generation overtaking(boolean overtakes) {
         return new Generation(
-                requestId, attempt, promptIds, emittedIds, maxTokens, stopTokenIds, sampling, scope, overtakes);
+                requestId,
+                attempt,
+                promptIds,
+                emittedIds,
+                maxTokens,
+                stopTokenIds,
+                sampling,
+                scope,
+                overtakes,
+                traceParent);
     }
 
     public Generation limitedTo(int maxTokens) {
         return new Generation(
-                requestId, attempt, promptIds, emittedIds, maxTokens, stopTokenIds, sampling, scope, overtakes);
+                requestId,
+                attempt,
+                promptIds,
+                emittedIds,
+                maxTokens,
+                stopTokenIds,
+                sampling,
+                scope,
+                overtakes,
+                traceParent);
     }
 
     /** Shares cached pages only with those that shared them before, and that have this label too. */
@@ -72,7 +100,22 @@ public record Generation(
                 stopTokenIds,
                 sampling,
                 scope.within(label),
-                overtakes);
+                overtakes,
+                traceParent);
+    }
+
+    public Generation traced(@Nullable String traceParent) {
+        return new Generation(
+                requestId,
+                attempt,
+                promptIds,
+                emittedIds,
+                maxTokens,
+                stopTokenIds,
+                sampling,
+                scope,
+                overtakes,
+                traceParent);
     }
 
     public TokenChain chain(int pageTokens) {

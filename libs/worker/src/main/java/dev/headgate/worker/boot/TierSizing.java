@@ -8,6 +8,7 @@ import dev.headgate.launch.Flags;
 import dev.headgate.launch.HostMemory;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
+import dev.headgate.protocol.FileFailures;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.PoolShape;
@@ -51,7 +52,7 @@ record TierSizing(Settings settings, long availableBytes, long heapBytes) {
         try {
             DiskStore.prepare(folder);
         } catch (IOException e) {
-            throw new StartupException("--hicache-dir " + folder + " cannot be used: " + DiskStore.reason(e), e);
+            throw new StartupException("--hicache-dir " + folder + " cannot be used: " + FileFailures.reason(e), e);
         }
     }
 

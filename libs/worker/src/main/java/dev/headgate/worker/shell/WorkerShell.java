@@ -14,8 +14,10 @@ import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Route;
 import dev.headgate.protocol.net.Wire;
+import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.protocol.transport.Http2Transport;
 import dev.headgate.worker.Backend;
+import dev.headgate.worker.BatchLog;
 import dev.headgate.worker.CacheStreams;
 import dev.headgate.worker.Reports;
 import dev.headgate.worker.Worker;
@@ -38,6 +40,7 @@ import org.jboss.logging.Logger;
 /** Everything of a worker process but its side of the hand-over, which the service adds. */
 public final class WorkerShell {
     private static final Logger LOG = Logger.getLogger(WorkerShell.class);
+    private static final Logger BATCHES = Logger.getLogger(BatchLog.class);
     private static final Duration DRAIN_CHECK_INTERVAL = Duration.ofMillis(20);
 
     private final Role role;
@@ -62,7 +65,11 @@ public final class WorkerShell {
         this.settings = settings;
         this.secret = ClusterSecret.of(settings.get(Flags.CLUSTER_SECRET));
         this.loop = new VertxLoop(vertx);
-        this.worker = new Worker(identity, loop, background);
+        this.worker = new Worker(
+                identity,
+                loop,
+                background,
+                Tracing.to(settings.get(Flags.OTLP_TRACES_ENDPOINT), role.label(), Launch.version()));
         this.loader = new BackendLoader(settings, identity);
     }
 
@@ -119,8 +126,12 @@ public final class WorkerShell {
                 LOG.error("The engine has been stuck for --watchdog-timeout, so this worker exits");
                 exit(1);
             });
+            var batches =
+                    new BatchLog(backend.engine(), backend.pool().shape().pages(), System::nanoTime, BATCHES::info);
             while (!stopping) {
-                if (!backend.engine().step()) {
+                if (backend.engine().step()) {
+                    batches.afterStep();
+                } else {
                     LockSupport.park();
                 }
             }
@@ -185,5 +196,6 @@ public final class WorkerShell {
     public void stop() throws IOException {
         stopping = true;
         loader.close();
+        worker.tracing().close();
     }
 }

@@ -44,7 +44,7 @@ public final class Keyring {
         return isEmpty() || hasAdmin()
                 ? Optional.empty()
                 : Optional.of(
-                        "There are tenants but no --admin-key, so /status, /workers and /flush_cache are closed to all.");
+                        "There are tenants but no --admin-key, so the console, /status and the other admin routes are closed to all.");
     }
 
     boolean isEmpty() {

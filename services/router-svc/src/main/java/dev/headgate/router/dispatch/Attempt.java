@@ -23,6 +23,8 @@ final class Attempt {
 
         void onToken(Attempt attempt);
 
+        void onPreempted();
+
         void onFinished(Attempt attempt);
 
         void onFailure(Attempt attempt, Failure failure);
@@ -37,17 +39,21 @@ final class Attempt {
     final Request request;
     final Placement placement;
     private final int promptTokens;
+    private final int number;
     private final Channel<FromDecode, ToDecode> channel;
     private @Nullable Progress progress;
     private long progressNanos;
     private OptionalLong firstChunkNanos = OptionalLong.empty();
     private int tokens;
     private boolean reported;
+    private boolean inRoom;
 
     Attempt(Request request, Placement placement, Loop loop, Network network, Listener listener) {
         this.request = request;
         this.placement = placement;
         this.promptTokens = request.knownTokens();
+        this.number = request.attempts + 1;
+        request.timeline.enter(Phase.DECODE_WAIT, number, placement.decode(), loop.nanoTime());
         this.channel =
                 Channel.connect(loop, network, placement.decode().url(), Route.GENERATE, new Answers(loop, listener));
         WorkerLink prefill = placement.prefill();
@@ -146,20 +152,46 @@ final class Attempt {
             switch (message) {
                 case Progress latest -> {
                     advance(latest, loop.nanoTime());
+                    enterUnlessPreempted(Phase.PREFILL, inRoom ? placement.prefill() : placement.decode());
                     listener.onProgress();
                 }
                 case Token token -> {
                     tokens++;
+                    enter(inRoom ? Phase.TRANSFER : Phase.DECODE, placement.decode());
                     if (request.deliver(token, progress == null ? 0 : progress.cachedTokens(), loop.nanoTime())) {
                         listener.onToken(Attempt.this);
                     } else {
                         onLost("a token came out of order");
                     }
                 }
+                case FromDecode.Reached(FromDecode.Milestone milestone) -> reach(milestone);
                 case FromDecode.Finished _ when request.finish == null -> onLost("the output ended early");
                 case FromDecode.Finished _ -> listener.onFinished(Attempt.this);
                 case Failure failure -> listener.onFailure(Attempt.this, failure);
             }
+        }
+
+        private void reach(FromDecode.Milestone milestone) {
+            inRoom = milestone == FromDecode.Milestone.ROOM_OPENED;
+            switch (milestone) {
+                case ROOM_OPENED -> enterUnlessPreempted(Phase.PREFILL_WAIT, placement.prefill());
+                case HANDED_OVER -> enter(Phase.DECODE, placement.decode());
+                case PREEMPTED -> {
+                    enter(Phase.PREEMPTED, placement.decode());
+                    listener.onPreempted();
+                }
+            }
+        }
+
+        /** All that it takes to resume counts against the preemption. */
+        private void enterUnlessPreempted(Phase phase, @Nullable WorkerLink worker) {
+            if (request.timeline.phase() != Phase.PREEMPTED) {
+                enter(phase, worker);
+            }
+        }
+
+        private void enter(Phase phase, @Nullable WorkerLink worker) {
+            request.timeline.enter(phase, number, worker, loop.nanoTime());
         }
 
         @Override

@@ -24,6 +24,10 @@ record Deadline(double start, double firstToken) {
                 Math.min(orNever(absolute), orNever(terms.clientTimeout())));
     }
 
+    double nearest() {
+        return Math.min(start, firstToken);
+    }
+
     /** When a request that has no token yet is refused, whatever the forecast says. */
     double cutoff() {
         return firstToken - Math.min(MAX_LEAD, MAX_LEAD_SHARE * firstToken);

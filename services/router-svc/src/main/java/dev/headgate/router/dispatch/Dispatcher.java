@@ -14,6 +14,7 @@ import dev.headgate.router.fleet.WorkerLink;
 import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -22,6 +23,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.random.RandomGenerator;
 import org.jboss.logging.Logger;
+import org.jspecify.annotations.Nullable;
 
 /** Owns the queue, and takes each request through its attempts to exactly one ending. */
 public final class Dispatcher implements Generator {
@@ -47,6 +49,8 @@ public final class Dispatcher implements Generator {
     private final Set<Request> active = new LinkedHashSet<>();
     private final AtomicLong serials = new AtomicLong();
     private final CompletableFuture<Void> drained = new CompletableFuture<>();
+    private final Repeats repeats = new Repeats();
+    private final Census census;
     private final Fleet fleet;
     private final Ledger ledger;
     private final Placer placer;
@@ -63,6 +67,7 @@ public final class Dispatcher implements Generator {
         this.network = network;
         this.policy = policy;
         this.outcomes = outcomes;
+        this.census = new Census(loop, policy);
         this.fleet = new Fleet(loop, network, events);
         this.ledger = new Ledger(fleet, policy.maxRunningRequests());
         this.placer = new Placer(ledger, policy.roundRobin());
@@ -71,6 +76,22 @@ public final class Dispatcher implements Generator {
 
     public Fleet fleet() {
         return fleet;
+    }
+
+    public Census census() {
+        return census;
+    }
+
+    public Policy policy() {
+        return policy;
+    }
+
+    /** Call on the loop. */
+    public Optional<Underway> find(String requestId) {
+        return active.stream()
+                .filter(request -> request.id().equals(requestId))
+                .findFirst()
+                .map(request -> request.soFar(loop.nanoTime()));
     }
 
     public int queuedRequests() {
@@ -134,7 +155,10 @@ public final class Dispatcher implements Generator {
                 .mapToInt(worker -> request.reuseAt(worker).tokens())
                 .max()
                 .orElse(0);
-        queue.add(request, request.knownTokens() - cachedTokens + outputs.remaining(request));
+        request.uncachedTokens = request.knownTokens() - cachedTokens;
+        request.timeline.enterQueue(census.holds, loop);
+        census.onArrival(request);
+        queue.add(request, request.uncachedTokens + outputs.remaining(request));
         Request head = queue.first();
         long now = loop.nanoTime();
         Placement placement =
@@ -156,6 +180,7 @@ public final class Dispatcher implements Generator {
             }
             launch(queue.first(), placement);
         }
+        census.holds.set(queue.isEmpty() ? Diagnosis.HEALTHY : placer.obstacle(queue.first()), loop.nanoTime());
         queuedRequests = queue.size();
         runningRequests = active.size() - queue.size();
         if (active.isEmpty() && draining) {
@@ -181,10 +206,13 @@ public final class Dispatcher implements Generator {
         }
         gate.review(active);
         dispatch();
+        census.take(active);
     }
 
-    private void retry(Attempt failed, String reason) {
+    /** @param lender the prefill worker, if it was the hand-over that failed */
+    private void retry(Attempt failed, String reason, @Nullable WorkerLink lender) {
         Request request = failed.request;
+        request.timeline.fault(reason, lender);
         Ending ending = request.finish == null
                 ? request.failover.verdict(request.attempts, reason).orElse(null)
                 : new Ending.Finished(request.finish);
@@ -195,6 +223,7 @@ public final class Dispatcher implements Generator {
         LOG.warnf("request %s moves after attempt %d: %s", request.id(), request.attempts, reason);
         withdraw(request);
         request.prospects = Prospects.of(request, ledger);
+        request.timeline.enterQueue(census.holds, loop);
         queue.addMoved(request);
         loop.execute(this::dispatch);
     }
@@ -240,10 +269,18 @@ public final class Dispatcher implements Generator {
         @Override
         public void onToken(Attempt attempt) {
             outputs.onToken(attempt.request);
+            if (attempt.tokens() == 1 && attempt.request.attempts == 1) {
+                attempt.request.repeatedTokens = repeats.see(attempt.request.generation);
+            }
             if (attempt.tokens() == 2) {
                 attempt.placement.workers().forEach(WorkerLink::succeeded);
             }
             attempt.request.failover.onTokens(attempt.tokens());
+        }
+
+        @Override
+        public void onPreempted() {
+            census.onPreemption();
         }
 
         @Override
@@ -258,6 +295,7 @@ public final class Dispatcher implements Generator {
         public void onFailure(Attempt attempt, Failure failure) {
             Request request = attempt.request;
             Placement placement = attempt.placement;
+            WorkerLink lender = null;
             switch (failure.cause()) {
                 case INVALID_REQUEST -> {
                     end(request, new Ending.Failed(Ending.Cause.REJECTED_BY_WORKER, failure.message(), null));
@@ -270,6 +308,8 @@ public final class Dispatcher implements Generator {
                 }
                 case MISMATCH, PREFILL_LOST, KV_DAMAGED -> {
                     WorkerLink prefill = requireNonNullElse(placement.prefill(), placement.decode());
+                    lender = prefill;
+                    census.onHandOverFailure(placement.decode() + ": " + failure.message());
                     prefill.failed();
                     if (failure.cause() == Failure.Cause.PREFILL_LOST) {
                         blame(attempt, prefill);
@@ -277,7 +317,7 @@ public final class Dispatcher implements Generator {
                     request.localOnly = request.attempts >= 2;
                 }
             }
-            retry(attempt, failure.message());
+            retry(attempt, failure.message(), lender);
         }
 
         @Override
@@ -285,7 +325,7 @@ public final class Dispatcher implements Generator {
             WorkerLink decode = attempt.placement.decode();
             decode.failed();
             blame(attempt, decode);
-            retry(attempt, "lost " + decode + ": " + reason);
+            retry(attempt, "lost " + decode + ": " + reason, null);
         }
 
         @Override
@@ -303,7 +343,7 @@ public final class Dispatcher implements Generator {
             for (Attempt attempt : List.copyOf(ledger.on(worker))) {
                 if (worker.role() == LoadReport.Role.DECODE || !attempt.decoding()) {
                     blame(attempt, worker);
-                    retry(attempt, worker + " went down");
+                    retry(attempt, worker + " went down", null);
                 }
             }
         }

@@ -1,7 +1,5 @@
 package dev.headgate.router.dispatch;
 
-import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.protocol.message.Peer;
 import dev.headgate.router.fleet.WorkerLink;
 import java.util.LinkedHashSet;
 import java.util.Optional;
@@ -17,13 +15,6 @@ final class Failover {
     /** A request that runs this far on one worker is not what brought down the earlier ones. */
     private static final int TOKENS_OF_INNOCENCE = 32;
 
-    private record Loss(WorkerLink worker, Peer start) {
-        /** Whether the worker went down, as opposed to one stream to it. */
-        boolean fatal() {
-            return worker.state() == LoadReport.State.DOWN || !worker.peer().equals(start);
-        }
-    }
-
     private final Set<Loss> losses = new LinkedHashSet<>();
     private int engineFailures;
     private boolean suspect;
@@ -36,7 +27,7 @@ final class Failover {
 
     /** @param atWork whether the worker was known to have begun on the request */
     void onLoss(WorkerLink worker, boolean atWork) {
-        var loss = new Loss(worker, worker.peer());
+        var loss = new Loss(worker);
         long earlier = losses.stream()
                 .filter(other -> !other.equals(loss) && other.fatal())
                 .count();

@@ -62,6 +62,9 @@ final class Forecast {
     private double tokensHeld;
     private double clock;
 
+    /** The part of the clock in which prefill was free and decode had no room. */
+    private double roomSeconds;
+
     /** At least one decode worker must be ready. */
     Forecast(Ledger ledger, OutputLengths outputs, long nowNanos) {
         this.outputs = outputs;
@@ -105,13 +108,20 @@ final class Forecast {
         return Math.max(clock, firstFree(lanes));
     }
 
+    /** What those booked so far mostly wait for. */
+    Diagnosis bottleneck() {
+        return roomSeconds > clock / 2 ? Diagnosis.DECODE_KV_EXHAUSTED : Diagnosis.PREFILL_BACKLOG;
+    }
+
     /** Puts a request after those booked so far. */
     Estimate book(Request request) {
         WorkerLink decode = request.prospects.bestDecode().orElse(decoders.getFirst());
         boolean local = request.localOnly || Ledger.isShort(request, decode);
         List<Lane> choice = local && !localLanes.isEmpty() ? localLanes : lanes;
         clock = Math.max(clock, firstFree(choice));
+        double prefillFree = clock;
         awaitRoom(footprint(request));
+        roomSeconds += clock - prefillFree;
         Lane lane = soonest(choice, request);
         Reuse reuse = request.reuseAt(lane.worker);
         double start = Math.max(clock, lane.freeAt);

@@ -73,20 +73,26 @@ final class Gate {
 
     private Forecast.Estimate estimate(Request request, @Nullable Placement placement, long now) {
         var forecast = new Forecast(ledger, outputs, now);
+        int before = ledger.promptWorkers().stream()
+                .mapToInt(worker -> ledger.promptsOn(worker).size())
+                .sum();
         for (Request ahead : queue) {
             if (ahead == request) {
                 break;
             }
             forecast.book(ahead);
+            before++;
         }
         Forecast.Estimate estimate = forecast.book(request);
-        if (placement == null) {
-            return estimate;
+        if (placement != null) {
+            WorkerLink worker = placement.promptWorker();
+            estimate = estimate.placed(
+                    placement.overtakes() ? secondsToOvertake(worker) : ledger.pendingSeconds(worker, now),
+                    request.prefillSeconds(worker, placement.reuse()));
         }
-        WorkerLink worker = placement.promptWorker();
-        return estimate.placed(
-                placement.overtakes() ? secondsToOvertake(worker) : ledger.pendingSeconds(worker, now),
-                request.prefillSeconds(worker, placement.reuse()));
+        request.ahead = new Journey.Ahead(estimate.queued(), before, forecast.bottleneck());
+        request.expectedWait = estimate.queued();
+        return estimate;
     }
 
     /** The chunk that is running, and the prompts that are overtaking already. */
@@ -113,6 +119,7 @@ final class Gate {
         var forecast = new Forecast(ledger, outputs, now);
         for (Request request : queue) {
             Forecast.Estimate estimate = forecast.book(request);
+            request.expectedWait = estimate.queued();
             if (isLate(request, estimate.queued(), estimate.own())) {
                 refuseLate(request);
                 if (request.ended) {

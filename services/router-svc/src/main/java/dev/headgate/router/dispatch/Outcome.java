@@ -26,7 +26,8 @@ public record Outcome(
         @Nullable Duration predicted,
         boolean wouldRefuse,
         @Nullable Duration firstToken,
-        Duration total) {
+        Duration total,
+        Journey journey) {
 
     /** Where a request was when it ended. */
     public enum Stage {
@@ -54,7 +55,8 @@ public record Outcome(
                 null,
                 false,
                 null,
-                Duration.ZERO);
+                Duration.ZERO,
+                Journey.NONE);
     }
 
     public String cause() {

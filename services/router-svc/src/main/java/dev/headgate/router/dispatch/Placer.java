@@ -57,6 +57,17 @@ final class Placer {
                 worker -> pending.computeIfAbsent(worker, _ -> ledger.pendingSeconds(worker, nowNanos)));
     }
 
+    /** Why a request could not be placed. Decode counts as full only while that leaves prefill with nothing to do. */
+    Diagnosis obstacle(Request request) {
+        if (ledger.decoders().isEmpty()) {
+            return Diagnosis.WORKER_DOWN;
+        }
+        boolean prefillIdle = ledger.promptWorkers().stream().anyMatch(worker -> ledger.pendingTokens(worker) == 0);
+        return prefillIdle && ledger.decoders().stream().noneMatch(decode -> ledger.hasRoom(decode, request))
+                ? Diagnosis.DECODE_KV_EXHAUSTED
+                : Diagnosis.PREFILL_BACKLOG;
+    }
+
     /** Has the workers that a queued request is likely to get read its prefix from their disks. */
     void prefetch(Request request) {
         Prospects prospects = request.prospects;

@@ -17,6 +17,7 @@ final class Request {
     final long serial;
     final Deadline deadline;
     final Failover failover = new Failover();
+    final Timeline timeline;
     private final Tenant tenant;
     private final long arrivedNanos;
     private final Generator.Observer observer;
@@ -33,6 +34,16 @@ final class Request {
     int attempts;
 
     Prospects prospects = Prospects.NONE;
+
+    /** As predicted on arrival. */
+    int uncachedTokens;
+
+    Journey.Ahead ahead = Journey.Ahead.NOTHING;
+
+    /** While it is queued, the seconds until its prefill should begin. */
+    double expectedWait;
+
+    int repeatedTokens;
 
     /** Of its prompt, so far. */
     int computedTokens;
@@ -68,6 +79,7 @@ final class Request {
         this.tenant = terms.tenant();
         this.observer = observer;
         this.arrivedNanos = nowNanos - terms.elapsed().toNanos();
+        this.timeline = new Timeline(arrivedNanos);
     }
 
     String id() {
@@ -181,6 +193,22 @@ final class Request {
                 predicted,
                 wouldRefuse,
                 emittedCount == 0 ? null : Duration.ofNanos(firstTokenNanos - arrivedNanos),
-                Duration.ofNanos(nowNanos - arrivedNanos));
+                Duration.ofNanos(nowNanos - arrivedNanos),
+                journey(nowNanos));
+    }
+
+    Underway soFar(long nowNanos) {
+        return new Underway(
+                id(),
+                tenant.name(),
+                generation.promptIds().length,
+                cachedTokens,
+                emittedCount,
+                Duration.ofNanos(nowNanos - arrivedNanos),
+                journey(nowNanos));
+    }
+
+    private Journey journey(long nowNanos) {
+        return new Journey(timeline.steps(nowNanos), ahead, deadline.nearest(), Math.max(repeatedTokens, cachedTokens));
     }
 }

@@ -52,6 +52,8 @@ public final class WorkerLink {
     private LoadReport.State state = LoadReport.State.STARTING;
     private final Breaker breaker = new Breaker();
     private String lastConnectFailure = "";
+    private @Nullable String outage;
+    private int outages;
     private boolean doubted;
     private boolean drained;
     private boolean removed;
@@ -166,7 +168,7 @@ public final class WorkerLink {
     }
 
     WorkerStatus status() {
-        return new WorkerStatus(role, url, state(), report, breaker.open());
+        return new WorkerStatus(role, url, state(), report, breaker.open(), drained ? null : outage, outages);
     }
 
     /** False if it was so already. */
@@ -233,6 +235,7 @@ public final class WorkerLink {
                 return;
             }
             LOG.infof("%s is ready", this);
+            outage = null;
         }
         report = latest;
         state = latest.state();
@@ -251,6 +254,8 @@ public final class WorkerLink {
         if (state != LoadReport.State.DOWN) {
             LOG.logf(level, "%s is down: %s", this, reason);
             state = LoadReport.State.DOWN;
+            outage = reason;
+            outages += drained ? 0 : 1;
             cache.forget();
             listener.onDown(this);
         }

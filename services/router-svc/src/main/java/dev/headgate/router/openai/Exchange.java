@@ -1,7 +1,9 @@
 package dev.headgate.router.openai;
 
 import dev.headgate.protocol.message.FinishReason;
+import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Token;
+import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.router.dispatch.Ending;
 import dev.headgate.router.dispatch.Generator;
 import dev.headgate.router.dispatch.Outcome;
@@ -82,7 +84,8 @@ final class Exchange {
 
     private Generator.Handle generate(CompletionRequest request, Arrival arrival) {
         requireClient();
-        running = shared.generator().start(request.generation(), arrival.terms(), new Relay(request));
+        Generation generation = request.generation().traced(routing.request().getHeader(Tracing.HEADER));
+        running = shared.generator().start(generation, arrival.terms(), new Relay(request));
         return running;
     }
 

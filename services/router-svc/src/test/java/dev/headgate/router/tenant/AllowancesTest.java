@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.headgate.launch.Rate;
 import dev.headgate.launch.TenantConfig;
 import dev.headgate.router.dispatch.Ending;
+import dev.headgate.router.dispatch.Journey;
 import dev.headgate.router.dispatch.Outcome;
 import java.time.Duration;
 import java.util.List;
@@ -52,7 +53,8 @@ class AllowancesTest {
                 null,
                 false,
                 null,
-                Duration.ZERO));
+                Duration.ZERO,
+                Journey.NONE));
 
         assertThat(allowance.admit(tokensLeft)).isInstanceOf(Allowance.Pass.class);
         assertThat(allowance.admit(1)).isInstanceOf(Allowance.Refused.class);

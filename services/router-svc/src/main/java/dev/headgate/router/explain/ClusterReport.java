@@ -1,0 +1,251 @@
+package dev.headgate.router.explain;
+
+import static dev.headgate.router.explain.Words.count;
+import static dev.headgate.router.explain.Words.number;
+import static dev.headgate.router.explain.Words.percent;
+import static dev.headgate.router.explain.Words.seconds;
+import static dev.headgate.router.explain.Words.time;
+
+import dev.headgate.router.dispatch.Diagnosis;
+import dev.headgate.router.dispatch.Policy;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/** Explains a span of the cluster's recent past: the latest trouble in it, whether or not that is over. */
+record ClusterReport(List<Sample> samples, Policy.Mode admission) {
+    private static final int MOST_EPISODES = 50;
+    private static final int MOST_NAMED = 5;
+
+    /** A longer gap between two samples means that the router was not running. */
+    private static final long GAP_MILLIS = 5_000;
+
+    Explanation explain() {
+        List<Episode> episodes = Episodes.in(samples);
+        Episode foremost = Episodes.foremost(episodes).orElse(null);
+        if (foremost == null) {
+            return healthy();
+        }
+        long now = samples.getLast().atMillis();
+        List<Episode> symptoms = episodes.stream()
+                .filter(episode -> episode.symptomOf() != null && sameStretch(episode.root(), foremost))
+                .toList();
+        boolean ongoing = foremost.ongoing(now) || symptoms.stream().anyMatch(symptom -> symptom.ongoing(now));
+
+        List<String> evidence = new ArrayList<>(List.of(when(foremost, now)));
+        evidence.addAll(signs(foremost));
+        harm(foremost.cause(), foremost.harm()).ifPresent(evidence::add);
+        symptoms.forEach(symptom -> evidence.add("A symptom of it, and no cause: " + brief(symptom) + "."));
+        List<Episode> others = episodes.reversed().stream()
+                .filter(episode -> episode.symptomOf() == null && !sameStretch(episode, foremost))
+                .limit(MOST_NAMED)
+                .toList();
+        others.forEach(other -> evidence.add("Also in this span: " + brief(other) + ". " + headline(other)));
+        gap().ifPresent(evidence::add);
+
+        return new Explanation(
+                foremost.cause(),
+                ongoing,
+                headline(foremost)
+                        + (ongoing
+                                ? ""
+                                : " It ended at " + time(foremost.toMillis()) + ", "
+                                        + seconds((now - foremost.toMillis()) / 1e3) + " ago."),
+                evidence,
+                new Advice(foremost.samples(), Tally.of(samples), admission).against(foremost.cause()),
+                episodes.stream()
+                        .skip(Math.max(0, episodes.size() - MOST_EPISODES))
+                        .map(episode -> new Explanation.Trouble(
+                                episode.cause(),
+                                Instant.ofEpochMilli(episode.fromMillis()).toString(),
+                                Instant.ofEpochMilli(episode.toMillis()).toString(),
+                                episode.ongoing(now),
+                                episode.symptomOf() == null
+                                        ? null
+                                        : episode.root().cause()))
+                        .toList(),
+                List.of());
+    }
+
+    private static boolean sameStretch(Episode one, Episode other) {
+        return one.cause() == other.cause() && one.fromMillis() == other.fromMillis();
+    }
+
+    private Explanation healthy() {
+        var whole = new Episode(Diagnosis.HEALTHY, samples, null);
+        Tally ended = Tally.of(samples);
+        Tally.Harm harm = ended.allHarm();
+        List<String> evidence = new ArrayList<>(List.of(
+                "Since " + time(whole.fromMillis()) + ": " + count(ended.served(), "request") + " served, "
+                        + number(harm.refused()) + " refused, " + number(harm.failed()) + " failed, and "
+                        + count(harm.abandoned(), "client") + " left.",
+                "No prompt had to wait more than "
+                        + seconds(whole.most(sample -> sample.backlog().worstWaitSeconds()))
+                        + ", against a deadline of " + seconds(samples.getLast().deadlineSeconds()) + ".",
+                poolUse(whole)));
+        gap().ifPresent(evidence::add);
+        return new Explanation(
+                Diagnosis.HEALTHY,
+                false,
+                "No trouble in the last " + seconds((whole.toMillis() - whole.fromMillis()) / 1e3) + ".",
+                evidence,
+                List.of(),
+                List.of(),
+                List.of());
+    }
+
+    private String headline(Episode episode) {
+        Sample peak = episode.peak(sample -> sample.backlog().seconds());
+        return switch (episode.cause()) {
+            case PREFILL_BACKLOG ->
+                "Prompts came faster than prefill could compute them: the backlog reached "
+                        + seconds(peak.backlog().seconds()) + " of work, against a deadline of "
+                        + seconds(peak.deadlineSeconds()) + ".";
+            case DECODE_KV_EXHAUSTED ->
+                new Advice(episode.samples(), Tally.EMPTY, admission).slotsBind()
+                        ? "Decode had no room for more requests: it was at --max-running-requests."
+                        : "Decode ran out of KV pages, so requests waited for others to finish.";
+            case TRANSFER_STALLED -> "KV pages were late or failed on their way from prefill to decode.";
+            case WORKER_DOWN -> {
+                Set<String> workers = outages(episode).keySet();
+                yield (workers.size() == 1 ? "The " + workers.iterator().next() : workers.size() + " workers")
+                        + " went down.";
+            }
+            case TENANT_LIMITED -> "Requests were refused at their tenant's own limit, not for lack of capacity.";
+            case CLIENT_TIMEOUTS ->
+                "Clients allowed less time than their own requests take; no queue kept them waiting.";
+            case HEALTHY -> "";
+        };
+    }
+
+    private static List<String> signs(Episode episode) {
+        return switch (episode.cause()) {
+            case PREFILL_BACKLOG -> List.of(backlog(episode), poolUse(episode));
+            case DECODE_KV_EXHAUSTED ->
+                List.of(
+                        poolUse(episode),
+                        "Decode ran up to " + percent(episode.most(Sample::decodeSlotUse))
+                                + " of --max-running-requests, and made "
+                                + count(
+                                        episode.samples().stream()
+                                                .mapToLong(Sample::preemptions)
+                                                .sum(),
+                                        "preemption") + ".",
+                        backlog(episode));
+            case TRANSFER_STALLED -> transfers(episode);
+            case WORKER_DOWN ->
+                outages(episode).entrySet().stream()
+                        .limit(MOST_NAMED)
+                        .map(outage -> "The " + outage.getKey() + " " + outage.getValue() + ".")
+                        .toList();
+            case TENANT_LIMITED ->
+                Stream.concat(
+                                new TreeMap<>(Tally.of(episode.samples()).limits())
+                                        .entrySet().stream()
+                                                .map(limit -> "Tenant " + limit.getKey() + ": "
+                                                        + count(limit.getValue(), "refusal") + "."),
+                                Stream.of(calm(episode)))
+                        .toList();
+            case CLIENT_TIMEOUTS -> List.of(calm(episode));
+            case HEALTHY -> List.of();
+        };
+    }
+
+    private static String backlog(Episode episode) {
+        Sample peak = episode.peak(sample -> sample.backlog().seconds());
+        return "At " + time(peak.atMillis()) + " the backlog was "
+                + seconds(peak.backlog().seconds()) + ": "
+                + count(peak.backlog().tokens(), "token") + " in "
+                + count(peak.backlog().requests(), "request")
+                + ". The longest wait to begin, past and predicted, was "
+                + seconds(episode.most(sample -> sample.backlog().worstWaitSeconds())) + ".";
+    }
+
+    private static String calm(Episode episode) {
+        return "Meanwhile " + count(Tally.of(episode.samples()).served(), "request")
+                + " got served, and no prompt had to wait more than "
+                + seconds(episode.most(sample -> sample.backlog().worstWaitSeconds())) + ".";
+    }
+
+    private static String poolUse(Episode episode) {
+        return "Decode's KV pools were at most " + percent(episode.most(Sample::decodePoolUse)) + " full.";
+    }
+
+    private static List<String> transfers(Episode episode) {
+        List<String> signs = new ArrayList<>();
+        Sample slowest = episode.peak(Sample::longestTransferSeconds);
+        if (slowest.longestTransferSeconds() >= Blame.SLOW_SECONDS) {
+            signs.add("At " + time(slowest.atMillis()) + " a request had been waiting "
+                    + seconds(slowest.longestTransferSeconds()) + " for pages that prefill had finished.");
+        }
+        episode.samples().reversed().stream()
+                .filter(sample -> sample.handOverFailure() != null)
+                .findFirst()
+                .ifPresent(last -> signs.add(count(
+                                episode.samples().stream()
+                                        .mapToLong(Sample::handOverFailures)
+                                        .sum(),
+                                "hand-over")
+                        + " failed. The last, at " + time(last.atMillis()) + ", on " + last.handOverFailure() + "."));
+        return signs;
+    }
+
+    /** By worker. */
+    private static Map<String, String> outages(Episode episode) {
+        Map<String, String> outages = new LinkedHashMap<>();
+        for (Sample sample : episode.samples()) {
+            new TreeMap<>(sample.down())
+                    .forEach((worker, reason) ->
+                            outages.putIfAbsent(worker, "was down at " + time(sample.atMillis()) + ": " + reason));
+        }
+        return outages;
+    }
+
+    private static Optional<String> harm(Diagnosis cause, Tally.Harm harm) {
+        List<String> parts = new ArrayList<>();
+        if (harm.refused() > 0) {
+            parts.add(count(harm.refused(), "request") + " got a 429");
+        }
+        if (harm.failed() > 0) {
+            parts.add(count(harm.failed(), "request") + " failed");
+        }
+        if (harm.abandoned() > 0) {
+            parts.add(count(harm.abandoned(), "client") + " hung up, after "
+                    + seconds(harm.patienceSeconds() / harm.abandoned()) + " on average, "
+                    + number(harm.abandonedEarly()) + " of them before a first token");
+        }
+        String note = harm.abandoned() > 0 && cause != Diagnosis.CLIENT_TIMEOUTS
+                ? " The hang-ups are a symptom: those clients were kept waiting."
+                : "";
+        return parts.isEmpty() ? Optional.empty() : Optional.of(String.join(", and ", parts) + "." + note);
+    }
+
+    private static String when(Episode episode, long nowMillis) {
+        return "It began at " + time(episode.fromMillis())
+                + (episode.ongoing(nowMillis)
+                        ? ", and goes on."
+                        : ", and was last seen at " + time(episode.toMillis()) + ".");
+    }
+
+    private static String brief(Episode episode) {
+        int harmed = episode.harm().total();
+        return episode.cause().code() + " from " + time(episode.fromMillis()) + " to " + time(episode.toMillis())
+                + (harmed == 0 ? "" : ", with " + count(harmed, "request") + " not served");
+    }
+
+    private Optional<String> gap() {
+        return IntStream.iterate(samples.size() - 1, i -> i > 0, i -> i - 1)
+                .filter(i -> samples.get(i).atMillis() - samples.get(i - 1).atMillis() > GAP_MILLIS)
+                .mapToObj(i -> "The router recorded nothing from "
+                        + time(samples.get(i - 1).atMillis()) + " to "
+                        + time(samples.get(i).atMillis()) + ": it was not running.")
+                .findFirst();
+    }
+}

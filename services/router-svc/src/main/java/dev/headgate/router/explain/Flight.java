@@ -1,0 +1,98 @@
+package dev.headgate.router.explain;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.headgate.router.dispatch.Diagnosis;
+import dev.headgate.router.dispatch.Ending;
+import dev.headgate.router.dispatch.Journey;
+import dev.headgate.router.dispatch.Outcome;
+import dev.headgate.router.dispatch.Underway;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the recorder keeps of one request. It is stored as JSON, so a field may be added but never changed.
+ *
+ * @param ending as in the log; null while it is under way
+ * @param result null likewise
+ */
+public record Flight(
+        String id,
+        String tenant,
+        long arrivedMillis,
+        double seconds,
+        @Nullable String ending,
+        @Nullable Result result,
+        Diagnosis cause,
+        int promptTokens,
+        int cachedTokens,
+        int outputTokens,
+        @Nullable Double predictedSeconds,
+        @Nullable Double firstTokenSeconds,
+        Journey journey) {
+    public enum Result {
+        SERVED,
+        REFUSED,
+        ABANDONED,
+        FAILED;
+
+        public static Result of(Ending ending) {
+            return switch (ending) {
+                case Ending.Finished _ -> SERVED;
+                case Ending.Failed failed -> of(failed.cause());
+            };
+        }
+
+        public static Result of(Ending.Cause cause) {
+            return switch (cause.httpStatus()) {
+                case 429 -> REFUSED;
+                case 499 -> ABANDONED;
+                default -> FAILED;
+            };
+        }
+    }
+
+    public Flight {
+        requireNonNull(id);
+        requireNonNull(cause);
+        requireNonNull(journey);
+    }
+
+    static Flight of(Outcome outcome, long nowMillis) {
+        return new Flight(
+                outcome.requestId(),
+                outcome.tenant(),
+                nowMillis - outcome.total().toMillis(),
+                outcome.total().toNanos() / 1e9,
+                outcome.cause(),
+                Result.of(outcome.ending()),
+                Blame.of(outcome),
+                outcome.promptTokens(),
+                outcome.cachedTokens(),
+                outcome.outputTokens(),
+                seconds(outcome.predicted()),
+                seconds(outcome.firstToken()),
+                outcome.journey());
+    }
+
+    static Flight of(Underway request, long nowMillis) {
+        return new Flight(
+                request.requestId(),
+                request.tenant(),
+                nowMillis - request.age().toMillis(),
+                request.age().toNanos() / 1e9,
+                null,
+                null,
+                Blame.forDelay(request.journey(), true),
+                request.promptTokens(),
+                request.cachedTokens(),
+                request.outputTokens(),
+                null,
+                null,
+                request.journey());
+    }
+
+    private static @Nullable Double seconds(@Nullable Duration duration) {
+        return duration == null ? null : duration.toNanos() / 1e9;
+    }
+}

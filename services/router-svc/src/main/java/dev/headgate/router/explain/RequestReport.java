@@ -1,0 +1,98 @@
+package dev.headgate.router.explain;
+
+import static dev.headgate.router.explain.Words.count;
+import static dev.headgate.router.explain.Words.number;
+import static dev.headgate.router.explain.Words.seconds;
+import static dev.headgate.router.explain.Words.time;
+
+import dev.headgate.router.dispatch.Journey;
+import dev.headgate.router.dispatch.Policy;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Explains one request.
+ *
+ * @param samples the cluster during its life
+ * @param traffic the requests that ended around then
+ */
+record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.Mode admission) {
+    Explanation explain() {
+        return new Explanation(
+                flight.cause(),
+                flight.result() == null,
+                (fate() + " " + reason()).strip(),
+                evidence(),
+                new Advice(samples, traffic, admission).against(flight.cause()),
+                List.of(),
+                flight.journey().steps().stream()
+                        .map(step -> new Explanation.Stage(
+                                step.stage(),
+                                millis(step.startSeconds()),
+                                millis(step.seconds()),
+                                step.attempt(),
+                                step.worker(),
+                                step.fault()))
+                        .toList());
+    }
+
+    private String fate() {
+        String life = seconds(flight.seconds());
+        return switch (flight.result()) {
+            case null -> "The request has been under way for " + life + ".";
+            case SERVED -> "The request was served in " + life + ".";
+            case REFUSED -> "The request was refused after " + life + " (" + flight.ending() + ").";
+            case ABANDONED -> "The client left after " + life + " (" + flight.ending() + ").";
+            case FAILED -> "The request failed after " + life + " (" + flight.ending() + ").";
+        };
+    }
+
+    private String reason() {
+        Journey journey = flight.journey();
+        Blame.Wait wait = Blame.longestWait(journey);
+        boolean waited = wait.cause() == flight.cause() && wait.seconds() >= Blame.SLOW_SECONDS;
+        String held = waited
+                ? "It waited " + seconds(wait.seconds())
+                : "It faced a wait of " + seconds(journey.ahead().seconds());
+        return switch (flight.cause()) {
+            case PREFILL_BACKLOG ->
+                journey.steps().isEmpty()
+                        ? "Too many bodies were waiting to be tokenized."
+                        : held + " behind other prompts.";
+            case DECODE_KV_EXHAUSTED -> held + " for room on a decode worker.";
+            case TRANSFER_STALLED -> "Its KV pages were late or failed on their way from prefill to decode.";
+            case WORKER_DOWN -> "A worker that it needed was not in service.";
+            case TENANT_LIMITED -> "Tenant " + flight.tenant() + " was at its own limit.";
+            case CLIENT_TIMEOUTS -> "It was allowed less time than its own work takes; no queue kept it waiting.";
+            case HEALTHY -> "Nothing held it up.";
+        };
+    }
+
+    private List<String> evidence() {
+        Journey journey = flight.journey();
+        List<String> evidence = new ArrayList<>();
+        evidence.add("It arrived at " + time(flight.arrivedMillis()) + " from tenant " + flight.tenant() + ", with "
+                + count(flight.promptTokens(), "prompt token") + ", of which " + number(flight.cachedTokens())
+                + " were cached, and got " + count(flight.outputTokens(), "token") + ".");
+        if (journey.deadlineSeconds() > 0) {
+            evidence.add("Ahead of it: " + count(journey.ahead().requests(), "prompt") + ", and "
+                    + seconds(journey.ahead().seconds()) + " of waiting. Its deadline was "
+                    + seconds(journey.deadlineSeconds()) + ".");
+        }
+        Double predicted = flight.predictedSeconds();
+        Double actual = flight.firstTokenSeconds();
+        if (predicted != null) {
+            evidence.add("Its first token was predicted after " + seconds(predicted)
+                    + (actual == null ? ", and never came." : ", and came after " + seconds(actual) + "."));
+        }
+        journey.steps().stream()
+                .filter(step -> step.fault() != null)
+                .forEach(step -> evidence.add("Attempt " + step.attempt() + " ended after "
+                        + seconds(step.startSeconds() + step.seconds()) + ": " + step.fault() + "."));
+        return evidence;
+    }
+
+    private static double millis(double seconds) {
+        return Math.round(seconds * 10_000) / 10.0;
+    }
+}

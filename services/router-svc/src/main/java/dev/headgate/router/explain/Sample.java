@@ -1,0 +1,60 @@
+package dev.headgate.router.explain;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.headgate.router.dispatch.Diagnosis;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The cluster at one moment, and what happened in the second before. It is stored as JSON, so a field may be added but
+ * never changed.
+ *
+ * @param decodePoolUse the share of the decode workers' pages that requests hold
+ * @param decodeSlotUse the same of {@code --max-running-requests}
+ * @param down each worker that is or was out of service, and why
+ */
+public record Sample(
+        long atMillis,
+        Backlog backlog,
+        double deadlineSeconds,
+        double decodePoolUse,
+        double decodeSlotUse,
+        double longestTransferSeconds,
+        double longestPreemptionSeconds,
+        long preemptions,
+        long handOverFailures,
+        @Nullable String handOverFailure,
+        Map<String, String> down,
+        Tally ended) {
+    /** See {@link dev.headgate.router.dispatch.Pressure}. */
+    public record Backlog(double seconds, int requests, long tokens, double worstWaitSeconds, Diagnosis bottleneck) {}
+
+    /** Of the deadline. A prompt that waits longer for prefill is a sign of overload, though it may still be served. */
+    private static final double WORRYING_SHARE = 0.5;
+
+    private static final double MOST_TOLERATED_WAIT_SECONDS = 10;
+    private static final double STALLED_TRANSFER_SECONDS = 2;
+
+    public Sample {
+        requireNonNull(backlog);
+        requireNonNull(ended);
+        down = Map.copyOf(down);
+    }
+
+    /** Whether this second shows signs of a cause. {@link Episodes} decides whether they amount to anything. */
+    boolean shows(Diagnosis cause) {
+        boolean harmed = ended.harmBy(cause).total() > 0;
+        double wait = backlog.bottleneck() == cause ? backlog.worstWaitSeconds() : 0;
+        return switch (cause) {
+            case WORKER_DOWN -> !down.isEmpty();
+            case TRANSFER_STALLED -> handOverFailures > 0 || longestTransferSeconds >= STALLED_TRANSFER_SECONDS;
+            case DECODE_KV_EXHAUSTED ->
+                harmed || preemptions > 0 || Math.max(wait, longestPreemptionSeconds) >= Blame.SLOW_SECONDS;
+            case PREFILL_BACKLOG ->
+                harmed || wait >= Math.min(MOST_TOLERATED_WAIT_SECONDS, WORRYING_SHARE * deadlineSeconds);
+            case TENANT_LIMITED, CLIENT_TIMEOUTS -> harmed;
+            case HEALTHY -> false;
+        };
+    }
+}

@@ -1,0 +1,114 @@
+package dev.headgate.router.explain;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.router.dispatch.Census;
+import dev.headgate.router.dispatch.Dispatcher;
+import dev.headgate.router.dispatch.Phase;
+import dev.headgate.router.dispatch.Pressure;
+import dev.headgate.router.fleet.WorkerStatus;
+import java.net.URI;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.ToIntFunction;
+import java.util.stream.Collectors;
+
+/** Turns the dispatcher's state and counters into {@link Sample}s. Its owner synchronizes. */
+final class Sampler {
+    /** A listed worker that has not even answered by now is not merely starting. */
+    private static final long SILENCE_MILLIS = 30_000;
+
+    private record Seen(long sinceMillis, int outages) {}
+
+    private final Dispatcher dispatcher;
+    private Census.Faults counted;
+    private Map<URI, Seen> seen = Map.of();
+    private Tally ended = Tally.EMPTY;
+
+    Sampler(Dispatcher dispatcher) {
+        this.dispatcher = dispatcher;
+        this.counted = dispatcher.census().faults();
+    }
+
+    void add(Tally tally) {
+        ended = ended.plus(tally);
+    }
+
+    /** @param close whether the next sample begins here */
+    Sample take(long nowMillis, boolean close) {
+        Census census = dispatcher.census();
+        Pressure pressure = census.pressure();
+        Census.Faults faults = census.faults();
+        List<WorkerStatus> workers = dispatcher.fleet().snapshot();
+        int mostRunning = dispatcher.policy().maxRunningRequests();
+        long failures = faults.handOverFailures() - counted.handOverFailures();
+        var sample = new Sample(
+                nowMillis,
+                new Sample.Backlog(
+                        dispatcher.backlogSeconds(),
+                        pressure.backlogRequests(),
+                        pressure.backlogTokens(),
+                        pressure.worstWaitSeconds(),
+                        pressure.bottleneck()),
+                pressure.deadlineSeconds(),
+                decodeUse(workers, LoadReport.Load::pagesInUse, LoadReport.Capacity::pagesTotal),
+                decodeUse(
+                        workers,
+                        LoadReport.Load::runningRequests,
+                        capacity -> Math.min(mostRunning, capacity.maxRunningRequests())),
+                census.oldestSeconds(Phase.TRANSFER),
+                census.oldestSeconds(Phase.PREEMPTED),
+                faults.preemptions() - counted.preemptions(),
+                failures,
+                failures == 0 ? null : faults.lastHandOverFailure(),
+                down(workers, nowMillis),
+                ended);
+        if (close) {
+            counted = faults;
+            ended = Tally.EMPTY;
+            seen = workers.stream()
+                    .collect(Collectors.toMap(
+                            WorkerStatus::url,
+                            worker -> new Seen(seen(worker, nowMillis).sinceMillis(), worker.outages())));
+        }
+        return sample;
+    }
+
+    private Map<String, String> down(List<WorkerStatus> workers, long nowMillis) {
+        Map<String, String> down = new HashMap<>();
+        for (WorkerStatus worker : workers) {
+            Seen before = seen(worker, nowMillis);
+            String name = worker.role().name().toLowerCase(Locale.ROOT) + " worker " + worker.url();
+            if (worker.outage() != null) {
+                down.put(name, worker.outage());
+            } else if (worker.outages() > before.outages()) {
+                down.put(name, "it was back within a second");
+            } else if (worker.report() == null && nowMillis - before.sinceMillis() > SILENCE_MILLIS) {
+                down.put(name, "it has never answered");
+            }
+        }
+        return down;
+    }
+
+    private Seen seen(WorkerStatus worker, long nowMillis) {
+        return seen.getOrDefault(worker.url(), new Seen(nowMillis, 0));
+    }
+
+    private static double decodeUse(
+            List<WorkerStatus> workers,
+            ToIntFunction<LoadReport.Load> used,
+            ToIntFunction<LoadReport.Capacity> available) {
+        long sum = 0;
+        long total = 0;
+        for (WorkerStatus worker : workers) {
+            if (worker.ready() && worker.role() == LoadReport.Role.DECODE) {
+                sum += used.applyAsInt(requireNonNull(worker.report()).load());
+                total += available.applyAsInt(worker.capacity().orElseThrow());
+            }
+        }
+        return total == 0 ? 0 : (double) sum / total;
+    }
+}

@@ -1,0 +1,110 @@
+package dev.headgate.router.explain;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.headgate.router.dispatch.Diagnosis;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * The requests that ended in some span of time. It is stored as JSON.
+ *
+ * @param harm those that were not served, by their real cause
+ * @param limits refusals by tenant and limit
+ * @param promptTokens of those that got a token, as are the cached and the repeated ones
+ */
+public record Tally(
+        int served,
+        Map<Diagnosis, Harm> harm,
+        Map<String, Integer> limits,
+        long promptTokens,
+        long cachedTokens,
+        long repeatedTokens,
+        long wastedTokens) {
+    static final Tally EMPTY = new Tally(0, Map.of(), Map.of(), 0, 0, 0, 0);
+
+    /** Bounds a sample. Further tenants are counted, but not named. */
+    private static final int MOST_LIMITS = 8;
+
+    /**
+     * @param abandonedEarly those of the abandoned that had no token yet
+     * @param patienceSeconds the sum of the abandoned ones' lives
+     */
+    public record Harm(int refused, int abandoned, int abandonedEarly, int failed, double patienceSeconds) {
+        static final Harm NONE = new Harm(0, 0, 0, 0, 0);
+
+        public int total() {
+            return refused + abandoned + failed;
+        }
+
+        Harm plus(Harm other) {
+            return new Harm(
+                    refused + other.refused,
+                    abandoned + other.abandoned,
+                    abandonedEarly + other.abandonedEarly,
+                    failed + other.failed,
+                    patienceSeconds + other.patienceSeconds);
+        }
+    }
+
+    public Tally {
+        harm = Map.copyOf(harm);
+        limits = Map.copyOf(limits);
+    }
+
+    static Tally of(Flight flight, int computedTokens) {
+        boolean prefilled = flight.firstTokenSeconds() != null;
+        Harm harm = switch (requireNonNull(flight.result())) {
+            case SERVED -> Harm.NONE;
+            case REFUSED -> new Harm(1, 0, 0, 0, 0);
+            case ABANDONED -> new Harm(0, 1, prefilled ? 0 : 1, 0, flight.seconds());
+            case FAILED -> new Harm(0, 0, 0, 1, 0);
+        };
+        return new Tally(
+                1 - harm.total(),
+                harm.total() == 0 ? Map.of() : Map.of(flight.cause(), harm),
+                flight.cause() == Diagnosis.TENANT_LIMITED
+                        ? Map.of(flight.tenant() + " (" + flight.ending() + ")", 1)
+                        : Map.of(),
+                prefilled ? flight.promptTokens() : 0,
+                flight.cachedTokens(),
+                flight.journey().repeatedTokens(),
+                prefilled ? 0 : computedTokens);
+    }
+
+    public static Tally of(List<Sample> samples) {
+        return samples.stream().map(Sample::ended).reduce(EMPTY, Tally::plus);
+    }
+
+    Tally plus(Tally other) {
+        Map<Diagnosis, Harm> bothHarm = new HashMap<>(harm);
+        other.harm.forEach((cause, more) -> bothHarm.merge(cause, more, Harm::plus));
+        Map<String, Integer> bothLimits = new HashMap<>(limits);
+        other.limits.forEach((limit, count) -> {
+            if (bothLimits.size() < MOST_LIMITS || bothLimits.containsKey(limit)) {
+                bothLimits.merge(limit, count, Integer::sum);
+            }
+        });
+        return new Tally(
+                served + other.served,
+                bothHarm,
+                bothLimits,
+                promptTokens + other.promptTokens,
+                cachedTokens + other.cachedTokens,
+                repeatedTokens + other.repeatedTokens,
+                wastedTokens + other.wastedTokens);
+    }
+
+    Harm harmBy(Diagnosis cause) {
+        return harm.getOrDefault(cause, Harm.NONE);
+    }
+
+    public Harm allHarm() {
+        return harm.values().stream().reduce(Harm.NONE, Harm::plus);
+    }
+
+    int total() {
+        return served + allHarm().total();
+    }
+}

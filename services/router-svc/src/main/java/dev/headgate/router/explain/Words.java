@@ -1,0 +1,39 @@
+package dev.headgate.router.explain;
+
+import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
+import java.util.Locale;
+
+/** Numbers and times as the explanations say them. */
+final class Words {
+    private static final DateTimeFormatter CLOCK =
+            DateTimeFormatter.ofPattern("HH:mm:ss 'UTC'", Locale.ROOT).withZone(ZoneOffset.UTC);
+
+    private Words() {}
+
+    static String time(long millis) {
+        return CLOCK.format(Instant.ofEpochMilli(millis));
+    }
+
+    static String seconds(double seconds) {
+        if (seconds >= 300) {
+            return number(Math.round(seconds / 60)) + " min";
+        }
+        return seconds < 0.9995
+                ? Math.round(1000 * seconds) + " ms"
+                : String.format(Locale.ROOT, seconds < 100 ? "%.1f s" : "%.0f s", seconds);
+    }
+
+    static String number(long value) {
+        return String.format(Locale.ROOT, "%,d", value);
+    }
+
+    static String count(long value, String noun) {
+        return number(value) + " " + noun + (value == 1 ? "" : "s");
+    }
+
+    static String percent(double share) {
+        return Math.round(100 * share) + "%";
+    }
+}

@@ -1,0 +1,106 @@
+package dev.headgate.router.explain;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.headgate.router.dispatch.Diagnosis;
+import dev.headgate.router.dispatch.Journey;
+import dev.headgate.router.dispatch.Phase;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class StateFolderTest {
+    private static final int LENGTH = 10;
+
+    @TempDir
+    Path folder;
+
+    /** Returns what a start finds, and then stores more. */
+    @SafeVarargs
+    private <T> List<T> start(Class<T> type, T... more) throws IOException {
+        List<T> found = new ArrayList<>();
+        try (var state = StateFolder.open(folder)) {
+            Consumer<T> store = state.reel("reel", type, LENGTH, found::add);
+            for (T record : more) {
+                store.accept(record);
+            }
+        }
+        return found;
+    }
+
+    @Test
+    void keepsBetweenOneAndTwoReelsAcrossRestarts() throws IOException {
+        for (int first = 0; first < 35; first += 7) {
+            start(Integer.class, IntStream.range(first, first + 7).boxed().toArray(Integer[]::new));
+        }
+
+        assertThat(start(Integer.class))
+                .isEqualTo(IntStream.range(20, 35).boxed().toList());
+        assertThat(Files.getPosixFilePermissions(folder.resolve("reel.v1.jsonl")))
+                .isEqualTo(PosixFilePermissions.fromString("rw-------"));
+    }
+
+    @Test
+    void aTornOrForeignLineCostsOnlyItself() throws IOException {
+        Files.write(
+                folder.resolve("reel.v1.jsonl"),
+                "1\nnull\n\u00ff\u0000\n2\n{\"half".getBytes(StandardCharsets.ISO_8859_1));
+        start(Integer.class, 3);
+
+        assertThat(start(Integer.class)).containsExactly(1, 2, 3);
+    }
+
+    /** What users have stored must open in every later release, so these lines never change. */
+    @Test
+    void formatVersionOneOpens() throws IOException {
+        Files.writeString(folder.resolve("reel.v1.jsonl"), """
+                {"at_millis":1000,"backlog":{"seconds":66.0,"requests":19,"tokens":220815,"worst_wait_seconds":61.0,\
+                "bottleneck":"prefill_backlog"},"deadline_seconds":30.0,"decode_pool_use":0.1,"decode_slot_use":0.2,\
+                "longest_transfer_seconds":0.3,"longest_preemption_seconds":0.4,"preemptions":1,"hand_over_failures":2,\
+                "hand_over_failure":"why","down":{"worker":"gone"},"ended":{"served":3,"harm":{"prefill_backlog":{"refused":4,\
+                "abandoned":5,"abandoned_early":6,"failed":7,"patience_seconds":8.0}},"limits":{"a":9},"prompt_tokens":10,\
+                "cached_tokens":11,"repeated_tokens":12,"wasted_tokens":13}}
+                {"id":"r","tenant":"a","arrived_millis":1000,"seconds":2.0,"ending":"length","result":"SERVED",\
+                "cause":"worker_down","prompt_tokens":3,"cached_tokens":4,"output_tokens":5,"predicted_seconds":0.5,\
+                "first_token_seconds":null,"journey":{"steps":[{"stage":"decode_wait","start_seconds":0.1,"seconds":0.2,\
+                "attempt":1,"worker":"w","suggests":"worker_down","fault":"why"}],"ahead":{"seconds":6.0,"requests":7,\
+                "bottleneck":"decode_kv_exhausted"},"deadline_seconds":30.0,"repeated_tokens":8}}
+                """);
+
+        var ended = new Tally(
+                3, Map.of(Diagnosis.PREFILL_BACKLOG, new Tally.Harm(4, 5, 6, 7, 8)), Map.of("a", 9), 10, 11, 12, 13);
+        var backlog = new Sample.Backlog(66, 19, 220_815, 61, Diagnosis.PREFILL_BACKLOG);
+        assertThat(start(Sample.class))
+                .containsExactly(new Sample(
+                        1000, backlog, 30, 0.1, 0.2, 0.3, 0.4, 1, 2, "why", Map.of("worker", "gone"), ended));
+        var journey = new Journey(
+                List.of(new Journey.Step(Phase.DECODE_WAIT, 0.1, 0.2, 1, "w", Diagnosis.WORKER_DOWN, "why")),
+                new Journey.Ahead(6, 7, Diagnosis.DECODE_KV_EXHAUSTED),
+                30,
+                8);
+        assertThat(start(Flight.class))
+                .containsExactly(new Flight(
+                        "r",
+                        "a",
+                        1000,
+                        2,
+                        "length",
+                        Flight.Result.SERVED,
+                        Diagnosis.WORKER_DOWN,
+                        3,
+                        4,
+                        5,
+                        0.5,
+                        null,
+                        journey));
+    }
+}
