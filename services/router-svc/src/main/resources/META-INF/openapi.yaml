@@ -108,6 +108,10 @@ paths:
                 required: [backlog_seconds, queued_requests, running_requests, workers]
                 properties:
                   backlog_seconds: {type: number, description: How long a prompt that joined the queue now would wait.}
+                  backlog_requests: {type: integer, description: Requests without a first token.}
+                  backlog_tokens: {type: integer, description: Their prompt tokens that are still to be computed.}
+                  deadline_seconds: {type: number, description: The median of recent requests.}
+                  stages: {type: object, description: "By stage, its requests and oldest_seconds."}
                   queued_requests: {type: integer}
                   running_requests: {type: integer, description: Placed on workers by this router.}
                   workers: {type: array, items: {$ref: "#/components/schemas/Worker"}}
@@ -173,6 +177,69 @@ paths:
         "200": {$ref: "#/components/responses/Worker"}
         default: {$ref: "#/components/responses/Error"}
 
+  /explain:
+    get:
+      operationId: explainCluster
+      summary: Why the cluster is or was slow
+      security: [{}, {adminKey: []}]
+      parameters:
+        - $ref: "#/components/parameters/Since"
+      responses:
+        "200":
+          description: The root of the latest trouble in the span, or healthy.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Explanation"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /explain/{id}:
+    get:
+      operationId: explainRequest
+      summary: Why one request was slow or refused
+      security: [{}, {adminKey: []}]
+      parameters:
+        - {name: id, in: path, required: true, description: "A reply's id or x-request-id.", schema: {type: string}}
+      responses:
+        "200":
+          description: Its cause and its timeline.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Explanation"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /history:
+    get:
+      operationId: history
+      summary: The backlog over time, and the latest requests
+      security: [{}, {adminKey: []}]
+      parameters:
+        - $ref: "#/components/parameters/Since"
+      responses:
+        "200":
+          description: Up to 300 points and 25 requests.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [points, requests]
+                properties:
+                  points: {type: array, items: {type: object}}
+                  requests: {type: array, items: {type: object}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /prometheus/targets:
+    get:
+      operationId: scrapeTargets
+      summary: The workers, for Prometheus's HTTP service discovery
+      security: [{}, {adminKey: []}]
+      responses:
+        "200":
+          description: A group for each worker.
+          content:
+            application/json:
+              schema: {type: array, items: {type: object, required: [targets, labels]}}
+        default: {$ref: "#/components/responses/Error"}
+
   /flush_cache:
     post:
       operationId: flushCache
@@ -202,6 +269,11 @@ components:
     adminKey: {type: http, scheme: bearer, description: "The admin key, or the API key if that is the only key."}
 
   parameters:
+    Since:
+      name: since
+      in: query
+      description: How far to look back, as in 30s, 10m or 1h.
+      schema: {type: string, default: 10m}
     Deadline:
       name: x-ttft-deadline-ms
       in: header
@@ -236,6 +308,39 @@ components:
           schema: {$ref: "#/components/schemas/Error"}
 
   schemas:
+    Cause:
+      type: string
+      enum: [healthy, prefill_backlog, decode_kv_exhausted, transfer_stalled, worker_down, tenant_limited, client_timeouts]
+    Explanation:
+      type: object
+      required: [cause, ongoing, summary, evidence, advice, episodes, timeline]
+      properties:
+        cause: {$ref: "#/components/schemas/Cause"}
+        ongoing: {type: boolean}
+        summary: {type: string}
+        evidence: {type: array, items: {type: string}}
+        advice: {type: array, items: {type: string}, description: "What will help, then what will not."}
+        episodes:
+          type: array
+          items:
+            type: object
+            properties:
+              cause: {$ref: "#/components/schemas/Cause"}
+              from: {type: string, format: date-time}
+              to: {type: string, format: date-time}
+              ongoing: {type: boolean}
+              symptom_of: {type: [string, "null"]}
+        timeline:
+          type: array
+          items:
+            type: object
+            properties:
+              stage: {type: string}
+              start_ms: {type: number}
+              duration_ms: {type: number}
+              attempt: {type: integer}
+              worker: {type: [string, "null"]}
+              fault: {type: [string, "null"]}
     GenerationOptions:
       type: object
       properties:

@@ -126,6 +126,8 @@ class CacheTiersTest {
         assertThat(hit.output()).isEqualTo(cold.output());
         assertThat(hit.cachedTokens()).isEqualTo(CACHED_TOKENS);
         assertThat(prefill.loadedTokens(tier)).isEqualTo(loadedTokens);
+        assertThat(prefill.metric("headgate_cache_hit_tokens_total{tier=\"" + tier + "\"}"))
+                .isEqualTo(loadedTokens);
         assertThat(prefill.metric("headgate_prefilled_tokens_total") - computed)
                 .isEqualTo(PROMPT.size() - CACHED_TOKENS);
     }

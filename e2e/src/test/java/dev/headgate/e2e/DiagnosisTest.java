@@ -132,6 +132,9 @@ class DiagnosisTest {
         assertThat(prefill.command().output())
                 .containsPattern(
                         "prefill batch steps=1 new_tokens=\\d+ cached_tokens=0 running=\\d+ queued=\\d+ pending_tokens=\\d+ pool_use=\\d+% tokens_per_s=\\d+");
+        assertThat(prefill.endpoint().get("/metrics").body())
+                .as("without a GPU")
+                .doesNotContain("headgate_gpu");
         assertThat(routerService.endpoint().get("/explain").status()).isEqualTo(401);
         assertThat(router.get("/explain?since=soon").error("param")).isEqualTo("since");
         assertThat(router.get("/explain/" + "0".repeat(32)).error("code")).isEqualTo("request_not_found");
@@ -239,7 +242,7 @@ class DiagnosisTest {
 
         assertThat(explain("--since=1h"))
                 .startsWith("client_timeouts\n")
-                .contains("Evidence", "Advice", "prefill_backlog from", "transfer_stalled from", "it was not running");
+                .contains("Evidence", "Advice", "prefill_backlog from", "transfer_stalled from");
         assertThat(explain(id)).startsWith("healthy\n").containsPattern("prefill +[\\d,.]+ ms");
         try (Stream<Path> files = Files.list(folder.resolve("state"))) {
             assertThat(files)

@@ -67,6 +67,21 @@ class CacheRoutingTest {
     }
 
     @Test
+    void aWorkerThatWronglyLooksSlowIsTriedAndThenGetsItsShare() {
+        cluster = new Cluster(1, 100);
+        var underrated = new WorkerSpec();
+        underrated.pages = spec.pages;
+        underrated.initialRateFactor = 0.1;
+        prefills =
+                List.of(cluster.add(LoadReport.Role.PREFILL, spec), cluster.add(LoadReport.Role.PREFILL, underrated));
+        cluster.add(LoadReport.Role.DECODE, decodeSpec);
+
+        IntStream.range(0, 20).forEach(_ -> cluster.serve(cluster.prompt(600), 1));
+
+        assertThat(computed()).allMatch(tokens -> tokens >= 8 * 600);
+    }
+
+    @Test
     void aHotPrefixWaitsForItsWorkerUntilAnIdleOneWouldBeSooner() {
         start(false);
         int[] stem = cluster.prompt(401);

@@ -69,11 +69,16 @@ final class SimWorker {
                 MemorySegment.ofArray(new byte[Math.toIntExact(spec.hostPages * pool.blockBytes(Block.Kind.PAGE))]);
         var fingerprint = new Fingerprint(
                 Protocol.VERSION, "config", spec.weights, "hash", spec.pool().layout());
-        var disk = new Tiers.Disk(cluster.disk.folder(), spec.diskBytes, fingerprint.space(), warnings::add);
+        var disk = new Tiers.Disk(cluster.disk.folder(), spec.diskBytes, fingerprint.space());
         this.engine = new Engine(
                 program(new HashModel(pool)),
                 pool,
-                new Tiers(new Threads(cluster, host), hostCache, spec.writeBack, spec.diskBytes == 0 ? null : disk),
+                new Tiers(
+                        new Threads(cluster, host),
+                        hostCache,
+                        spec.writeBack,
+                        spec.diskBytes == 0 ? null : disk,
+                        warnings::add),
                 spec.limits(),
                 spec.pace(cluster.world),
                 () -> host.execute(this::step));
@@ -152,7 +157,7 @@ final class SimWorker {
 
         @Override
         public Executor thread(String name) {
-            boolean disk = name.equals("cache-disk") || name.equals("cache-read");
+            boolean disk = List.of("cache-disk", "cache-read", "cache-prefetch").contains(name);
             World world = cluster.world;
             return host.thread(() ->
                     disk && world.chance(cluster.faults.stalledDisk) ? STALL : world.upTo(cluster.faults.latency));

@@ -2,6 +2,7 @@ package dev.headgate.sim;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headgate.engine.disk.DiskStore;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
@@ -62,7 +63,7 @@ class TiersTest {
 
     private void persist() {
         for (SimWorker worker : cluster.workers) {
-            CompletableFuture<Void> done = worker.engine.cache().persist().toCompletableFuture();
+            CompletableFuture<Long> done = worker.engine.cache().persist().toCompletableFuture();
             cluster.world.runUntil("the cache is written", Duration.ofSeconds(5), done::isDone);
         }
     }
@@ -132,6 +133,42 @@ class TiersTest {
         restart();
 
         assertThat(cluster.serve(prompt, 5).cachedTokens).isEqualTo(96);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"false, 20", "true, 20", "false, 200", "true, 200"})
+    void aCleanStopLeavesTheNewestOnADiskThatIsSmallerThanMemory(boolean writeBack, int pages) {
+        spec.diskBytes = DiskStore.leastCapacity() + 50 * DiskStore.charge(1);
+        spec.writeBack = writeBack;
+        spec.pages = pages;
+        spec.runningRequests = 8;
+        List<int[]> prompts =
+                Stream.generate(() -> cluster.prompt(103)).limit(12).toList();
+        start();
+        prompts.forEach(each -> cluster.serve(each, 1));
+        persist();
+        restart();
+
+        assertThat(prompts.reversed().subList(0, 3))
+                .map(each -> cluster.serve(each, 1).cachedTokens)
+                .containsOnly(96);
+    }
+
+    @Test
+    void aDecodeWorkerThatCannotBeReadIsGivenUpWithAWarning() {
+        start();
+        for (int conversation = 0; conversation < 4; conversation++) {
+            int[] question = cluster.prompt(10);
+            cluster.transport.unreachable = decode.url;
+            Call first = cluster.serve(question, 30);
+            int[] next = IntStream.concat(
+                            IntStream.of(question), first.tokens.stream().mapToInt(id -> id))
+                    .toArray();
+
+            assertThat(cluster.serve(next, 1).cachedTokens).isEqualTo(8);
+        }
+
+        assertThat(prefill.warnings).singleElement().asString().contains(decode.url + " holds cannot be read");
     }
 
     @Test

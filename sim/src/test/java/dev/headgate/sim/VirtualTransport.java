@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.io.Reader;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.net.URI;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
@@ -17,6 +18,9 @@ import java.util.concurrent.CompletionStage;
 /** One-sided reads that nothing can call back: each copies whatever the source holds when it lands. */
 final class VirtualTransport implements KvTransport {
     private static final Duration LATE = Duration.ofSeconds(6);
+
+    /** The one worker that cannot be read from, if any. */
+    URI unreachable;
 
     private final World world;
     private final Faults faults;
@@ -32,7 +36,10 @@ final class VirtualTransport implements KvTransport {
     }
 
     @Override
-    public Reader open(Peer prefill, String room) {
+    public Reader open(Peer prefill, String room) throws IOException {
+        if (prefill.url().equals(unreachable)) {
+            throw new IOException("no route to host");
+        }
         return new Reader() {
             @Override
             public String name() {

@@ -37,7 +37,11 @@ record Report(List<Throughput.Result> results, Optional<Handover> handover, long
         if (results.size() > 1) {
             lines.add("Ratio of tokens/s, the first server over the second");
             for (Ratio ratio : ratios()) {
-                lines.add(String.format(Locale.ROOT, "  %-22s%8.2fx", ratio.workload(), ratio.value()));
+                lines.add(String.format(Locale.ROOT, "  %-22s%8.2fx", ratio.workload(), ratio.value())
+                        + ratio.paired()
+                                .map(paired -> String.format(
+                                        Locale.ROOT, "   round by round %.3f +/- %.3f", paired.mean(), paired.margin()))
+                                .orElse(""));
             }
             lines.add("");
         }
@@ -63,7 +67,7 @@ record Report(List<Throughput.Result> results, Optional<Handover> handover, long
         return report.toPrettyString();
     }
 
-    private record Ratio(String workload, double value) {}
+    private record Ratio(String workload, double value, Optional<PairedRatio> paired) {}
 
     private List<Ratio> ratios() {
         List<Measurement> target = results.getFirst().measurements();
@@ -72,7 +76,11 @@ record Report(List<Throughput.Result> results, Optional<Handover> handover, long
         for (int index = 0; index < target.size(); index++) {
             double value = target.get(index).tokensPerSecond().median()
                     / other.get(index).tokensPerSecond().median();
-            ratios.add(new Ratio(target.get(index).workload().name(), value));
+            ratios.add(new Ratio(
+                    target.get(index).workload().name(),
+                    value,
+                    PairedRatio.of(
+                            target.get(index).ratesInOrder(), other.get(index).ratesInOrder())));
         }
         return ratios;
     }

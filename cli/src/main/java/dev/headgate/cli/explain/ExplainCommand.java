@@ -1,5 +1,7 @@
 package dev.headgate.cli.explain;
 
+import static java.util.Objects.requireNonNullElse;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.cli.bench.BenchException;
 import dev.headgate.cli.bench.Benchmark;
@@ -90,7 +92,8 @@ public final class ExplainCommand implements Benchmark {
     public void execute(PrintWriter out, PrintWriter err) {
         Optional<String> bearer = Stream.of(
                         key, System.getenv(Flags.ADMIN_KEY.variable()), System.getenv(Flags.API_KEY.variable()))
-                .filter(given -> given != null && !given.isBlank())
+                .map(given -> requireNonNullElse(given, "").strip())
+                .filter(given -> !given.isEmpty())
                 .findFirst();
         JsonNode explanation;
         try {

@@ -136,6 +136,7 @@ class ConsoleTest {
                 .limit(100)
                 .toList();
         awaitText("#diagnosis.bad", "prefill_backlog", "will not help");
+        assertThat(text("#diagnosis")).containsPattern("reached [\\d.]+ s of work");
         awaitText("#pipeline .bad", "Queued");
         awaitText("#requests", "overloaded");
         assertThat(browser.findElements(By.cssSelector("#chart rect.refused"))).isNotEmpty();

@@ -1,5 +1,7 @@
 package dev.headgate.router;
 
+import static java.util.Objects.requireNonNull;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.PropertyNamingStrategies;
@@ -78,7 +80,7 @@ record ExplainRoutes(Recorder recorder, Dispatcher dispatcher, Loop loop, KeyChe
     }
 
     private static Future<Answer> aside(RoutingContext routing, Callable<JsonNode> view) {
-        return routing.vertx().executeBlocking(view).compose(AdminGate::show);
+        return routing.vertx().executeBlocking(view).compose(json -> AdminGate.show(requireNonNull(json)));
     }
 
     /** A long span is thinned: each point has the worst backlog and the summed endings of its seconds. */

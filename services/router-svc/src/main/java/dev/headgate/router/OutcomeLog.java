@@ -6,7 +6,8 @@ import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
 import org.jboss.logging.Logger;
-import org.jboss.logging.MDC;
+import org.jboss.logmanager.ExtLogRecord;
+import org.jboss.logmanager.Level;
 import org.jspecify.annotations.Nullable;
 
 /** Gives each ended request its one log line. */
@@ -25,12 +26,12 @@ final class OutcomeLog {
     static void writeWithFields(Outcome outcome) {
         Map<String, String> fields = fields(outcome);
         fields.put("request_id", outcome.requestId());
-        fields.forEach(MDC::put);
-        try {
-            write(outcome);
-        } finally {
-            fields.keySet().forEach(MDC::remove);
-        }
+        // On the record itself: Quarkus keeps no MDC on an event loop outside a request.
+        var record = new ExtLogRecord(
+                Level.INFO, line(outcome), ExtLogRecord.FormatStyle.NO_FORMAT, OutcomeLog.class.getName());
+        record.setLoggerName(LOG.getName());
+        record.setMdc(fields);
+        java.util.logging.Logger.getLogger(LOG.getName()).log(record);
     }
 
     static String line(Outcome outcome) {

@@ -25,6 +25,7 @@ import dev.headgate.router.openai.ServedModel;
 import dev.headgate.router.tenant.Allowances;
 import dev.headgate.router.tenant.TenantLimiter;
 import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.config.MeterFilter;
 import io.quarkus.runtime.Quarkus;
 import io.quarkus.runtime.ShutdownDelayInitiatedEvent;
 import io.quarkus.runtime.ShutdownEvent;
@@ -37,6 +38,7 @@ import java.io.IOException;
 import java.time.InstantSource;
 import java.util.Optional;
 import java.util.Random;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.eclipse.microprofile.health.HealthCheck;
 import org.eclipse.microprofile.health.HealthCheckResponse;
@@ -61,6 +63,14 @@ final class RouterService {
     @Singleton
     VertxLoop loop(Vertx vertx) {
         return new VertxLoop(vertx);
+    }
+
+    /** Two of Micrometer's own names break Prometheus's rules. */
+    @Produces
+    @Singleton
+    MeterFilter wellNamed() {
+        return MeterFilter.deny(
+                id -> Set.of("process.cpu.time", "system.cpu.count").contains(id.getName()));
     }
 
     @Produces

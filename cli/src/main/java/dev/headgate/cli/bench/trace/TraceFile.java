@@ -22,6 +22,8 @@ final class TraceFile {
     private static final int MOST_TOKENS = 4 << 20;
     private static final long MOST_BLOCKS = 4_000_000;
 
+    private static final String NOT_JSON = "this is not JSON; a trace has one object on each line";
+
     private final Path file;
     private int lineNumber;
 
@@ -42,7 +44,7 @@ final class TraceFile {
                         new ObjectMapper().readerFor(JsonNode.class).readValues(in)) {
             while (lines.size() < limit && values.hasNextValue()) {
                 lineNumber = values.getParser().currentTokenLocation().getLineNr();
-                lines.add(line(values.nextValue()));
+                lines.add(line(next(values)));
                 blocks += lines.getLast().blockIds().length;
                 if (lines.size() > MOST_LINES || blocks > MOST_BLOCKS) {
                     throw problem("the trace is too long to hold; take a part of it with --lines");
@@ -50,7 +52,7 @@ final class TraceFile {
             }
         } catch (JsonProcessingException e) {
             lineNumber = e.getLocation() == null ? lineNumber : e.getLocation().getLineNr();
-            throw problem("this is not JSON; a trace has one object on each line");
+            throw problem(NOT_JSON);
         } catch (NoSuchFileException e) {
             throw new BenchException(file + " does not exist", e);
         } catch (IOException e) {
@@ -61,6 +63,15 @@ final class TraceFile {
         }
         lines.sort(Comparator.comparingDouble(Line::atMillis));
         return lines;
+    }
+
+    /** An object that is not closed is noticed only on a later line. */
+    private JsonNode next(MappingIterator<JsonNode> values) throws IOException {
+        try {
+            return values.nextValue();
+        } catch (JsonProcessingException _) {
+            throw problem(NOT_JSON);
+        }
     }
 
     private Line line(JsonNode json) {

@@ -117,7 +117,8 @@ class TraceCommandTest {
                 "600|-1|line 2: input_length must be a whole number",
                 "4000|null|line 3: timestamp must be a number",
                 "[0, 3]|[0, 3.5]|line 2: hash_ids must be a list",
-                "33,|33|line 3: this is not JSON"
+                "33,|33|line 3: this is not JSON",
+                "3]}|3]|line 2: this is not JSON"
             })
     void aBadLineIsNamedBeforeAnythingIsSent(String good, String bad, String message) throws IOException {
         assertThat(replay(TRACE.replace(good, bad), "")).isEqualTo(2);

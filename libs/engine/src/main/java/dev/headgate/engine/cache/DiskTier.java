@@ -16,7 +16,6 @@ import java.util.concurrent.atomic.AtomicInteger;
 /** Puts a {@link DiskStore}'s changes on a thread of their own. A disk that is slow, full or broken only loses blocks. */
 final class DiskTier {
     private static final Duration REFRESH_INTERVAL = Duration.ofMillis(250);
-    private static final long WARNING_INTERVAL_NANOS = Duration.ofMinutes(1).toNanos();
     private static final int MOST_QUEUED_CHORES = 64;
 
     /** Recovering from a failure lists the whole folder. So it then rests this many times as long as the failure took. */
@@ -28,15 +27,15 @@ final class DiskTier {
 
     final DiskStore store;
 
-    /** Runs every change, and the reads that nobody waits for. */
+    /** Runs every change. */
     final Executor keeper;
 
     private final Tiers.Disk config;
     private final Background background;
     private final Meter meter;
-    private final AtomicInteger queuedChores = new AtomicInteger();
+    private final AtomicInteger queuedTouches = new AtomicInteger();
+    private final AtomicInteger queuedRemovals = new AtomicInteger();
     private long restUntilNanos;
-    private long quietUntilNanos;
     private volatile boolean closed;
 
     DiskTier(Tiers.Disk config, Background background, Meter meter, KeyListener listener) {
@@ -50,15 +49,14 @@ final class DiskTier {
         this.background = background;
         this.meter = meter;
         this.restUntilNanos = background.nanoTime();
-        this.quietUntilNanos = restUntilNanos;
         attempt(store::open);
         refreshSoon();
     }
 
     /** {@code done} runs on the disk's thread once the pieces are no longer read, whatever the outcome. */
-    void write(PrefixHash key, int seal, List<MemorySegment> pieces, Runnable done) {
+    void write(PrefixHash key, int seal, List<MemorySegment> pieces, boolean mayEvict, Runnable done) {
         keeper.execute(() -> {
-            if (!attempt(() -> store.write(key, seal, pieces))) {
+            if (!attempt(() -> store.write(key, seal, pieces, mayEvict))) {
                 meter.droppedBlocks.incrementAndGet();
             }
             done.run();
@@ -66,12 +64,12 @@ final class DiskTier {
     }
 
     void touch(List<PrefixHash> keys) {
-        chore(keys, () -> store.touch(keys));
+        chore(keys, queuedTouches, () -> store.touch(keys));
     }
 
     /** Any thread may call it. */
     void remove(List<PrefixHash> keys) {
-        chore(keys, () -> store.remove(keys));
+        chore(keys, queuedRemovals, () -> store.remove(keys));
     }
 
     CompletableFuture<Void> clear() {
@@ -86,11 +84,19 @@ final class DiskTier {
                 keeper);
     }
 
+    /** Touches these however much is queued, and then runs {@code done} on the disk's thread. */
+    void touchThen(List<PrefixHash> keys, Runnable done) {
+        keeper.execute(() -> {
+            attempt(() -> store.touch(keys));
+            done.run();
+        });
+    }
+
     void close() {
         closed = true;
     }
 
-    private void chore(List<PrefixHash> keys, Change change) {
+    private void chore(List<PrefixHash> keys, AtomicInteger queuedChores, Change change) {
         if (!keys.isEmpty() && queuedChores.get() < MOST_QUEUED_CHORES) {
             queuedChores.incrementAndGet();
             keeper.execute(() -> {
@@ -122,10 +128,7 @@ final class DiskTier {
         } catch (IOException e) {
             long now = background.nanoTime();
             restUntilNanos = now + REST_FACTOR * (now - start);
-            if (now - quietUntilNanos >= 0) {
-                quietUntilNanos = now + WARNING_INTERVAL_NANOS;
-                config.warnings().accept(describe(e) + ". What it cannot keep will be computed again.");
-            }
+            meter.warn(describe(e) + ". What it cannot keep will be computed again.");
             return false;
         }
     }

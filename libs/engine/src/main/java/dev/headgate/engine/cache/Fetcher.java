@@ -1,6 +1,7 @@
 package dev.headgate.engine.cache;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.PrefixHash;
@@ -14,6 +15,7 @@ import java.util.List;
 import java.util.OptionalInt;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -22,6 +24,12 @@ final class Fetcher {
     /** A block in the host tier, which stays pinned until the landing is closed. */
     record Pinned(Landing.Part part, List<MemorySegment> pieces, int seal) {}
 
+    /** In a row. A request that is aborted fails a read or two as well. */
+    private static final int PEER_FAILURES_TO_GIVE_UP = 6;
+
+    private static final double UNREACHABLE_SECONDS_PER_PAGE = 1;
+
+    private final AtomicInteger peerFailures = new AtomicInteger();
     private final Stores stores;
     private final Executor copier;
 
@@ -98,11 +106,23 @@ final class Fetcher {
                 .whenComplete((sound, error) -> {
                     if (error == null && sound) {
                         stores.meter(Tier.PEER).moved(buffer.byteSize(), start);
+                        peerFailures.set(0);
                         readNext(parts, peer, landing, done);
                     } else {
+                        if (error != null && peerFailures.incrementAndGet() >= PEER_FAILURES_TO_GIVE_UP) {
+                            giveUpOnPeers(peer, error);
+                        }
                         done.complete(null);
                     }
                 });
+    }
+
+    /** So that neither this worker nor the router goes on counting on them. */
+    private void giveUpOnPeers(PeerBlocks peer, Throwable error) {
+        Meter meter = stores.meter(Tier.PEER);
+        meter.stalled(UNREACHABLE_SECONDS_PER_PAGE / bytes(Block.Kind.PAGE));
+        meter.warn("What decode worker " + peer.room().decode().url() + " holds cannot be read, and is computed again: "
+                + requireNonNullElse(error.getCause(), error).getMessage());
     }
 
     private static <T> CompletableFuture<?> inTurn(

@@ -1,13 +1,18 @@
 package dev.headgate.engine.cache;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.headgate.engine.index.KeyListener;
+import dev.headgate.engine.index.SlotList;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.PrefixHash;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * Copies of blocks in host memory, evicted by least recent use. The memory is cut into cells of one page, and a tail
@@ -27,11 +32,15 @@ final class HostTier {
     private final int cellsPerTail;
     private final SlotPool cells;
     private final byte[] contents;
+    private final SlotList unwritten = new SlotList(0);
+    private final AtomicLong lostUnwritten;
+    private int unwrittenCells;
 
     /** Counts the times that it was cleared. A copy that began before the last is not to be published. */
     private int era;
 
-    HostTier(MemorySegment memory, CacheLayout layout, KeyListener listener) {
+    HostTier(MemorySegment memory, CacheLayout layout, KeyListener listener, AtomicLong lostUnwritten) {
+        this.lostUnwritten = lostUnwritten;
         this.memory = memory;
         this.cellBytes = layout.blockBytes(Block.Kind.PAGE);
         this.tailBytes = layout.blockBytes(Block.Kind.TAIL);
@@ -85,16 +94,54 @@ final class HostTier {
         return Optional.of(new Entry(kind, key, found));
     }
 
-    /** Pins the block that begins in this cell, if one does. */
-    Optional<Entry> pinAt(int cell) {
-        PrefixHash key = cells.key(cell);
-        return key == null || contents[cell] == REST_OF_TAIL
-                ? Optional.empty()
-                : pin(contents[cell] == PAGE ? Block.Kind.PAGE : Block.Kind.TAIL, key);
+    /** Least recently used first. */
+    Stream<PrefixHash> pagesByAge() {
+        return IntStream.of(cells.byAge())
+                .filter(cell -> contents[cell] == PAGE)
+                .mapToObj(cell -> named(cell).key());
     }
 
-    int[] cellsByAge() {
-        return cells.byAge();
+    private Named named(int cell) {
+        return new Named(kindAt(cell), requireNonNull(cells.key(cell)));
+    }
+
+    private Block.Kind kindAt(int cell) {
+        return contents[cell] == PAGE ? Block.Kind.PAGE : Block.Kind.TAIL;
+    }
+
+    /** Lines a block up for the disk. It is not pinned meanwhile, and loses its turn if it is evicted. */
+    void markUnwritten(Entry entry) {
+        if (!unwritten.contains(entry.cells()[0])) {
+            unwritten.addLast(entry.cells()[0]);
+            unwrittenCells += entry.cells().length;
+        }
+    }
+
+    int unwrittenCells() {
+        return unwrittenCells;
+    }
+
+    /** The block that has waited longest for the disk. */
+    Optional<Named> firstUnwritten() {
+        return unwritten.size() == 0 ? Optional.empty() : Optional.of(named(unwritten.first()));
+    }
+
+    /** Takes a block out of that line, and says whether it was in it. */
+    boolean unmark(PrefixHash key) {
+        return unmark(cells.find(key));
+    }
+
+    private boolean unmark(int cell) {
+        boolean marked = cell != SlotPool.NONE && unwritten.remove(cell);
+        unwrittenCells -= marked ? cellsFor(kindAt(cell)) : 0;
+        return marked;
+    }
+
+    private int takeCell() {
+        for (int victim : cells.victims(1)) {
+            lostUnwritten.addAndGet(unmark(victim) ? 1 : 0);
+        }
+        return cells.allocate();
     }
 
     /** Room for a block, which nobody can find until it is published. Empty if too many cells are pinned. */
@@ -104,9 +151,7 @@ final class HostTier {
                 : Optional.of(new Entry(
                         kind,
                         key,
-                        IntStream.generate(cells::allocate)
-                                .limit(cellsFor(kind))
-                                .toArray()));
+                        IntStream.generate(this::takeCell).limit(cellsFor(kind)).toArray()));
     }
 
     void publish(Entry entry, int seal) {
@@ -125,6 +170,7 @@ final class HostTier {
     }
 
     void forget(Block.Kind kind, PrefixHash key) {
+        unmark(key);
         for (int piece = 0; piece < cellsFor(kind); piece++) {
             int cell = cells.find(pieceKey(key, piece));
             if (cell != SlotPool.NONE) {
@@ -135,6 +181,9 @@ final class HostTier {
 
     void clear() {
         era++;
+        while (unwritten.size() > 0) {
+            unmark(unwritten.first());
+        }
         cells.forgetAll();
     }
 

@@ -218,6 +218,8 @@ public final class Loader {
                             .mapToLong(part -> stores.pool().blockBytes(part.kind()))
                             .sum();
                     stores.meter(tier).stalled(2 * patience / bytes);
+                    stores.meter(tier)
+                            .warn("A load from the " + tier.label() + " tier took too long, and is computed instead.");
                 }
             });
             end();

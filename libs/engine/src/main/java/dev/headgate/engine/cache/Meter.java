@@ -4,6 +4,7 @@ import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.TierUse;
 import java.time.Duration;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
 
 /** What is measured of one tier. Any thread may use it. */
 final class Meter {
@@ -13,6 +14,8 @@ final class Meter {
     /** Measurements lose half their weight in this time. So a tier that was too slow to be used gets another try. */
     private static final long HALF_LIFE_NANOS = Duration.ofSeconds(15).toNanos();
 
+    private static final long WARNING_INTERVAL_NANOS = Duration.ofMinutes(1).toNanos();
+
     final AtomicLong loadedTokens = new AtomicLong();
     final AtomicLong droppedBlocks = new AtomicLong();
 
@@ -20,11 +23,15 @@ final class Meter {
     private final Background clock;
     private final double assumedBytes;
     private final double assumedSeconds;
+    private final Consumer<String> warnings;
+    private long quietUntilNanos;
     private double bytes;
     private double seconds;
     private long fadedNanos;
 
-    Meter(Tier tier, long pageBytes, Background clock) {
+    Meter(Tier tier, long pageBytes, Background clock, Consumer<String> warnings) {
+        this.warnings = warnings;
+        this.quietUntilNanos = clock.nanoTime();
         this.tier = tier;
         this.clock = clock;
         this.assumedBytes = (double) ASSUMED_PAGES * pageBytes;
@@ -55,6 +62,14 @@ final class Meter {
         bytes = 0;
         seconds = secondsPerByte * assumedBytes;
         fadedNanos = clock.nanoTime();
+    }
+
+    synchronized void warn(String trouble) {
+        long now = clock.nanoTime();
+        if (now - quietUntilNanos >= 0) {
+            quietUntilNanos = now + WARNING_INTERVAL_NANOS;
+            warnings.accept(trouble);
+        }
     }
 
     TierUse use(long usedBytes, long capacityBytes) {

@@ -10,17 +10,20 @@ import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.Set;
+import java.util.concurrent.Executor;
 
 /** Reads blocks from disk into host memory for a request that is still in a router's queue. */
 final class Prefetcher {
     private final Stores stores;
     private final HostTier host;
+    private final Executor reader;
     private final Set<PrefixHash> underWay = new HashSet<>();
     private int pinnedCells;
 
     Prefetcher(Stores stores) {
         this.stores = stores;
         this.host = stores.host();
+        this.reader = stores.background().thread("cache-prefetch");
     }
 
     void prefetch(ToCache.Prefetch wanted) {
@@ -37,7 +40,7 @@ final class Prefetcher {
             return;
         }
         int era = host.era();
-        disk.keeper.execute(() -> {
+        reader.execute(() -> {
             List<OptionalInt> seals = entries.stream()
                     .map(entry -> disk.store.read(entry.key(), host.pieces(entry)))
                     .toList();

@@ -2,7 +2,6 @@ package dev.headgate.engine.cache;
 
 import static java.util.Objects.requireNonNull;
 
-import com.carrotsearch.hppc.IntArrayDeque;
 import dev.headgate.engine.index.SlotList;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.PrefixHash;
@@ -13,14 +12,13 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Executor;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Copies blocks from the device to host memory, and from there to disk.
+ * Copies blocks from the device to host memory, and has a {@link Spiller} take them on to disk.
  *
  * <p>Under either write policy, a page's slot is reused only once the host has its content. Nothing ever waits for the
- * disk: while that is behind, write-through pauses, and what is evicted meanwhile passes it by.
+ * disk: while that is behind, write-through pauses, and what leaves the host meanwhile never reaches it.
  */
 final class Saver {
     /** This many of the slots next in line for eviction are saved early, so that a growing sequence rarely waits. */
@@ -65,21 +63,16 @@ final class Saver {
     private final Shelf pages;
     private final Shelf tails;
 
-    /** Host cells that are pinned, by a copy into them and by a write from them. */
+    private final Spiller spiller;
     private int copyingCells;
-
-    private int writingCells;
-
-    /** While everything is being written out: the host cells still to visit, and who waits for the end. */
-    private IntArrayDeque unvisited = new IntArrayDeque();
-
-    private @Nullable Runnable onPersisted;
+    private @Nullable Persistence persistence;
 
     Saver(Stores stores, boolean writeBack) {
         this.stores = stores;
         this.host = stores.host();
         this.writeBack = writeBack;
         this.copier = stores.background().thread("cache-save");
+        this.spiller = new Spiller(stores, this::advance);
         this.pages = new Shelf(Block.Kind.PAGE, stores.pages());
         this.tails = new Shelf(Block.Kind.TAIL, stores.tails());
     }
@@ -165,29 +158,34 @@ final class Saver {
         disk.touch(keys);
     }
 
-    /** Writes all that the disk lacks, oldest first, and then runs {@code done} on the disk's thread. */
+    /** Completes the disk, and then runs {@code done} on the disk's thread. */
     void persist(Runnable done) {
-        DiskTier disk = requireNonNull(stores.disk());
-        onPersisted = () -> disk.keeper.execute(done);
-        unvisited = IntArrayDeque.from(host.cellsByAge());
-        for (Shelf shelf : List.of(pages, tails)) {
-            IntStream.of(shelf.slots.byAge())
-                    .filter(slot -> !stores.onDisk(requireNonNull(shelf.slots.key(slot))))
-                    .forEach(shelf.backlog::addLast);
-        }
-        advance();
+        persistence = new Persistence(stores, this, spiller, done);
+        persistence.start();
+    }
+
+    /** Host cells that are being filled, or whose content has yet to reach the disk. */
+    int busyCells() {
+        return copyingCells + spiller.pendingCells();
+    }
+
+    /** False if a block on the device is not saved or being saved, and the host has no share for it just now. */
+    boolean saveIfRoom(Named block) {
+        int slot = stores.device(block.kind()).find(block.key());
+        return slot == SlotPool.NONE || saveIfRoom(shelf(block.kind()), slot);
+    }
+
+    private boolean saveIfRoom(Shelf shelf, int slot) {
+        boolean wanted = shelf.slots.key(slot) != null && shelf.copies[slot] == null;
+        return !wanted || (host.hasShareFor(shelf.kind, busyCells()) && save(shelf, slot));
     }
 
     private void advance() {
-        while (!unvisited.isEmpty() && host.hasShareFor(largestKind(), writingCells)) {
-            host.pinAt(unvisited.removeFirst()).ifPresent(this::passOn);
+        if (drain(tails)) {
+            drain(pages);
         }
-        if (unvisited.isEmpty() && drain(tails) && drain(pages) && copyingCells + writingCells == 0) {
-            Runnable done = onPersisted;
-            onPersisted = null;
-            if (done != null) {
-                done.run();
-            }
+        if (persistence != null) {
+            persistence.advance();
         }
     }
 
@@ -195,9 +193,7 @@ final class Saver {
     private boolean drain(Shelf shelf) {
         while (shelf.backlog.size() > 0) {
             int slot = shelf.backlog.first();
-            int busyCells = copyingCells + writingCells;
-            boolean wanted = shelf.slots.key(slot) != null && shelf.copies[slot] == null;
-            if (wanted && !(host.hasShareFor(shelf.kind, busyCells) && save(shelf, slot)) && busyCells > 0) {
+            if (!saveIfRoom(shelf, slot) && busyCells() > 0) {
                 return false;
             }
             shelf.backlog.remove(slot);
@@ -233,7 +229,7 @@ final class Saver {
             }
             if (copy.done && !copy.spoiled && era == host.era()) {
                 host.publish(entry, seal);
-                write(entry);
+                spiller.offer(entry);
             } else {
                 stores.meter(Tier.HOST).droppedBlocks.incrementAndGet();
                 host.release(entry);
@@ -254,34 +250,8 @@ final class Saver {
         if (stores.onDisk(entry.key())) {
             host.release(entry);
         } else {
-            write(entry);
+            spiller.offer(entry);
         }
-    }
-
-    /** Releases the entry, after writing it if there is a disk that can take it. */
-    private void write(HostTier.Entry entry) {
-        DiskTier disk = stores.disk();
-        if (disk == null || !host.hasShareFor(entry.kind(), writingCells)) {
-            if (disk != null && !stores.onDisk(entry.key())) {
-                stores.meter(Tier.DISK).droppedBlocks.incrementAndGet();
-            }
-            host.release(entry);
-            return;
-        }
-        writingCells += entry.cells().length;
-        disk.write(
-                entry.key(),
-                host.seal(entry),
-                host.pieces(entry),
-                () -> stores.engine().execute(() -> {
-                    writingCells -= entry.cells().length;
-                    host.release(entry);
-                    advance();
-                }));
-    }
-
-    private Block.Kind largestKind() {
-        return stores.layout().tail() == null ? Block.Kind.PAGE : Block.Kind.TAIL;
     }
 
     private Shelf shelf(Block.Kind kind) {

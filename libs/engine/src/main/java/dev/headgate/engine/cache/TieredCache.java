@@ -19,7 +19,6 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
@@ -42,14 +41,19 @@ public final class TieredCache implements AutoCloseable {
     public TieredCache(KvPool pool, Tiers tiers, Supplier<Cost> cost, Executor engine) {
         long pageBytes = pool.blockBytes(Block.Kind.PAGE);
         Map<Tier, Meter> meters = new EnumMap<>(Tier.class);
-        Stream.of(Tier.values()).forEach(tier -> meters.put(tier, new Meter(tier, pageBytes, tiers.background())));
+        Stream.of(Tier.values())
+                .forEach(tier -> meters.put(tier, new Meter(tier, pageBytes, tiers.background(), tiers.warnings())));
         Tiers.Disk disk = tiers.disk();
         this.stores = new Stores(
                 pool,
                 new SlotPool(pool.shape().pages(), counting(Tier.DEVICE, deviceBytes, pageBytes)),
                 new SlotPool(
                         pool.shape().tails(), counting(Tier.DEVICE, deviceBytes, pool.blockBytes(Block.Kind.TAIL))),
-                new HostTier(tiers.host(), pool.shape().layout(), counting(Tier.HOST, hostBytes, pageBytes)),
+                new HostTier(
+                        tiers.host(),
+                        pool.shape().layout(),
+                        counting(Tier.HOST, hostBytes, pageBytes),
+                        requireNonNull(meters.get(Tier.DISK)).droppedBlocks),
                 disk == null
                         ? null
                         : new DiskTier(
@@ -120,8 +124,8 @@ public final class TieredCache implements AutoCloseable {
         if (!errands.tryAcquire()) {
             return CompletableFuture.failedFuture(new IllegalStateException("too many flushes are under way"));
         }
-        return CompletableFuture.supplyAsync(() -> clear(deepest), stores.engine())
-                .thenCompose(Function.identity())
+        return CompletableFuture.completedFuture(deepest)
+                .thenComposeAsync(this::clear, stores.engine())
                 .whenComplete((_, _) -> errands.release());
     }
 
@@ -137,14 +141,15 @@ public final class TieredCache implements AutoCloseable {
                 : disk.clear();
     }
 
-    /** For a clean stop, once: completes when all that is in memory has been offered to the disk. */
-    public CompletionStage<Void> persist() {
-        var done = new CompletableFuture<Void>();
+    /** For a clean stop, once: writes what the disk lacks, and completes with the number of blocks that it could not. */
+    public CompletionStage<Long> persist() {
         if (stores.disk() == null) {
-            done.complete(null);
-        } else {
-            stores.engine().execute(() -> saver.persist(() -> done.complete(null)));
+            return CompletableFuture.completedFuture(0L);
         }
+        var done = new CompletableFuture<Long>();
+        AtomicLong dropped = stores.meter(Tier.DISK).droppedBlocks;
+        long before = dropped.get();
+        stores.engine().execute(() -> saver.persist(() -> done.complete(dropped.get() - before)));
         return done;
     }
 

@@ -68,12 +68,14 @@ public final class DiskStore {
         new Folder(path).create();
     }
 
+    /** What a block of this size counts against the cap. */
+    public static long charge(long blockBytes) {
+        return Catalogue.charge(BlockFile.HEADER_BYTES + blockBytes);
+    }
+
     /** The smallest cap that holds blocks of these sizes. */
     public static long leastCapacity(long... blockBytes) {
-        return FIXED_BYTES
-                + LongStream.of(blockBytes)
-                        .map(bytes -> Catalogue.charge(BlockFile.HEADER_BYTES + bytes))
-                        .sum();
+        return FIXED_BYTES + LongStream.of(blockBytes).map(DiskStore::charge).sum();
     }
 
     /** Learns what the folder holds, and cuts it down to the cap. After a failure, the next change tries again. */
@@ -100,9 +102,11 @@ public final class DiskStore {
         return BlockFile.read(folder.file(name), name, pieces);
     }
 
-    /** Learns of other workers' changes. */
+    /** Learns of other workers' changes, and of a folder that someone has emptied. */
     public void refresh() throws IOException {
-        journal.catchUp();
+        if (!journal.catchUp() && surveyed) {
+            locked(() -> {});
+        }
     }
 
     /** Tells a new listener of every key. */
@@ -110,16 +114,20 @@ public final class DiskStore {
         own().forEach(name -> newcomer.changed(name.key(), true));
     }
 
-    /** Does nothing if the block is there already. */
-    public void write(PrefixHash key, int seal, List<MemorySegment> pieces) throws IOException {
+    /**
+     * Does nothing if the block is there already.
+     *
+     * @param mayEvict if not, it is written only into room that is free
+     */
+    public void write(PrefixHash key, int seal, List<MemorySegment> pieces, boolean mayEvict) throws IOException {
         var name = new Name(space, key);
         int bytes = Math.toIntExact(BlockFile.bytes(pieces));
-        refresh();
+        journal.catchUp();
         if (catalogue.contains(name)) {
             return;
         }
         locked(() -> {
-            if (catalogue.contains(name)) {
+            if (catalogue.contains(name) || (!mayEvict && usedBytes() + Catalogue.charge(bytes) > limit())) {
                 return;
             }
             makeRoom(Catalogue.charge(bytes));
@@ -133,9 +141,12 @@ public final class DiskStore {
 
     /** Makes those that are there the most recently used, in this order. */
     public void touch(List<PrefixHash> keys) throws IOException {
-        locked(() -> journal.append(keys.stream()
-                .flatMap(key -> catalogue.find(new Name(space, key)).stream())
-                .toList()));
+        for (int first = 0; first < keys.size(); first += NAMES_PER_LOCK) {
+            List<PrefixHash> some = keys.subList(first, Math.min(keys.size(), first + NAMES_PER_LOCK));
+            locked(() -> journal.append(some.stream()
+                    .flatMap(key -> catalogue.find(new Name(space, key)).stream())
+                    .toList()));
+        }
     }
 
     public void remove(List<PrefixHash> keys) throws IOException {

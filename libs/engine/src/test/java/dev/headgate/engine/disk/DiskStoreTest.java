@@ -76,7 +76,7 @@ class DiskStoreTest {
 
     private static void write(DiskStore store, int... blocks) throws IOException {
         for (int block : blocks) {
-            store.write(key(block), block, List.of(MemorySegment.ofArray(content(block))));
+            store.write(key(block), block, List.of(MemorySegment.ofArray(content(block))), true);
         }
     }
 
@@ -227,6 +227,20 @@ class DiskStoreTest {
 
         assertThat(held(store)).containsExactly(1, 2, 3, 4);
         assertThat(held(open(4, SPACE))).containsExactly(1, 2, 3, 4);
+    }
+
+    @Test
+    void aFolderThatIsDeletedIsNoticedWithoutAWrite() throws IOException {
+        DiskStore store = open(3, SPACE);
+        write(store, 1, 2);
+        for (Path file : files()) {
+            Files.delete(file);
+        }
+
+        store.refresh();
+
+        assertThat(store.usedBytes()).isZero();
+        assertThat(heard).isEmpty();
     }
 
     @Test

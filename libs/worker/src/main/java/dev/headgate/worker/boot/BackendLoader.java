@@ -150,8 +150,9 @@ public final class BackendLoader implements AutoCloseable {
                 hostCache,
                 settings.get(Flags.HICACHE_WRITE_POLICY) == WritePolicy.WRITE_BACK,
                 settings.get(Flags.HICACHE_DIR)
-                        .map(folder -> new Tiers.Disk(folder, tierSizing.diskBytes(), fingerprint.space(), LOG::warn))
-                        .orElse(null));
+                        .map(folder -> new Tiers.Disk(folder, tierSizing.diskBytes(), fingerprint.space()))
+                        .orElse(null),
+                LOG::warn);
         var engine = new Engine(program, pool.blocks(), tiers, limits, pace, wake);
         cache = engine.cache();
         logTiers(engine.cache().use(), shape.layout());

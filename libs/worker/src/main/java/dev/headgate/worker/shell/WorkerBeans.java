@@ -5,6 +5,7 @@ import dev.headgate.launch.Settings;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.runtime.nvml.Gpu;
 import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.config.MeterFilter;
 import io.quarkus.runtime.ShutdownDelayInitiatedEvent;
 import io.quarkus.runtime.ShutdownEvent;
 import io.quarkus.runtime.StartupEvent;
@@ -12,6 +13,7 @@ import jakarta.enterprise.event.Observes;
 import jakarta.enterprise.inject.Produces;
 import jakarta.inject.Singleton;
 import java.io.IOException;
+import java.util.Set;
 import org.eclipse.microprofile.health.HealthCheck;
 import org.eclipse.microprofile.health.HealthCheckResponse;
 import org.eclipse.microprofile.health.Liveness;
@@ -43,6 +45,14 @@ final class WorkerBeans {
         return () -> HealthCheckResponse.named("progress")
                 .status(shell.worker().state() != LoadReport.State.DOWN)
                 .build();
+    }
+
+    /** Two of Micrometer's own names break Prometheus's rules. */
+    @Produces
+    @Singleton
+    MeterFilter wellNamed() {
+        return MeterFilter.deny(
+                id -> Set.of("process.cpu.time", "system.cpu.count").contains(id.getName()));
     }
 
     void addMetrics(@Observes StartupEvent event, WorkerShell shell, MeterRegistry registry) {

@@ -172,17 +172,19 @@ public final class WorkerShell {
     }
 
     private void persist(TieredCache cache, Duration limit) {
-        CompletableFuture<Void> written =
+        CompletableFuture<Long> written =
                 cache.persist().toCompletableFuture().orTimeout(limit.toMillis(), TimeUnit.MILLISECONDS);
         await(written);
         if (written.isCompletedExceptionally()) {
             LOG.warnf(
                     "The disk cache is incomplete: %d s were too few to write it; raise --shutdown-grace",
                     limit.toSeconds());
+        } else if (written.getNow(0L) > 0) {
+            LOG.warnf("The disk cache is incomplete: %d blocks could not be written", written.join());
         }
     }
 
-    private void await(CompletableFuture<Void> done) {
+    private void await(CompletableFuture<?> done) {
         while (!done.isDone() && !failed && !orphaned()) {
             LockSupport.parkNanos(DRAIN_CHECK_INTERVAL.toNanos());
         }

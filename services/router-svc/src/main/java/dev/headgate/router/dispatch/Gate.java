@@ -92,6 +92,8 @@ final class Gate {
         }
         request.ahead = new Journey.Ahead(estimate.queued(), before, forecast.bottleneck());
         request.expectedWait = estimate.queued();
+        // A burst must show at once, and not only at the next review.
+        backlogSeconds = Math.max(backlogSeconds, estimate.queued());
         return estimate;
     }
 
@@ -123,6 +125,7 @@ final class Gate {
             if (isLate(request, estimate.queued(), estimate.own())) {
                 refuseLate(request);
                 if (request.ended) {
+                    backlogSeconds = Math.max(backlogSeconds, estimate.queued());
                     // Its time goes to those behind it, so the forecast no longer holds.
                     loop.execute(() -> review(active));
                     return;

@@ -41,6 +41,11 @@ final class Ledger {
         return lastTurns.getOrDefault(worker, 0L);
     }
 
+    /** Whether the others have had more prompts since its last than taking turns would give them. */
+    boolean hasMissedATurn(WorkerLink worker) {
+        return turns - lastTurn(worker) > lastTurns.size();
+    }
+
     void onDown(WorkerLink worker) {
         lastTurns.remove(worker);
     }

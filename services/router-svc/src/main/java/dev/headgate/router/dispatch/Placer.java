@@ -18,6 +18,8 @@ final class Placer {
     /** Predictions this close to the best are taken for a tie. */
     private static final double TIE_RATIO = 1.25;
 
+    private static final double TIE_SECONDS = 0.005;
+
     private final Ledger ledger;
     private final boolean roundRobin;
 
@@ -83,10 +85,12 @@ final class Placer {
                 + stepSeconds(choice.decode())
                 + request.prefillSeconds(choice.promptWorker(), choice.reuse());
         return choices.stream().min(Comparator.comparingDouble(firstToken)).flatMap(soonest -> {
-            double limit = TIE_RATIO * firstToken.applyAsDouble(soonest);
+            double limit = TIE_RATIO * firstToken.applyAsDouble(soonest) + TIE_SECONDS;
+            double safe = request.deadline.firstToken() / 2;
             return choices.stream()
                     .filter(choice -> choice.reuse().tokens() >= soonest.reuse().tokens()
-                            && firstToken.applyAsDouble(choice) <= limit)
+                            && firstToken.applyAsDouble(choice)
+                                    <= (isNeglected(choice) ? Math.max(limit, safe) : limit))
                     .min(Comparator.comparingInt((Placement choice) ->
                                     ledger.on(choice.decode()).size())
                             .thenComparingLong(this::pendingTokens)
@@ -94,6 +98,12 @@ final class Placer {
                                     -request.prospects.at(choice.decode()).tokens())
                             .thenComparingLong(choice -> ledger.lastTurn(choice.promptWorker())));
         });
+    }
+
+    /** A worker's speed is measured only by its work. One that looks slow would get none, and so would look slow for ever. */
+    private boolean isNeglected(Placement choice) {
+        WorkerLink worker = choice.promptWorker();
+        return !choice.local() && pendingTokens(choice) == 0 && ledger.hasMissedATurn(worker);
     }
 
     /** The step that a decode worker must finish first. It grows with its streams, so a hot prefix spills from there too. */

@@ -42,7 +42,7 @@ record Advice(List<Sample> samples, Tally traffic, Policy.Mode admission) {
                 if (slotsBind()) {
                     memory().ifPresent(advice::add);
                 }
-                advice.add("More prefill workers will not help: prompts were waiting for decode, not for prefill.");
+                advice.add("More prefill workers will not help: requests were waiting for decode, not for prefill.");
             }
             case TRANSFER_STALLED -> {
                 advice.add("Check the network between decode and prefill workers, which must reach each other at the"

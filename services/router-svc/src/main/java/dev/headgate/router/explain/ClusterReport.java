@@ -24,8 +24,8 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
     private static final int MOST_EPISODES = 50;
     private static final int MOST_NAMED = 5;
 
-    /** A longer gap between two samples means that the router was not running. */
-    private static final long GAP_MILLIS = 5_000;
+    /** A longer gap between two samples means that the router was not at work. */
+    private static final long GAP_MILLIS = 3_000;
 
     Explanation explain() {
         List<Episode> episodes = Episodes.in(samples);
@@ -138,7 +138,10 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                                                 .mapToLong(Sample::preemptions)
                                                 .sum(),
                                         "preemption") + ".",
-                        backlog(episode));
+                        "The longest that a request waited, or was to wait, was "
+                                + seconds(episode.most(sample -> Math.max(
+                                        sample.backlog().worstWaitSeconds(), sample.longestPreemptionSeconds())))
+                                + ".");
             case TRANSFER_STALLED -> transfers(episode);
             case WORKER_DOWN ->
                 outages(episode).entrySet().stream()
@@ -245,7 +248,7 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                 .filter(i -> samples.get(i).atMillis() - samples.get(i - 1).atMillis() > GAP_MILLIS)
                 .mapToObj(i -> "The router recorded nothing from "
                         + time(samples.get(i - 1).atMillis()) + " to "
-                        + time(samples.get(i).atMillis()) + ": it was not running.")
+                        + time(samples.get(i).atMillis()) + ": it was stopped or stalled.")
                 .findFirst();
     }
 }

@@ -99,6 +99,14 @@ final class Episodes {
         return episode.cause() == Diagnosis.PREFILL_BACKLOG || episode.cause() == Diagnosis.DECODE_KV_EXHAUSTED;
     }
 
+    /** A busy cluster takes long to work off what a fault left. A queue that grows again has a cause of its own. */
+    private static boolean drainsAfter(Episode fault, Episode queue) {
+        Sample peak = queue.peak(sample -> sample.backlog().seconds());
+        return peak.atMillis() <= fault.toMillis() + GAP_MILLIS
+                && queue.samples().getLast().backlog().seconds()
+                        < peak.backlog().seconds();
+    }
+
     private static boolean explains(Episode root, Episode symptom) {
         long delay = symptom.fromMillis() - root.fromMillis();
         boolean fault = root.cause() == Diagnosis.WORKER_DOWN || root.cause() == Diagnosis.TRANSFER_STALLED;
@@ -113,7 +121,7 @@ final class Episodes {
                         && delay >= -SAME_TIME_MILLIS
                         && delay <= AFTERMATH_MILLIS
                         && symptom.overlaps(root, 0)
-                        && symptom.toMillis() <= root.toMillis() + AFTERMATH_MILLIS;
+                        && (symptom.toMillis() <= root.toMillis() + AFTERMATH_MILLIS || drainsAfter(root, symptom));
             case CLIENT_TIMEOUTS ->
                 (fault || queueing(root))
                         && symptom.overlaps(root, SAME_TIME_MILLIS)

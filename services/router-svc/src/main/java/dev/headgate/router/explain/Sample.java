@@ -28,7 +28,11 @@ public record Sample(
         Map<String, String> down,
         Tally ended) {
     /** See {@link dev.headgate.router.dispatch.Pressure}. */
-    public record Backlog(double seconds, int requests, long tokens, double worstWaitSeconds, Diagnosis bottleneck) {}
+    public record Backlog(double seconds, int requests, long tokens, double worstWaitSeconds, Diagnosis bottleneck) {
+        private double severity() {
+            return seconds + worstWaitSeconds;
+        }
+    }
 
     /** Of the deadline. A prompt that waits longer for prefill is a sign of overload, though it may still be served. */
     private static final double WORRYING_SHARE = 0.5;
@@ -40,6 +44,22 @@ public record Sample(
         requireNonNull(backlog);
         requireNonNull(ended);
         down = Map.copyOf(down);
+    }
+
+    Sample withPeaksOf(Sample earlier) {
+        return new Sample(
+                atMillis,
+                earlier.backlog.severity() > backlog.severity() ? earlier.backlog : backlog,
+                deadlineSeconds,
+                Math.max(decodePoolUse, earlier.decodePoolUse),
+                Math.max(decodeSlotUse, earlier.decodeSlotUse),
+                Math.max(longestTransferSeconds, earlier.longestTransferSeconds),
+                Math.max(longestPreemptionSeconds, earlier.longestPreemptionSeconds),
+                preemptions,
+                handOverFailures,
+                handOverFailure,
+                down,
+                ended);
     }
 
     /** Whether this second shows signs of a cause. {@link Episodes} decides whether they amount to anything. */

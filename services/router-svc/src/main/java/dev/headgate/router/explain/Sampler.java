@@ -15,6 +15,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.function.ToIntFunction;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Turns the dispatcher's state and counters into {@link Sample}s. Its owner synchronizes. */
 final class Sampler {
@@ -27,6 +28,9 @@ final class Sampler {
     private Census.Faults counted;
     private Map<URI, Seen> seen = Map.of();
     private Tally ended = Tally.EMPTY;
+
+    /** What an earlier look at this second saw. It has been told, and so must be kept. */
+    private @Nullable Sample glimpse;
 
     Sampler(Dispatcher dispatcher) {
         this.dispatcher = dispatcher;
@@ -66,13 +70,19 @@ final class Sampler {
                 failures == 0 ? null : faults.lastHandOverFailure(),
                 down(workers, nowMillis),
                 ended);
+        if (glimpse != null) {
+            sample = sample.withPeaksOf(glimpse);
+        }
+        glimpse = close ? null : sample;
         if (close) {
             counted = faults;
             ended = Tally.EMPTY;
             seen = workers.stream()
                     .collect(Collectors.toMap(
                             WorkerStatus::url,
-                            worker -> new Seen(seen(worker, nowMillis).sinceMillis(), worker.outages())));
+                            worker -> new Seen(
+                                    seen(worker, nowMillis).sinceMillis(),
+                                    worker.outages().count())));
         }
         return sample;
     }
@@ -82,10 +92,9 @@ final class Sampler {
         for (WorkerStatus worker : workers) {
             Seen before = seen(worker, nowMillis);
             String name = worker.role().name().toLowerCase(Locale.ROOT) + " worker " + worker.url();
-            if (worker.outage() != null) {
-                down.put(name, worker.outage());
-            } else if (worker.outages() > before.outages()) {
-                down.put(name, "it was back within a second");
+            WorkerStatus.Outages outages = worker.outages();
+            if (outages.ongoing() || outages.count() > before.outages()) {
+                down.put(name, outages.lastReason());
             } else if (worker.report() == null && nowMillis - before.sinceMillis() > SILENCE_MILLIS) {
                 down.put(name, "it has never answered");
             }

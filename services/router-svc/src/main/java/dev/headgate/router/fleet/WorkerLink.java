@@ -52,8 +52,7 @@ public final class WorkerLink {
     private LoadReport.State state = LoadReport.State.STARTING;
     private final Breaker breaker = new Breaker();
     private String lastConnectFailure = "";
-    private @Nullable String outage;
-    private int outages;
+    private WorkerStatus.Outages outages = WorkerStatus.Outages.NONE;
     private boolean doubted;
     private boolean drained;
     private boolean removed;
@@ -168,7 +167,7 @@ public final class WorkerLink {
     }
 
     WorkerStatus status() {
-        return new WorkerStatus(role, url, state(), report, breaker.open(), drained ? null : outage, outages);
+        return new WorkerStatus(role, url, state(), report, breaker.open(), drained ? outages.over() : outages);
     }
 
     /** False if it was so already. */
@@ -235,7 +234,7 @@ public final class WorkerLink {
                 return;
             }
             LOG.infof("%s is ready", this);
-            outage = null;
+            outages = outages.over();
         }
         report = latest;
         state = latest.state();
@@ -254,8 +253,7 @@ public final class WorkerLink {
         if (state != LoadReport.State.DOWN) {
             LOG.logf(level, "%s is down: %s", this, reason);
             state = LoadReport.State.DOWN;
-            outage = reason;
-            outages += drained ? 0 : 1;
+            outages = new WorkerStatus.Outages(outages.count() + (drained ? 0 : 1), reason, true);
             cache.forget();
             listener.onDown(this);
         }

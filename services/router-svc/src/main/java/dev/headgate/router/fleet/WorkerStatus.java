@@ -9,8 +9,6 @@ import org.jspecify.annotations.Nullable;
  * A snapshot of one worker, safe to read on any thread.
  *
  * @param report its last, which is stale if it is down; null if it has never answered
- * @param outage null unless it is out of service, and was not drained by the operator
- * @param outages how often it has gone down, so that a short outage is not missed
  */
 public record WorkerStatus(
         LoadReport.Role role,
@@ -18,8 +16,19 @@ public record WorkerStatus(
         LoadReport.State state,
         @Nullable LoadReport report,
         boolean breakerOpen,
-        @Nullable String outage,
-        int outages) {
+        Outages outages) {
+    /**
+     * The times that it went down while the operator had not drained it.
+     *
+     * @param ongoing whether it has not been ready since the last
+     */
+    public record Outages(int count, String lastReason, boolean ongoing) {
+        static final Outages NONE = new Outages(0, "", false);
+
+        Outages over() {
+            return new Outages(count, lastReason, false);
+        }
+    }
 
     public boolean ready() {
         return state == LoadReport.State.READY;
