@@ -22,6 +22,17 @@ groups:
           summary: "{{ $value | humanizePercentage }} of requests are refused for lack of capacity."
           runbook: deploy/runbooks.md#headgaterefusing
 
+      - alert: HeadgateFailing
+        expr: >-
+          sum by (instance) (rate(headgate_requests_total{cause=~"no_worker|attempts_exhausted|rejected_by_worker"}[1m]))
+          / clamp_min(sum by (instance) (rate(headgate_requests_total[1m])), 0.001) > 0.05
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests fail."
+          runbook: deploy/runbooks.md#headgatefailing
+
       - alert: HeadgateDecodeKvExhausted
         expr: headgate_diagnosis{cause="decode_kv_exhausted"} > 0
         for: 1m
@@ -73,7 +84,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Clients give up although nothing keeps them waiting."
+          summary: "Clients give up with no queue before them."
           runbook: deploy/runbooks.md#headgateclienttimeouts
 
       - alert: HeadgateDamagedKv

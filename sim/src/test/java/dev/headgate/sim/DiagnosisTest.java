@@ -14,6 +14,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Causes and their symptoms, at the incident's scale and over hours. */
@@ -152,6 +153,91 @@ class DiagnosisTest {
         retired.host.kill();
 
         assertThat(explainAfter(Duration.ofMinutes(1)).cause()).isEqualTo(Diagnosis.HEALTHY);
+    }
+
+    @Test
+    void requestsThatFailBecauseTheLastDecodeWorkerWasDrainedAreAnOutage() {
+        start(Policy.Mode.ENFORCE, 1);
+        cluster.dispatcher.fleet().drain(cluster.workers.getLast().url);
+        cluster.send(cluster.prompt(10), 1);
+
+        Explanation explanation = explainAfter(Duration.ofSeconds(1));
+
+        assertThat(explanation.cause()).isEqualTo(Diagnosis.WORKER_DOWN);
+        assertThat(explanation.evidence()).anyMatch(line -> line.contains("1 no_worker"));
+    }
+
+    /** Clients of short prompts that leave in mid-reply. */
+    private void leave(int clients, Duration after) {
+        IntStream.range(0, clients)
+                .forEach(_ -> cluster.world.after(after, cluster.send(cluster.prompt(10), 5_000)::hangUp));
+    }
+
+    @ParameterizedTest
+    @CsvSource({"4, More workers will not help", "20, add decode workers"})
+    void timeoutsAreNotPutDownToTheClientsAloneWhenDecodeIsCrowded(int clients, String advice) {
+        start(Policy.Mode.ENFORCE, 1);
+        leave(clients, Duration.ofSeconds(10));
+
+        Explanation explanation = explainAfter(Duration.ofSeconds(20));
+
+        assertThat(explanation.cause()).isEqualTo(Diagnosis.CLIENT_TIMEOUTS);
+        assertThat(explanation.advice().getLast()).contains(advice);
+    }
+
+    @Test
+    void oneClientThatLeavesBehindOnePromptIsNoIncident() {
+        start(Policy.Mode.ENFORCE, 1);
+        cluster.send(cluster.prompt(20_000), 1);
+        Call left = cluster.send(cluster.prompt(20_000), 1).waitingAtMost(Duration.ofSeconds(2));
+
+        assertThat(explainAfter(Duration.ofMinutes(1)).cause()).isEqualTo(Diagnosis.HEALTHY);
+        assertThat(cluster.recorder
+                        .explain(left.generation.requestId())
+                        .orElseThrow()
+                        .cause())
+                .isEqualTo(Diagnosis.PREFILL_BACKLOG);
+    }
+
+    @Test
+    void aFewLaterHangUpsDoNotHideTheIncident() {
+        start(Policy.Mode.ENFORCE, 1);
+        new Load(cluster, Tenant.DEFAULT).burst(40);
+        cluster.world.runFor(Duration.ofMinutes(3));
+        leave(3, Duration.ofSeconds(1));
+
+        assertThat(explainAfter(Duration.ofSeconds(2)).cause()).isEqualTo(Diagnosis.CLIENT_TIMEOUTS);
+        assertThat(explainAfter(Duration.ofMinutes(1)).cause()).isEqualTo(Diagnosis.PREFILL_BACKLOG);
+    }
+
+    @Test
+    void aWaveOfTimeoutsShowsAmidOrdinaryHangUpsAndIsNoSymptomOfALaterCrash() {
+        start(Policy.Mode.ENFORCE, 1);
+        for (int second = 0; second < 500; second++) {
+            boolean leaves = second % 50 == 0 || second >= 470;
+            cluster.world.after(
+                    Duration.ofSeconds(second),
+                    leaves ? () -> leave(1, Duration.ofSeconds(1)) : () -> cluster.send(cluster.prompt(10), 4));
+        }
+        assertThat(explainAfter(Duration.ofSeconds(460)).cause()).isEqualTo(Diagnosis.HEALTHY);
+        assertThat(explainAfter(Duration.ofSeconds(39)).cause()).isEqualTo(Diagnosis.CLIENT_TIMEOUTS);
+        cluster.workers.getFirst().host.kill();
+
+        assertThat(explainAfter(Duration.ofSeconds(10)).episodes())
+                .hasSize(2)
+                .allMatch(trouble -> trouble.symptomOf() == null);
+    }
+
+    @Test
+    void aQueueThatIsCappedTooLowNamesItsFlag() {
+        cluster = new Cluster(1, 2);
+        Stream.of(LoadReport.Role.values()).forEach(role -> cluster.add(role, spec));
+        IntStream.range(0, 10).forEach(_ -> cluster.send(cluster.prompt(3_000), 4));
+
+        Explanation explanation = explainAfter(Duration.ofMinutes(1));
+
+        assertThat(explanation.summary()).startsWith("The queue was at --max-queued-requests");
+        assertThat(explanation.advice()).singleElement().asString().startsWith("Raise --max-queued-requests");
     }
 
     @Test

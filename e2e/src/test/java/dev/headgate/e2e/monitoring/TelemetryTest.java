@@ -125,7 +125,7 @@ class TelemetryTest {
         for (Endpoint service : List.of(stack.router(), stack.prefill(), stack.decode())) {
             Path metrics = Files.writeString(
                     folder.resolve("metrics.txt"),
-                    service.withHeader("accept", "text/plain").get("/metrics").body());
+                    service.withHeader("accept", "*/*").get("/metrics").body());
             succeed("sh", "-c", "promtool check metrics <\"$0\"", metrics.toString());
         }
     }

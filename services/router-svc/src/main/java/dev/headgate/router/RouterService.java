@@ -10,6 +10,7 @@ import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.ModelFolder;
 import dev.headgate.protocol.http.ClusterSecret;
 import dev.headgate.protocol.http.Http2Network;
+import dev.headgate.protocol.http.Scrapes;
 import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.trace.Tracing;
@@ -26,6 +27,7 @@ import dev.headgate.router.tenant.Allowances;
 import dev.headgate.router.tenant.TenantLimiter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.config.MeterFilter;
+import io.micrometer.prometheus.PrometheusMeterRegistry;
 import io.quarkus.runtime.Quarkus;
 import io.quarkus.runtime.ShutdownDelayInitiatedEvent;
 import io.quarkus.runtime.ShutdownEvent;
@@ -38,7 +40,6 @@ import java.io.IOException;
 import java.time.InstantSource;
 import java.util.Optional;
 import java.util.Random;
-import java.util.Set;
 import java.util.function.Consumer;
 import org.eclipse.microprofile.health.HealthCheck;
 import org.eclipse.microprofile.health.HealthCheckResponse;
@@ -65,12 +66,10 @@ final class RouterService {
         return new VertxLoop(vertx);
     }
 
-    /** Two of Micrometer's own names break Prometheus's rules. */
     @Produces
     @Singleton
     MeterFilter wellNamed() {
-        return MeterFilter.deny(
-                id -> Set.of("process.cpu.time", "system.cpu.count").contains(id.getName()));
+        return MeterFilter.deny(id -> Scrapes.MISNAMED.contains(id.getName()));
     }
 
     @Produces
@@ -194,6 +193,14 @@ final class RouterService {
         Console.register(router);
         keys.warning(settings.get(Flags.HOST)).ifPresent(LOG::warn);
         Thread.ofPlatform().daemon().name("model-loader").start(() -> load(settings));
+    }
+
+    void serveMetrics(@Observes Router router, PrometheusMeterRegistry registry) {
+        router.get("/metrics").order(-1).blockingHandler(routing -> {
+            if (!Scrapes.answerInText(routing.request(), registry::scrape)) {
+                routing.next();
+            }
+        });
     }
 
     static Policy policy(Settings settings) {

@@ -2,18 +2,20 @@ package dev.headgate.worker.shell;
 
 import dev.headgate.launch.Launch;
 import dev.headgate.launch.Settings;
+import dev.headgate.protocol.http.Scrapes;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.runtime.nvml.Gpu;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.config.MeterFilter;
+import io.micrometer.prometheus.PrometheusMeterRegistry;
 import io.quarkus.runtime.ShutdownDelayInitiatedEvent;
 import io.quarkus.runtime.ShutdownEvent;
 import io.quarkus.runtime.StartupEvent;
+import io.vertx.ext.web.Router;
 import jakarta.enterprise.event.Observes;
 import jakarta.enterprise.inject.Produces;
 import jakarta.inject.Singleton;
 import java.io.IOException;
-import java.util.Set;
 import org.eclipse.microprofile.health.HealthCheck;
 import org.eclipse.microprofile.health.HealthCheckResponse;
 import org.eclipse.microprofile.health.Liveness;
@@ -47,12 +49,18 @@ final class WorkerBeans {
                 .build();
     }
 
-    /** Two of Micrometer's own names break Prometheus's rules. */
     @Produces
     @Singleton
     MeterFilter wellNamed() {
-        return MeterFilter.deny(
-                id -> Set.of("process.cpu.time", "system.cpu.count").contains(id.getName()));
+        return MeterFilter.deny(id -> Scrapes.MISNAMED.contains(id.getName()));
+    }
+
+    void serveMetrics(@Observes Router router, PrometheusMeterRegistry registry) {
+        router.get("/metrics").order(-1).blockingHandler(routing -> {
+            if (!Scrapes.answerInText(routing.request(), registry::scrape)) {
+                routing.next();
+            }
+        });
     }
 
     void addMetrics(@Observes StartupEvent event, WorkerShell shell, MeterRegistry registry) {

@@ -1,9 +1,11 @@
 package dev.headgate.router.explain;
 
+import static dev.headgate.router.explain.Words.fullness;
 import static dev.headgate.router.explain.Words.percent;
 import static dev.headgate.router.explain.Words.seconds;
 
 import dev.headgate.router.dispatch.Diagnosis;
+import dev.headgate.router.dispatch.Ending;
 import dev.headgate.router.dispatch.Policy;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,13 +20,18 @@ import java.util.function.ToDoubleFunction;
  */
 record Advice(List<Sample> samples, Tally traffic, Policy.Mode admission) {
     /** Pools below this are not what holds requests back. */
-    static final double ROOMY = 0.7;
+    private static final double ROOMY = 0.7;
+
+    private static final int CROWD_OF_STREAMS = 8;
 
     /** Of the prompt tokens. Fewer repeated but uncached ones are not worth more cache. */
     private static final double WORTH_CACHING = 0.1;
 
     List<String> against(Diagnosis cause) {
         List<String> advice = new ArrayList<>();
+        if (Episodes.queueing(cause) && queueTooShort()) {
+            return List.of("Raise --max-queued-requests: the requests that it turned away had time to wait.");
+        }
         switch (cause) {
             case PREFILL_BACKLOG -> {
                 advice.add("Add prefill workers, on cores or GPUs of their own, or send fewer or shorter prompts.");
@@ -66,7 +73,10 @@ record Advice(List<Sample> samples, Tally traffic, Policy.Mode admission) {
                 advice.add(
                         "Raise the clients' timeouts or deadlines, stream the replies, or ask for less: shorter prompts"
                                 + " or a lower max_tokens.");
-                advice.add("More workers will not help: these requests did not wait behind others.");
+                advice.add(
+                        decodeCrowded()
+                                ? "Or add decode workers, so that fewer streams share each step. More prefill workers will not help."
+                                : "More workers will not help: these requests did not wait behind others.");
             }
             case HEALTHY -> {}
         }
@@ -78,13 +88,27 @@ record Advice(List<Sample> samples, Tally traffic, Policy.Mode admission) {
         return most(Sample::decodeSlotUse) >= 1 && most(Sample::decodePoolUse) < ROOMY;
     }
 
+    /** Whether it was the cap on queued requests that refused them, with little work in the queue. */
+    boolean queueTooShort() {
+        Tally ended = Tally.of(samples);
+        Tally.Harm harm = ended.allHarm();
+        return 2 * ended.endedWith(Ending.Cause.QUEUE_FULL) > harm.total()
+                && harm.longestWaitSeconds() < most(Sample::deadlineSeconds) / 2;
+    }
+
+    /** Whether clients left in mid-reply while their streams shared each step with many others. */
+    boolean decodeCrowded() {
+        Tally.Harm harm = Tally.of(samples).harmBy(Diagnosis.CLIENT_TIMEOUTS);
+        return most(Sample::decodeStreams) >= CROWD_OF_STREAMS && harm.abandoned() > 2 * harm.abandonedEarly();
+    }
+
     private Optional<String> deadline(Diagnosis cause) {
         Tally.Harm harm = Tally.of(samples).harmBy(cause);
         List<String> steps = new ArrayList<>();
         if (admission != Policy.Mode.ENFORCE) {
             steps.add("start the router with --admission enforce");
         }
-        if (harm.abandoned() > 0) {
+        if (harm.abandoned() > 0 && most(Sample::deadlineSeconds) > harm.patienceSeconds() / harm.abandoned()) {
             steps.add("set --ttft-deadline below the " + seconds(harm.patienceSeconds() / harm.abandoned())
                     + " that clients waited");
         }
@@ -111,7 +135,7 @@ record Advice(List<Sample> samples, Tally traffic, Policy.Mode admission) {
     private Optional<String> memory() {
         double use = most(Sample::decodePoolUse);
         return use < ROOMY
-                ? Optional.of("More memory will not help: decode's KV pools were at most " + percent(use) + " full.")
+                ? Optional.of("More memory will not help: decode's KV pools were " + fullness(use) + ".")
                 : Optional.empty();
     }
 

@@ -15,6 +15,9 @@ final class Blame {
     /** A shorter wait is ordinary. */
     static final double SLOW_SECONDS = 1;
 
+    /** A client that leaves over a shorter one was too impatient for any server. */
+    private static final double NOTICEABLE_SECONDS = 0.4;
+
     /** Of a request's life. A smaller wait is not why its client left, or why it was late. */
     private static final double DECISIVE_SHARE = 0.25;
 
@@ -46,7 +49,7 @@ final class Blame {
                                                 waiting(journey)
                                                         ? journey.ahead().seconds()
                                                         : 0)
-                                        >= SLOW_SECONDS)
+                                        >= NOTICEABLE_SECONDS)
                                 .map(Wait::cause))
                         .orElse(Diagnosis.CLIENT_TIMEOUTS);
         };

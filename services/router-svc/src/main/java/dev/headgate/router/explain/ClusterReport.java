@@ -1,10 +1,13 @@
 package dev.headgate.router.explain;
 
 import static dev.headgate.router.explain.Words.count;
+import static dev.headgate.router.explain.Words.fullness;
 import static dev.headgate.router.explain.Words.number;
 import static dev.headgate.router.explain.Words.percent;
 import static dev.headgate.router.explain.Words.seconds;
+import static dev.headgate.router.explain.Words.span;
 import static dev.headgate.router.explain.Words.time;
+import static java.util.stream.Collectors.joining;
 
 import dev.headgate.router.dispatch.Diagnosis;
 import dev.headgate.router.dispatch.Policy;
@@ -29,11 +32,11 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
 
     Explanation explain() {
         List<Episode> episodes = Episodes.in(samples);
-        Episode foremost = Episodes.foremost(episodes).orElse(null);
+        long now = samples.getLast().atMillis();
+        Episode foremost = Episodes.foremost(episodes, now).orElse(null);
         if (foremost == null) {
             return healthy();
         }
-        long now = samples.getLast().atMillis();
         List<Episode> symptoms = episodes.stream()
                 .filter(episode -> episode.symptomOf() != null && sameStretch(episode.root(), foremost))
                 .toList();
@@ -42,7 +45,8 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
         List<String> evidence = new ArrayList<>(List.of(when(foremost, now)));
         evidence.addAll(signs(foremost));
         harm(foremost.cause(), foremost.harm()).ifPresent(evidence::add);
-        symptoms.forEach(symptom -> evidence.add("A symptom of it, and no cause: " + brief(symptom) + "."));
+        endings(foremost).ifPresent(evidence::add);
+        symptoms.forEach(symptom -> evidence.add("It led to " + brief(symptom) + "."));
         List<Episode> others = episodes.reversed().stream()
                 .filter(episode -> episode.symptomOf() == null && !sameStretch(episode, foremost))
                 .limit(MOST_NAMED)
@@ -86,9 +90,7 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                 "Since " + time(whole.fromMillis()) + ": " + count(ended.served(), "request") + " served, "
                         + number(harm.refused()) + " refused, " + number(harm.failed()) + " failed, and "
                         + count(harm.abandoned(), "client") + " left.",
-                "No prompt had to wait more than "
-                        + seconds(whole.most(sample -> sample.backlog().worstWaitSeconds()))
-                        + ", against a deadline of " + seconds(samples.getLast().deadlineSeconds()) + ".",
+                waits(whole) + " The deadline is " + seconds(samples.getLast().deadlineSeconds()) + ".",
                 poolUse(whole)));
         gap().ifPresent(evidence::add);
         return new Explanation(
@@ -103,24 +105,35 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
 
     private String headline(Episode episode) {
         Sample peak = episode.peak(sample -> sample.backlog().seconds());
+        var circumstances = new Advice(episode.samples(), Tally.EMPTY, admission);
+        if (Episodes.queueing(episode.cause()) && circumstances.queueTooShort()) {
+            return "The queue was at --max-queued-requests, although it held only "
+                    + seconds(episode.longestWaitSeconds()) + " of work.";
+        }
         return switch (episode.cause()) {
             case PREFILL_BACKLOG ->
                 "Prompts came faster than prefill could compute them: the backlog reached "
-                        + seconds(peak.backlog().seconds()) + " of work, against a deadline of "
-                        + seconds(peak.deadlineSeconds()) + ".";
+                        + seconds(Math.max(
+                                peak.backlog().seconds(), episode.harm().longestWaitSeconds()))
+                        + " of work, against a deadline of " + seconds(peak.deadlineSeconds()) + ".";
             case DECODE_KV_EXHAUSTED ->
-                new Advice(episode.samples(), Tally.EMPTY, admission).slotsBind()
+                circumstances.slotsBind()
                         ? "Decode had no room for more requests: it was at --max-running-requests."
                         : "Decode ran out of KV pages, so requests waited for others to finish.";
             case TRANSFER_STALLED -> "KV pages were late or failed on their way from prefill to decode.";
             case WORKER_DOWN -> {
                 Set<String> workers = outages(episode).keySet();
-                yield (workers.size() == 1 ? "The " + workers.iterator().next() : workers.size() + " workers")
-                        + " went down.";
+                yield workers.isEmpty()
+                        ? "Requests failed because no worker was in service for them."
+                        : (workers.size() == 1 ? "The " + workers.iterator().next() : workers.size() + " workers")
+                                + " went down.";
             }
             case TENANT_LIMITED -> "Requests were refused at their tenant's own limit, not for lack of capacity.";
             case CLIENT_TIMEOUTS ->
-                "Clients allowed less time than their own requests take; no queue kept them waiting.";
+                circumstances.decodeCrowded()
+                        ? "Clients gave up in mid-reply, while up to " + Math.round(episode.most(Sample::decodeStreams))
+                                + " streams shared each step of a decode worker."
+                        : "Clients allowed less time than their own requests take; no queue kept them waiting.";
             case HEALTHY -> "";
         };
     }
@@ -138,10 +151,7 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                                                 .mapToLong(Sample::preemptions)
                                                 .sum(),
                                         "preemption") + ".",
-                        "The longest that a request waited, or was to wait, was "
-                                + seconds(episode.most(sample -> Math.max(
-                                        sample.backlog().worstWaitSeconds(), sample.longestPreemptionSeconds())))
-                                + ".");
+                        waits(episode));
             case TRANSFER_STALLED -> transfers(episode);
             case WORKER_DOWN ->
                 outages(episode).entrySet().stream()
@@ -167,18 +177,30 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                 + seconds(peak.backlog().seconds()) + ": "
                 + count(peak.backlog().tokens(), "token") + " in "
                 + count(peak.backlog().requests(), "request")
-                + ". The longest wait to begin, past and predicted, was "
-                + seconds(episode.most(sample -> sample.backlog().worstWaitSeconds())) + ".";
+                + ". " + waits(episode);
     }
 
     private static String calm(Episode episode) {
-        return "Meanwhile " + count(Tally.of(episode.samples()).served(), "request")
-                + " got served, and no prompt had to wait more than "
-                + seconds(episode.most(sample -> sample.backlog().worstWaitSeconds())) + ".";
+        return "Meanwhile " + count(Tally.of(episode.samples()).served(), "request") + " got served. " + waits(episode);
+    }
+
+    private static String waits(Episode episode) {
+        double longest = episode.longestWaitSeconds();
+        return longest < 0.1
+                ? "No queue formed."
+                : "The longest wait, past or predicted, was " + seconds(longest) + ".";
+    }
+
+    private static Optional<String> endings(Episode episode) {
+        return Optional.of(new TreeMap<>(Tally.of(episode.samples()).endings()))
+                .filter(endings -> !endings.isEmpty())
+                .map(endings -> endings.entrySet().stream()
+                        .map(ending -> number(ending.getValue()) + " " + ending.getKey())
+                        .collect(joining(", ", "In that time the log has these endings: ", ".")));
     }
 
     private static String poolUse(Episode episode) {
-        return "Decode's KV pools were at most " + percent(episode.most(Sample::decodePoolUse)) + " full.";
+        return "Decode's KV pools were " + fullness(episode.most(Sample::decodePoolUse)) + ".";
     }
 
     private static List<String> transfers(Episode episode) {
@@ -231,15 +253,14 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
     }
 
     private static String when(Episode episode, long nowMillis) {
-        return "It began at " + time(episode.fromMillis())
-                + (episode.ongoing(nowMillis)
-                        ? ", and goes on."
-                        : ", and was last seen at " + time(episode.toMillis()) + ".");
+        return episode.ongoing(nowMillis)
+                ? "It began at " + time(episode.fromMillis()) + ", and goes on."
+                : "It was seen " + span(episode.fromMillis(), episode.toMillis()) + ".";
     }
 
     private static String brief(Episode episode) {
         int harmed = episode.harm().total();
-        return episode.cause().code() + " from " + time(episode.fromMillis()) + " to " + time(episode.toMillis())
+        return episode.cause().code() + " " + span(episode.fromMillis(), episode.toMillis())
                 + (harmed == 0 ? "" : ", with " + count(harmed, "request") + " not served");
     }
 

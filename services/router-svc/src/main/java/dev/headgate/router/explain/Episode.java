@@ -33,6 +33,13 @@ record Episode(
         return symptomOf == null ? this : symptomOf.root();
     }
 
+    /** Of the cluster's requests, for a cause that makes them queue: past or predicted. */
+    double longestWaitSeconds() {
+        return Math.max(
+                harm().longestWaitSeconds(),
+                most(sample -> Math.max(sample.backlog().worstWaitSeconds(), sample.longestPreemptionSeconds())));
+    }
+
     Tally.Harm harm() {
         return Tally.of(samples).harmBy(cause);
     }

@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -20,6 +21,12 @@ final class Episodes {
 
     private static final double LEAST_TIMEOUT_SHARE = 0.2;
 
+    /** The seconds on either side in which a wave of timeouts is looked for, amid ordinary hang-ups. */
+    private static final int WAVE_SAMPLES = 15;
+
+    /** Trouble on the clients' side that is over does not hide an incident that was this many times its size. */
+    private static final int OVERSHADOWING_RATIO = 5;
+
     /** A hung worker's streams break up to this long before or after it is declared down. */
     private static final long DETECTION_MILLIS = 5_000;
 
@@ -34,8 +41,8 @@ final class Episodes {
     /** In the order in which they began. */
     static List<Episode> in(List<Sample> samples) {
         List<Episode> found = Stream.of(Diagnosis.values())
-                .flatMap(cause -> stretches(cause, samples).stream())
-                .filter(episode -> episode.cause() != Diagnosis.CLIENT_TIMEOUTS || manyTimeouts(episode))
+                .flatMap(cause -> stretches(cause, samples, i -> samples.get(i).shows(cause)).stream())
+                .flatMap(Episodes::unlessOrdinary)
                 .toList();
         List<Episode> episodes = new ArrayList<>();
         // A possible root ranks before its symptoms, so it is in the list by then.
@@ -53,7 +60,13 @@ final class Episodes {
     }
 
     /** The root of the latest trouble. */
-    static Optional<Episode> foremost(List<Episode> episodes) {
+    static Optional<Episode> foremost(List<Episode> all, long nowMillis) {
+        long heaviest = all.stream().mapToLong(Episode::weight).max().orElse(0);
+        List<Episode> episodes = all.stream()
+                .filter(episode -> episode.ongoing(nowMillis)
+                        || episode.cause().compareTo(Diagnosis.TENANT_LIMITED) < 0
+                        || OVERSHADOWING_RATIO * episode.weight() > heaviest)
+                .toList();
         long latest = episodes.stream().mapToLong(Episode::toMillis).max().orElse(0);
         return episodes.stream()
                 .filter(episode -> latest - episode.toMillis() <= SAME_TIME_MILLIS)
@@ -61,11 +74,9 @@ final class Episodes {
                 .min(Comparator.comparing(Episode::cause));
     }
 
-    private static List<Episode> stretches(Diagnosis cause, List<Sample> samples) {
+    private static List<Episode> stretches(Diagnosis cause, List<Sample> samples, IntPredicate sign) {
         long gap = cause == Diagnosis.CLIENT_TIMEOUTS ? TIMEOUTS_GAP_MILLIS : GAP_MILLIS;
-        int[] signs = IntStream.range(0, samples.size())
-                .filter(i -> samples.get(i).shows(cause))
-                .toArray();
+        int[] signs = IntStream.range(0, samples.size()).filter(sign).toArray();
         List<Episode> stretches = new ArrayList<>();
         int first = 0;
         for (int last = 0; last < signs.length; last++) {
@@ -80,23 +91,50 @@ final class Episodes {
         return stretches;
     }
 
-    private static boolean manyTimeouts(Episode episode) {
-        int timeouts = episode.harm().total();
-        return timeouts >= LEAST_TIMEOUTS
-                && timeouts >= LEAST_TIMEOUT_SHARE * Tally.of(episode.samples()).total();
+    private static Stream<Episode> unlessOrdinary(Episode episode) {
+        Diagnosis cause = episode.cause();
+        List<Sample> samples = episode.samples();
+        if (cause != Diagnosis.CLIENT_TIMEOUTS) {
+            boolean real = episode.harm().total() >= LEAST_TIMEOUTS
+                    || samples.stream().anyMatch(sample -> sample.proves(cause));
+            return real ? Stream.of(episode) : Stream.empty();
+        }
+        if (manyTimeouts(samples)) {
+            return Stream.of(episode);
+        }
+        return stretches(
+                cause,
+                samples,
+                i -> samples.get(i).shows(cause)
+                        && manyTimeouts(samples.subList(
+                                Math.max(0, i - WAVE_SAMPLES), Math.min(samples.size(), i + WAVE_SAMPLES))))
+                .stream();
+    }
+
+    private static boolean manyTimeouts(List<Sample> samples) {
+        int timeouts = 0;
+        int endings = 0;
+        for (Sample sample : samples) {
+            timeouts += sample.ended().harmBy(Diagnosis.CLIENT_TIMEOUTS).total();
+            endings += sample.ended().total();
+        }
+        return timeouts >= LEAST_TIMEOUTS && timeouts >= LEAST_TIMEOUT_SHARE * endings;
     }
 
     /** A queue waits for prefill and for decode in turns. The one that it mostly waits for is the cause. */
     private static boolean outweighs(Episode other, Episode episode) {
-        if (!queueing(other) || !queueing(episode) || other.cause() == episode.cause() || !other.overlaps(episode, 0)) {
+        if (!queueing(other.cause())
+                || !queueing(episode.cause())
+                || other.cause() == episode.cause()
+                || !other.overlaps(episode, 0)) {
             return false;
         }
         int order = Long.compare(other.weight(), episode.weight());
         return order > 0 || (order == 0 && other.cause() == Diagnosis.DECODE_KV_EXHAUSTED);
     }
 
-    private static boolean queueing(Episode episode) {
-        return episode.cause() == Diagnosis.PREFILL_BACKLOG || episode.cause() == Diagnosis.DECODE_KV_EXHAUSTED;
+    static boolean queueing(Diagnosis cause) {
+        return cause == Diagnosis.PREFILL_BACKLOG || cause == Diagnosis.DECODE_KV_EXHAUSTED;
     }
 
     /** A busy cluster takes long to work off what a fault left. A queue that grows again has a cause of its own. */
@@ -123,7 +161,9 @@ final class Episodes {
                         && symptom.overlaps(root, 0)
                         && (symptom.toMillis() <= root.toMillis() + AFTERMATH_MILLIS || drainsAfter(root, symptom));
             case CLIENT_TIMEOUTS ->
-                (fault || queueing(root))
+                (fault || queueing(root.cause()))
+                        && delay >= -GAP_MILLIS
+                        && symptom.toMillis() >= root.fromMillis()
                         && symptom.overlaps(root, SAME_TIME_MILLIS)
                         && symptom.toMillis() <= root.toMillis() + GAP_MILLIS;
             case WORKER_DOWN, TENANT_LIMITED, HEALTHY -> false;

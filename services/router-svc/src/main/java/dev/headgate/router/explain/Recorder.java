@@ -141,8 +141,10 @@ public final class Recorder {
         Explanation now = explain(PRESENT);
         Diagnosis present = now.ongoing() ? now.cause() : Diagnosis.HEALTHY;
         if (present != announced) {
+            LOG.infof(
+                    "diagnosis %s: %s",
+                    present.code(), now.ongoing() ? now.summary() : "Recovered from " + announced.code() + ".");
             announced = present;
-            LOG.infof("diagnosis %s: %s", present.code(), now.summary());
         }
     }
 

@@ -17,6 +17,8 @@ import java.util.List;
  * @param traffic the requests that ended around then
  */
 record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.Mode admission) {
+    private static final int MOST_NAMED = 5;
+
     Explanation explain() {
         return new Explanation(
                 flight.cause(),
@@ -50,7 +52,9 @@ record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.
     private String reason() {
         Journey journey = flight.journey();
         Blame.Wait wait = Blame.longestWait(journey);
-        boolean waited = wait.cause() == flight.cause() && wait.seconds() >= Blame.SLOW_SECONDS;
+        boolean waited = wait.cause() == flight.cause()
+                && wait.seconds()
+                        >= Math.min(Blame.SLOW_SECONDS, journey.ahead().seconds());
         String held = waited
                 ? "It waited " + seconds(wait.seconds())
                 : "It faced a wait of " + seconds(journey.ahead().seconds());
@@ -63,7 +67,8 @@ record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.
             case TRANSFER_STALLED -> "Its KV pages were late or failed on their way from prefill to decode.";
             case WORKER_DOWN -> "A worker that it needed was not in service.";
             case TENANT_LIMITED -> "Tenant " + flight.tenant() + " was at its own limit.";
-            case CLIENT_TIMEOUTS -> "It was allowed less time than its own work takes; no queue kept it waiting.";
+            case CLIENT_TIMEOUTS ->
+                "It was allowed less time than it took, of which " + seconds(wait.seconds()) + " went on waiting.";
             case HEALTHY -> "Nothing held it up.";
         };
     }
@@ -89,6 +94,12 @@ record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.
                 .filter(step -> step.fault() != null)
                 .forEach(step -> evidence.add("Attempt " + step.attempt() + " ended after "
                         + seconds(step.startSeconds() + step.seconds()) + ": " + step.fault() + "."));
+        samples.stream()
+                .flatMap(sample -> sample.down().keySet().stream())
+                .distinct()
+                .sorted()
+                .limit(MOST_NAMED)
+                .forEach(worker -> evidence.add("Meanwhile the " + worker + " was down, which lengthens every queue."));
         return evidence;
     }
 

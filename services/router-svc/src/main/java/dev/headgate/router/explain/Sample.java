@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param decodePoolUse the share of the decode workers' pages that requests hold
  * @param decodeSlotUse the same of {@code --max-running-requests}
+ * @param decodeStreams on the busiest decode worker
  * @param down each worker that is or was out of service, and why
  */
 public record Sample(
@@ -20,6 +21,7 @@ public record Sample(
         double deadlineSeconds,
         double decodePoolUse,
         double decodeSlotUse,
+        int decodeStreams,
         double longestTransferSeconds,
         double longestPreemptionSeconds,
         long preemptions,
@@ -53,6 +55,7 @@ public record Sample(
                 deadlineSeconds,
                 Math.max(decodePoolUse, earlier.decodePoolUse),
                 Math.max(decodeSlotUse, earlier.decodeSlotUse),
+                Math.max(decodeStreams, earlier.decodeStreams),
                 Math.max(longestTransferSeconds, earlier.longestTransferSeconds),
                 Math.max(longestPreemptionSeconds, earlier.longestPreemptionSeconds),
                 preemptions,
@@ -64,10 +67,18 @@ public record Sample(
 
     /** Whether this second shows signs of a cause. {@link Episodes} decides whether they amount to anything. */
     boolean shows(Diagnosis cause) {
-        boolean harmed = ended.harmBy(cause).total() > 0;
+        return proves(cause)
+                || (cause.compareTo(Diagnosis.TRANSFER_STALLED) > 0
+                        && ended.harmBy(cause).abandoned() > 0);
+    }
+
+    /** Whether it shows more than that clients left, which they also do for reasons of their own. */
+    boolean proves(Diagnosis cause) {
+        Tally.Harm harm = ended.harmBy(cause);
+        boolean harmed = harm.refused() + harm.failed() > 0;
         double wait = backlog.bottleneck() == cause ? backlog.worstWaitSeconds() : 0;
         return switch (cause) {
-            case WORKER_DOWN -> !down.isEmpty();
+            case WORKER_DOWN -> harm.failed() > 0 || !down.isEmpty();
             case TRANSFER_STALLED -> handOverFailures > 0 || longestTransferSeconds >= STALLED_TRANSFER_SECONDS;
             case DECODE_KV_EXHAUSTED ->
                 harmed || preemptions > 0 || Math.max(wait, longestPreemptionSeconds) >= Blame.SLOW_SECONDS;

@@ -15,6 +15,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.function.ToIntFunction;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Turns the dispatcher's state and counters into {@link Sample}s. Its owner synchronizes. */
@@ -28,6 +29,9 @@ final class Sampler {
     private Census.Faults counted;
     private Map<URI, Seen> seen = Map.of();
     private Tally ended = Tally.EMPTY;
+
+    /** By the end of a second in which clients left, the crowd that slowed them has gone. */
+    private int lastStreams;
 
     /** What an earlier look at this second saw. It has been told, and so must be kept. */
     private @Nullable Sample glimpse;
@@ -49,6 +53,10 @@ final class Sampler {
         List<WorkerStatus> workers = dispatcher.fleet().snapshot();
         int mostRunning = dispatcher.policy().maxRunningRequests();
         long failures = faults.handOverFailures() - counted.handOverFailures();
+        int streams = decoders(workers)
+                .mapToInt(report -> report.load().runningRequests())
+                .max()
+                .orElse(0);
         var sample = new Sample(
                 nowMillis,
                 new Sample.Backlog(
@@ -63,6 +71,7 @@ final class Sampler {
                         workers,
                         LoadReport.Load::runningRequests,
                         capacity -> Math.min(mostRunning, capacity.maxRunningRequests())),
+                Math.max(streams, lastStreams),
                 census.oldestSeconds(Phase.TRANSFER),
                 census.oldestSeconds(Phase.PREEMPTED),
                 faults.preemptions() - counted.preemptions(),
@@ -76,6 +85,7 @@ final class Sampler {
         glimpse = close ? null : sample;
         if (close) {
             counted = faults;
+            lastStreams = streams;
             ended = Tally.EMPTY;
             seen = workers.stream()
                     .collect(Collectors.toMap(
@@ -110,14 +120,20 @@ final class Sampler {
             List<WorkerStatus> workers,
             ToIntFunction<LoadReport.Load> used,
             ToIntFunction<LoadReport.Capacity> available) {
-        long sum = 0;
-        long total = 0;
-        for (WorkerStatus worker : workers) {
-            if (worker.ready() && worker.role() == LoadReport.Role.DECODE) {
-                sum += used.applyAsInt(requireNonNull(worker.report()).load());
-                total += available.applyAsInt(worker.capacity().orElseThrow());
-            }
-        }
-        return total == 0 ? 0 : (double) sum / total;
+        long total = decoders(workers)
+                .mapToLong(report -> available.applyAsInt(requireNonNull(report.capacity())))
+                .sum();
+        return total == 0
+                ? 0
+                : decoders(workers)
+                                .mapToDouble(report -> used.applyAsInt(report.load()))
+                                .sum()
+                        / total;
+    }
+
+    private static Stream<LoadReport> decoders(List<WorkerStatus> workers) {
+        return workers.stream()
+                .filter(worker -> worker.ready() && worker.role() == LoadReport.Role.DECODE)
+                .map(worker -> requireNonNull(worker.report()));
     }
 }

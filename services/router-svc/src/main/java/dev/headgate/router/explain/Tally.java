@@ -3,6 +3,7 @@ package dev.headgate.router.explain;
 import static java.util.Objects.requireNonNull;
 
 import dev.headgate.router.dispatch.Diagnosis;
+import dev.headgate.router.dispatch.Ending;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -11,18 +12,20 @@ import java.util.Map;
  * The requests that ended in some span of time. It is stored as JSON.
  *
  * @param harm those that were not served, by their real cause
+ * @param endings the same, by the code in their log lines
  * @param limits refusals by tenant and limit
  * @param promptTokens of those that got a token, as are the cached and the repeated ones
  */
 public record Tally(
         int served,
         Map<Diagnosis, Harm> harm,
+        Map<String, Integer> endings,
         Map<String, Integer> limits,
         long promptTokens,
         long cachedTokens,
         long repeatedTokens,
         long wastedTokens) {
-    static final Tally EMPTY = new Tally(0, Map.of(), Map.of(), 0, 0, 0, 0);
+    static final Tally EMPTY = new Tally(0, Map.of(), Map.of(), Map.of(), 0, 0, 0, 0);
 
     /** Bounds a sample. Further tenants are counted, but not named. */
     private static final int MOST_LIMITS = 8;
@@ -30,9 +33,16 @@ public record Tally(
     /**
      * @param abandonedEarly those of the abandoned that had no token yet
      * @param patienceSeconds the sum of the abandoned ones' lives
+     * @param longestWaitSeconds that any of them had had, or faced
      */
-    public record Harm(int refused, int abandoned, int abandonedEarly, int failed, double patienceSeconds) {
-        static final Harm NONE = new Harm(0, 0, 0, 0, 0);
+    public record Harm(
+            int refused,
+            int abandoned,
+            int abandonedEarly,
+            int failed,
+            double patienceSeconds,
+            double longestWaitSeconds) {
+        static final Harm NONE = new Harm(0, 0, 0, 0, 0, 0);
 
         public int total() {
             return refused + abandoned + failed;
@@ -44,26 +54,32 @@ public record Tally(
                     abandoned + other.abandoned,
                     abandonedEarly + other.abandonedEarly,
                     failed + other.failed,
-                    patienceSeconds + other.patienceSeconds);
+                    patienceSeconds + other.patienceSeconds,
+                    Math.max(longestWaitSeconds, other.longestWaitSeconds));
         }
     }
 
     public Tally {
         harm = Map.copyOf(harm);
+        endings = Map.copyOf(endings);
         limits = Map.copyOf(limits);
     }
 
     static Tally of(Flight flight, int computedTokens) {
         boolean prefilled = flight.firstTokenSeconds() != null;
+        double wait = Math.max(
+                Blame.longestWait(flight.journey()).seconds(),
+                flight.journey().ahead().seconds());
         Harm harm = switch (requireNonNull(flight.result())) {
             case SERVED -> Harm.NONE;
-            case REFUSED -> new Harm(1, 0, 0, 0, 0);
-            case ABANDONED -> new Harm(0, 1, prefilled ? 0 : 1, 0, flight.seconds());
-            case FAILED -> new Harm(0, 0, 0, 1, 0);
+            case REFUSED -> new Harm(1, 0, 0, 0, 0, wait);
+            case ABANDONED -> new Harm(0, 1, prefilled ? 0 : 1, 0, flight.seconds(), wait);
+            case FAILED -> new Harm(0, 0, 0, 1, 0, wait);
         };
         return new Tally(
                 1 - harm.total(),
                 harm.total() == 0 ? Map.of() : Map.of(flight.cause(), harm),
+                harm.total() == 0 ? Map.of() : Map.of(requireNonNull(flight.ending()), 1),
                 flight.cause() == Diagnosis.TENANT_LIMITED
                         ? Map.of(flight.tenant() + " (" + flight.ending() + ")", 1)
                         : Map.of(),
@@ -80,6 +96,8 @@ public record Tally(
     Tally plus(Tally other) {
         Map<Diagnosis, Harm> bothHarm = new HashMap<>(harm);
         other.harm.forEach((cause, more) -> bothHarm.merge(cause, more, Harm::plus));
+        Map<String, Integer> bothEndings = new HashMap<>(endings);
+        other.endings.forEach((code, count) -> bothEndings.merge(code, count, Integer::sum));
         Map<String, Integer> bothLimits = new HashMap<>(limits);
         other.limits.forEach((limit, count) -> {
             if (bothLimits.size() < MOST_LIMITS || bothLimits.containsKey(limit)) {
@@ -89,11 +107,16 @@ public record Tally(
         return new Tally(
                 served + other.served,
                 bothHarm,
+                bothEndings,
                 bothLimits,
                 promptTokens + other.promptTokens,
                 cachedTokens + other.cachedTokens,
                 repeatedTokens + other.repeatedTokens,
                 wastedTokens + other.wastedTokens);
+    }
+
+    int endedWith(Ending.Cause cause) {
+        return endings.getOrDefault(cause.code(), 0);
     }
 
     Harm harmBy(Diagnosis cause) {

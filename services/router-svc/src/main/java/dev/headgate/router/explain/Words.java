@@ -33,6 +33,16 @@ final class Words {
         return number(value) + " " + noun + (value == 1 ? "" : "s");
     }
 
+    static String fullness(double share) {
+        return share < 0.01 ? "under 1% full" : "at most " + percent(share) + " full";
+    }
+
+    static String span(long fromMillis, long toMillis) {
+        return time(fromMillis).equals(time(toMillis))
+                ? "at " + time(toMillis)
+                : "from " + time(fromMillis) + " to " + time(toMillis);
+    }
+
     static String percent(double share) {
         return Math.round(100 * share) + "%";
     }

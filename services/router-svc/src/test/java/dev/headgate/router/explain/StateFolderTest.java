@@ -64,10 +64,11 @@ class StateFolderTest {
     void formatVersionOneOpens() throws IOException {
         Files.writeString(folder.resolve("reel.v1.jsonl"), """
                 {"at_millis":1000,"backlog":{"seconds":66.0,"requests":19,"tokens":220815,"worst_wait_seconds":61.0,\
-                "bottleneck":"prefill_backlog"},"deadline_seconds":30.0,"decode_pool_use":0.1,"decode_slot_use":0.2,\
+                "bottleneck":"prefill_backlog"},"deadline_seconds":30.0,"decode_pool_use":0.1,"decode_slot_use":0.2,"decode_streams":14,\
                 "longest_transfer_seconds":0.3,"longest_preemption_seconds":0.4,"preemptions":1,"hand_over_failures":2,\
                 "hand_over_failure":"why","down":{"worker":"gone"},"ended":{"served":3,"harm":{"prefill_backlog":{"refused":4,\
-                "abandoned":5,"abandoned_early":6,"failed":7,"patience_seconds":8.0}},"limits":{"a":9},"prompt_tokens":10,\
+                "abandoned":5,"abandoned_early":6,"failed":7,"patience_seconds":8.0,"longest_wait_seconds":2.5}},\
+                "endings":{"overloaded":4},"limits":{"a":9},"prompt_tokens":10,\
                 "cached_tokens":11,"repeated_tokens":12,"wasted_tokens":13}}
                 {"id":"r","tenant":"a","arrived_millis":1000,"seconds":2.0,"ending":"length","result":"SERVED",\
                 "cause":"worker_down","prompt_tokens":3,"cached_tokens":4,"output_tokens":5,"predicted_seconds":0.5,\
@@ -77,11 +78,18 @@ class StateFolderTest {
                 """);
 
         var ended = new Tally(
-                3, Map.of(Diagnosis.PREFILL_BACKLOG, new Tally.Harm(4, 5, 6, 7, 8)), Map.of("a", 9), 10, 11, 12, 13);
+                3,
+                Map.of(Diagnosis.PREFILL_BACKLOG, new Tally.Harm(4, 5, 6, 7, 8, 2.5)),
+                Map.of("overloaded", 4),
+                Map.of("a", 9),
+                10,
+                11,
+                12,
+                13);
         var backlog = new Sample.Backlog(66, 19, 220_815, 61, Diagnosis.PREFILL_BACKLOG);
         assertThat(start(Sample.class))
                 .containsExactly(new Sample(
-                        1000, backlog, 30, 0.1, 0.2, 0.3, 0.4, 1, 2, "why", Map.of("worker", "gone"), ended));
+                        1000, backlog, 30, 0.1, 0.2, 14, 0.3, 0.4, 1, 2, "why", Map.of("worker", "gone"), ended));
         var journey = new Journey(
                 List.of(new Journey.Step(Phase.DECODE_WAIT, 0.1, 0.2, 1, "w", Diagnosis.WORKER_DOWN, "why")),
                 new Journey.Ahead(6, 7, Diagnosis.DECODE_KV_EXHAUSTED),
