@@ -117,6 +117,8 @@
               <excludes>
                 <!-- These need Prometheus and Chromium, and scripts/monitoring-check runs them. -->
                 <exclude>**/monitoring/*</exclude>
+                <!-- These need libucp, network namespaces and OpenSSL, and scripts/cluster-check runs them. -->
+                <exclude>**/cluster/*</exclude>
               </excludes>
             </configuration>
           </execution>

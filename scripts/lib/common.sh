@@ -15,6 +15,10 @@ die() {
 
 has() { command -v "$1" >/dev/null; }
 
+has_libucp() { [[ $(PATH=$PATH:/sbin ldconfig -p) == *libucp.so.0* ]]; }
+
+require_libucp() { has_libucp || die "libucp is missing (Debian: sudo apt install libucx0)"; }
+
 # Runs a command, and shows its output only if it fails.
 quietly() {
   local output

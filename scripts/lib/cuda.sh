@@ -20,18 +20,20 @@ build_checks() {
     die "the build failed"
 }
 
+has_toolkit() { [[ -e $CUDA_TOOLKIT/stub/libcuda.so.1 && -e $CUDA_TOOLKIT/lib/libnccl.so.2 ]]; }
+
 use_toolkit() {
-  [[ -e $CUDA_TOOLKIT/stub/libcuda.so.1 ]] || locked "CUDA download" fetch_toolkit
+  has_toolkit || locked "CUDA download" fetch_toolkit
 }
 
 fetch_toolkit() {
   local installer
-  [[ -e $CUDA_TOOLKIT/stub/libcuda.so.1 ]] && return
+  has_toolkit && return
   installer=$(conda_installer)
-  say "fetching NVRTC, cuBLAS and the driver's stub from conda-forge into $CUDA_TOOLKIT"
+  say "fetching NVRTC, cuBLAS, NCCL and the driver's stub from conda-forge into $CUDA_TOOLKIT"
   rm -rf "$CUDA_TOOLKIT"
   quietly "$installer" create --yes --prefix "$CUDA_TOOLKIT" --override-channels --channel conda-forge \
-    cuda-version=13.0 cuda-nvrtc cuda-cudart cuda-driver-dev libcublas || die "could not fetch the CUDA toolkit"
+    cuda-version=13.0 cuda-nvrtc cuda-cudart cuda-driver-dev libcublas nccl || die "could not fetch the CUDA toolkit"
   # The bindings load the driver even to compile. The stub has a folder of its own, to be kept from real GPUs.
   mkdir "$CUDA_TOOLKIT/stub"
   ln -s ../targets/x86_64-linux/lib/stubs/libcuda.so "$CUDA_TOOLKIT/stub/libcuda.so.1"

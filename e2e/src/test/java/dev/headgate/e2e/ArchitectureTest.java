@@ -168,7 +168,7 @@ class ArchitectureTest {
         check(
                 noClasses()
                         .that()
-                        .haveNameNotMatching(".*[.](NvidiaCuda|Nvrtc)([$].*)?")
+                        .haveNameNotMatching(".*[.](NvidiaCuda|Nvrtc|Nccl)([$].*)?")
                         .should()
                         .dependOnClassesThat()
                         .resideInAPackage("org.bytedeco.."),

@@ -41,6 +41,13 @@ class RefusedStartTest {
     }
 
     @Test
+    void aRankCountThatDoesNotDivideTheModelIsRefusedWithThoseThatDo() {
+        assertThat(refusalOf("prefill", Fixture.LLAMA.folder(), "--tp-size=3"))
+                .endsWith(
+                        "--tp-size 3 does not divide this model, whose num_attention_heads is 8; the sizes that do: 1, 2, 4, 8");
+    }
+
+    @Test
     void takenPortIsNamed() throws IOException {
         try (ServerSocket taken = Endpoint.occupyPort()) {
             assertThat(refusal(Fixture.LLAMA.folder(), "--port=" + taken.getLocalPort()))

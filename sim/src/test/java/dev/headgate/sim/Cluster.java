@@ -37,6 +37,10 @@ final class Cluster implements AutoCloseable {
     final VirtualDisk disk = new VirtualDisk();
     final Dispatcher dispatcher;
     final Recorder recorder;
+    /** The first is {@link #dispatcher}. */
+    final List<Dispatcher> routers = new ArrayList<>();
+
+    final List<Host> routerHosts = new ArrayList<>();
     final List<SimWorker> workers = new ArrayList<>();
     final Map<String, Call> calls = new LinkedHashMap<>();
     private final Policy policy;
@@ -55,14 +59,28 @@ final class Cluster implements AutoCloseable {
         this.dispatcher = new Dispatcher(router, network.from(router), policy, world.random.split(), this::record);
         this.recorder = new Recorder(dispatcher, () -> Instant.EPOCH.plusNanos(world.now()), null);
         recorder.start(router);
+        routers.add(dispatcher);
+        routerHosts.add(router);
+    }
+
+    /** Before any worker is added. */
+    void addRouter() {
+        var host = new Host(world);
+        routerHosts.add(host);
+        routers.add(new Dispatcher(host, network.from(host), policy, world.random.split(), this::record));
     }
 
     SimWorker add(LoadReport.Role role, WorkerSpec spec) {
-        var worker = new SimWorker(this, URI.create("http://worker-" + workers.size()), role, spec);
-        workers.add(worker);
-        dispatcher.fleet().add(worker.url, role);
+        SimWorker worker = start(URI.create("http://worker-" + workers.size()), role, spec);
+        routers.forEach(each -> each.fleet().add(worker.url, role));
         world.runUntil("workers are ready", Duration.ofSeconds(5), this::allReady);
         return worker;
+    }
+
+    /** One that no router is told of. */
+    SimWorker start(URI url, LoadReport.Role role, WorkerSpec spec) {
+        workers.add(new SimWorker(this, url, role, spec));
+        return workers.getLast();
     }
 
     void restart(SimWorker dead, WorkerSpec spec) {
@@ -70,7 +88,9 @@ final class Cluster implements AutoCloseable {
     }
 
     boolean allReady() {
-        return dispatcher.fleet().snapshot().stream().allMatch(WorkerStatus::ready);
+        return routers.stream()
+                .flatMap(each -> each.fleet().snapshot().stream())
+                .allMatch(WorkerStatus::ready);
     }
 
     int[] prompt(int length) {
@@ -82,12 +102,16 @@ final class Cluster implements AutoCloseable {
     }
 
     Call send(int[] prompt, int maxTokens, Terms terms) {
+        return send(dispatcher, prompt, maxTokens, terms);
+    }
+
+    Call send(Dispatcher through, int[] prompt, int maxTokens, Terms terms) {
         var call = new Call(
                 world,
                 Generation.of(
                         "r" + calls.size(), prompt, maxTokens, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS)));
         calls.put(call.generation.requestId(), call);
-        call.handle = dispatcher.start(call.generation, terms, call);
+        call.handle = through.start(call.generation, terms, call);
         return call;
     }
 
@@ -113,7 +137,8 @@ final class Cluster implements AutoCloseable {
         world.runUntil(
                 "the router's counters return to zero",
                 Duration.ofSeconds(10),
-                () -> dispatcher.queuedRequests() + dispatcher.runningRequests() + dispatcher.backlogSeconds() == 0);
+                () -> routers.stream()
+                        .allMatch(each -> each.queuedRequests() + each.runningRequests() + each.backlogSeconds() == 0));
     }
 
     @Override

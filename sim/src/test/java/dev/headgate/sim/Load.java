@@ -1,5 +1,6 @@
 package dev.headgate.sim;
 
+import dev.headgate.router.dispatch.Dispatcher;
 import dev.headgate.router.dispatch.Tenant;
 import dev.headgate.router.dispatch.Terms;
 import java.time.Duration;
@@ -18,10 +19,17 @@ final class Load {
     final List<Call> calls = new ArrayList<>();
     private final Cluster cluster;
     private final Terms terms;
+    private List<Dispatcher> routers;
 
     Load(Cluster cluster, Tenant tenant) {
         this.cluster = cluster;
+        this.routers = cluster.routers;
         this.terms = new Terms(tenant, null, null, Duration.ZERO);
+    }
+
+    Load through(Dispatcher router) {
+        routers = List.of(router);
+        return this;
     }
 
     Load burst(int prompts) {
@@ -41,7 +49,8 @@ final class Load {
 
     private void send() {
         int[] prompt = cluster.prompt(cluster.world.random.nextInt(SHORTEST, LONGEST));
-        calls.add(cluster.send(prompt, 4, terms).waitingAtMost(PATIENCE));
+        Dispatcher router = routers.get(routers.size() == 1 ? 0 : cluster.world.random.nextInt(routers.size()));
+        calls.add(cluster.send(router, prompt, 4, terms).waitingAtMost(PATIENCE));
     }
 
     /** The idle prefill seconds of the served requests, over the time until the last response. */

@@ -87,7 +87,7 @@ final class SimWorker {
                 host,
                 host.thread(() -> cluster.world.upTo(cluster.faults.latency)),
                 Tracing.OFF);
-        worker.serve(new Backend(engine, pool, fingerprint, spec.limits()));
+        worker.serve(new Backend(engine, pool, fingerprint, spec.limits(), 1, null));
 
         this.batchLog = new BatchLog(engine, spec.pages, host::nanoTime, batchLines::add);
         cluster.transport.register(epoch, memory);

@@ -1,6 +1,7 @@
 package dev.headgate.sim;
 
 import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Peer;
 import dev.headgate.protocol.transport.Destination;
 import dev.headgate.protocol.transport.KvTransport;
@@ -36,7 +37,7 @@ final class VirtualTransport implements KvTransport {
     }
 
     @Override
-    public Reader open(Peer prefill, String room) throws IOException {
+    public Reader open(Peer prefill, String room, Exposure exposure) throws IOException {
         if (prefill.url().equals(unreachable)) {
             throw new IOException("no route to host");
         }

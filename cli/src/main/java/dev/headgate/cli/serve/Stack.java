@@ -9,6 +9,7 @@ import dev.headgate.launch.Ports;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
+import dev.headgate.launch.Tls;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -22,6 +23,7 @@ import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -43,6 +45,7 @@ record Stack(Service router, List<Service> workers, Duration shutdownGrace, Dura
         int port = settings.get(Flags.PORT);
         Ports.requireFree(host, port);
 
+        Optional<Tls> tls = Tls.of(settings);
         String secret = settings.get(Flags.CLUSTER_SECRET).orElseGet(Stack::newSecret);
         Set<Integer> usedPorts = new HashSet<>(Set.of(port));
         Map<String, String> hostShare = Map.of(
@@ -61,8 +64,12 @@ record Stack(Service router, List<Service> workers, Duration shutdownGrace, Dura
                 environment.put(Flags.PORT.variable(), Integer.toString(workerPort));
                 environment.putAll(gpuSettings(settings, gpus, workers.size()));
                 environment.putAll(hostShare);
-                URI url = url(LOOPBACK.getHostAddress(), workerPort);
-                workers.add(new Service(role.label() + "-" + index, role, url, commands.apply(role), environment));
+                // Workers listen on loopback only.
+                environment.remove(Flags.SSL_CERTFILE.variable());
+                environment.remove(Flags.SSL_KEYFILE.variable());
+                URI url = url("http", LOOPBACK.getHostAddress(), workerPort);
+                workers.add(
+                        new Service(role.label() + "-" + index, role, url, null, commands.apply(role), environment));
             }
         }
 
@@ -70,15 +77,22 @@ record Stack(Service router, List<Service> workers, Duration shutdownGrace, Dura
         environment.put(Flags.CLUSTER_SECRET.variable(), secret);
         environment.put(Flags.PREFILL.variable(), urls(workers, Role.PREFILL));
         environment.put(Flags.DECODE.variable(), urls(workers, Role.DECODE));
-        Service router = new Service("router", Role.ROUTER, url(host, port), commands.apply(Role.ROUTER), environment);
+        Service router = new Service(
+                "router",
+                Role.ROUTER,
+                url(tls.isEmpty() ? "http" : "https", host, port),
+                tls.orElse(null),
+                commands.apply(Role.ROUTER),
+                environment);
         return new Stack(
                 router, List.copyOf(workers), settings.get(Flags.SHUTDOWN_GRACE), Launch.persistTime(settings));
     }
 
-    /** Deals the GPUs out in turn, and tells each worker how many others will be on its own. */
+    /** Deals the GPUs out in turn, a run for each worker, and tells each worker how many others will be on its own. */
     static Map<String, String> gpuSettings(Settings settings, int gpus, int worker) {
         int base = settings.get(Flags.BASE_GPU_ID);
-        int usable = gpus - base;
+        int ranks = settings.get(Flags.TP_SIZE);
+        int usable = (gpus - base) / ranks;
         if (usable < 1) {
             return Map.of();
         }
@@ -86,7 +100,7 @@ record Stack(Service router, List<Service> workers, Duration shutdownGrace, Dura
         int sharing = Math.ceilDiv(workers - worker % usable, usable);
         return Map.of(
                 Flags.BASE_GPU_ID.variable(),
-                Integer.toString(base + worker % usable),
+                Integer.toString(base + worker % usable * ranks),
                 Flags.WORKERS_PER_GPU.variable(),
                 Integer.toString(Math.max(sharing, settings.get(Flags.WORKERS_PER_GPU))));
     }
@@ -109,10 +123,10 @@ record Stack(Service router, List<Service> workers, Duration shutdownGrace, Dura
     }
 
     /** Where a client on this machine reaches a server that listens on {@code host}, which may be a wildcard. */
-    private static URI url(String host, int port) {
+    private static URI url(String scheme, String host, int port) {
         try {
             boolean wildcard = InetAddress.getAllByName(host)[0].isAnyLocalAddress();
-            return new URI("http", null, wildcard ? LOOPBACK.getHostAddress() : host, port, null, null, null);
+            return new URI(scheme, null, wildcard ? LOOPBACK.getHostAddress() : host, port, null, null, null);
         } catch (UnknownHostException | URISyntaxException e) {
             throw new StartupException("--host " + host + " is not a usable host name or address", e);
         }

@@ -31,6 +31,7 @@ class RestartTest {
                 "stubborn",
                 Role.DECODE,
                 URI.create("http://unused.invalid"),
+                null,
                 List.of("/bin/sh", "-c", "trap '' TERM; echo ready; read never"),
                 Map.of());
         try (var relayed = new PipedInputStream();

@@ -10,6 +10,7 @@ import java.net.ServerSocket;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -37,14 +38,21 @@ class StackTest {
     @ParameterizedTest
     @CsvSource({"4, 0, 0/1 1/1 2/1", "2, 0, 0/2 1/1 0/2", "1, 0, 0/3 0/3 0/3", "4, 2, 2/2 3/1 2/2"})
     void workersAreDealtOverTheGpusAndToldHowManyShareTheirs(int gpus, int base, String expected) {
-        Settings settings =
-                Settings.parse(Command.SERVE, new String[] {"--decode-workers=2", "--base-gpu-id=" + base}, Map.of());
+        assertThat(dealt(gpus, "--base-gpu-id=" + base)).containsExactly(expected.split(" "));
+    }
 
-        assertThat(IntStream.range(0, 3)
-                        .mapToObj(worker -> Stack.gpuSettings(settings, gpus, worker))
-                        .map(set -> set.get("HEADGATE_BASE_GPU_ID") + "/" + set.get("HEADGATE_WORKERS_PER_GPU")))
-                .containsExactly(expected.split(" "));
+    @ParameterizedTest
+    @CsvSource({"12, 0/1 4/1 8/1", "9, 0/2 4/1 0/2", "4, 0/3 0/3 0/3"})
+    void aWorkerOfSeveralRanksGetsARunOfGpus(int gpus, String expected) {
+        assertThat(dealt(gpus, "--tp=4")).containsExactly(expected.split(" "));
+    }
+
+    private static Stream<String> dealt(int gpus, String flag) {
+        Settings settings = Settings.parse(Command.SERVE, new String[] {"--decode-workers=2", flag}, Map.of());
         assertThat(Stack.gpuSettings(settings, 0, 0)).isEmpty();
+        return IntStream.range(0, 3)
+                .mapToObj(worker -> Stack.gpuSettings(settings, gpus, worker))
+                .map(set -> set.get("HEADGATE_BASE_GPU_ID") + "/" + set.get("HEADGATE_WORKERS_PER_GPU"));
     }
 
     private static Stack plan(Map<String, String> environment) throws IOException {

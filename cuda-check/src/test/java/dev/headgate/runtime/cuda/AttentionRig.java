@@ -1,5 +1,6 @@
 package dev.headgate.runtime.cuda;
 
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.PoolBounds;
@@ -17,7 +18,7 @@ final class AttentionRig implements AutoCloseable {
     private final PagedAttention kernels;
 
     AttentionRig(Cuda cuda, ElementType type, KvShape kv, int group, int pages, int maxRows) {
-        context = new Context(cuda);
+        context = new Context(cuda, Collectives.alone());
         lanes = new Lanes(context, _ -> {});
         stream = context.createStream();
         long headBytes = (long) maxRows * kv.kvHeads() * kv.headSize() * type.bytes();

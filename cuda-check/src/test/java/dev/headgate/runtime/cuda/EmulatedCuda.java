@@ -2,7 +2,10 @@ package dev.headgate.runtime.cuda;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.InProcessCollectives;
+import dev.headgate.runtime.Shard;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
@@ -69,7 +72,7 @@ final class EmulatedCuda implements Cuda {
 
     @Override
     public MemorySegment allocatePinned(long bytes) {
-        return memory.allocate(bytes);
+        return memory.allocatePinned(bytes);
     }
 
     @Override
@@ -133,8 +136,13 @@ final class EmulatedCuda implements Cuda {
 
     @Override
     public void copy(long to, long from, long bytes, long stream) {
+        copyFrom(this, to, from, bytes, stream);
+    }
+
+    @Override
+    public void copyFrom(Cuda other, long to, long from, long bytes, long stream) {
         MemorySegment destination = memory.range(to, bytes);
-        MemorySegment source = memory.range(from, bytes);
+        MemorySegment source = ((EmulatedCuda) other).memory.range(from, bytes);
         queue(stream, () -> destination.copyFrom(source));
     }
 
@@ -256,6 +264,50 @@ final class EmulatedCuda implements Cuda {
     public void closeMemory(long address) {
         memory.free(address);
     }
+
+    @Override
+    public List<Collectives> connect(List<Cuda> ranks) {
+        return InProcessCollectives.connect(ranks.size()).stream()
+                .<Collectives>map(
+                        end -> new Queued((EmulatedCuda) ranks.get(end.rank().index()), end))
+                .toList();
+    }
+
+    /** As NCCL's are, these are a stream's work, and a graph's. */
+    private record Queued(EmulatedCuda gpu, Collectives end) implements Collectives {
+        @Override
+        public Shard rank() {
+            return end.rank();
+        }
+
+        @Override
+        public void meet() {
+            end.meet();
+        }
+
+        @Override
+        public void sum(MemorySegment values, ElementType type, long stream) {
+            MemorySegment checked = gpu.memory.range(values.address(), values.byteSize());
+            gpu.queue(stream, () -> end.sum(checked, type, stream));
+        }
+
+        @Override
+        public void gather(MemorySegment runs, long stream) {
+            MemorySegment checked = gpu.memory.range(runs.address(), runs.byteSize());
+            gpu.queue(stream, () -> end.gather(checked, stream));
+        }
+
+        @Override
+        public void abort() {
+            end.abort();
+        }
+
+        @Override
+        public void close() {}
+    }
+
+    @Override
+    public void bindThread() {}
 
     @Override
     public void close() {

@@ -13,11 +13,15 @@ import java.util.Arrays;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.concurrent.ConcurrentSkipListMap;
 
 /** The emulated GPU's allocations. Each starts full of NaN, and is a heap block of its own that a sanitizer can guard. */
 @SuppressWarnings("MustBeClosedChecker") // free() closes each arena
 final class EmulatedMemory {
     private record Allocation(Arena arena, MemorySegment bytes, Path file) {}
+
+    /** Every device of a process can reach these. */
+    private static final NavigableMap<Long, MemorySegment> PINNED = new ConcurrentSkipListMap<>();
 
     private final long capacity;
     private final boolean exportable;
@@ -55,7 +59,14 @@ final class EmulatedMemory {
         }
     }
 
+    MemorySegment allocatePinned(long bytes) {
+        MemorySegment pinned = allocate(bytes);
+        PINNED.put(pinned.address(), pinned);
+        return pinned;
+    }
+
     synchronized void free(long address) {
+        PINNED.remove(address);
         Allocation allocation = allocations.remove(address);
         if (allocation == null) {
             throw new CudaException("freeing failed: CUDA_ERROR_INVALID_VALUE");
@@ -65,6 +76,11 @@ final class EmulatedMemory {
 
     /** As the driver does, it refuses a range that is not inside one allocation. */
     synchronized MemorySegment range(long address, long bytes) {
+        Map.Entry<Long, MemorySegment> pinned = PINNED.floorEntry(address);
+        if (pinned != null
+                && address + bytes <= pinned.getKey() + pinned.getValue().byteSize()) {
+            return pinned.getValue().asSlice(address - pinned.getKey(), bytes);
+        }
         Map.Entry<Long, Allocation> entry = allocations.floorEntry(address);
         if (entry == null
                 || address + bytes > entry.getKey() + entry.getValue().bytes().byteSize()) {

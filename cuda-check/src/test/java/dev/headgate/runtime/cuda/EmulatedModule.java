@@ -38,8 +38,11 @@ final class EmulatedModule {
         String intrinsics = KernelSource.read("emulated_intrinsics.cuh");
         Path file = Gpus.WORK.resolve(source.cacheKey(FLAGS + intrinsics) + ".so");
         try {
-            if (!Files.exists(file)) {
-                build(source, intrinsics, file);
+            // Ranks load the same module at once.
+            synchronized (KERNEL) {
+                if (!Files.exists(file)) {
+                    build(source, intrinsics, file);
+                }
             }
         } catch (IOException e) {
             throw new UncheckedIOException(e);

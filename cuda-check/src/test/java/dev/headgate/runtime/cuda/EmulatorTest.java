@@ -3,6 +3,7 @@ package dev.headgate.runtime.cuda;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.headgate.runtime.Collectives;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.TreeMap;
@@ -14,7 +15,7 @@ class EmulatorTest {
     private static final KernelSource MISTAKES = new KernelSource("mistakes.cu", new TreeMap<>());
     private static final Cuda.Grid BLOCK = new Cuda.Grid(1, 1, 1, 64);
 
-    private final Context context = new Context(new EmulatedCuda(false));
+    private final Context context = new Context(new EmulatedCuda(false), Collectives.alone());
     private final long stream = context.createStream();
     private final MemorySegment values = context.allocatePinned(64 * Integer.BYTES);
 

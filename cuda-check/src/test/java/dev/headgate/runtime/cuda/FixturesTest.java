@@ -96,7 +96,7 @@ class FixturesTest {
         assertThat(gpu.calls).containsKey(call);
     }
 
-    private static void check(String name, boolean float32, Node decode, Peer prefill) throws IOException {
+    static void check(String name, boolean float32, Node decode, Peer prefill) throws IOException {
         Fixture fixture = Fixture.read(Fixture.folder(name));
         List<Float> errors = new ArrayList<>();
         for (Fixture.Case expected : fixture.cases()) {

@@ -40,6 +40,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.IntFunction;
 
 /** A worker on a given GPU: the real loader, engine, streams and transports, behind a bare HTTP server. */
 final class Node implements AutoCloseable {
@@ -61,13 +62,17 @@ final class Node implements AutoCloseable {
     private volatile boolean closed;
 
     Node(Role role, Cuda cuda, List<String> flags) {
+        this(role, _ -> cuda, flags);
+    }
+
+    Node(Role role, IntFunction<Cuda> gpus, List<String> flags) {
         Settings settings = Settings.parse(role, flags.toArray(String[]::new), Map.of("HEADGATE_DEVICE", "cuda"));
         var identity = new LoadReport.Identity(LoadReport.Role.valueOf(role.name()), Protocol.newEpoch(), 0, "check");
         worker = new Worker(identity, loop, background, Tracing.OFF);
-        loader = new BackendLoader(settings, identity, _ -> cuda);
+        loader = new BackendLoader(settings, identity, gpus);
         worker.serve(loader.load(() -> LockSupport.unpark(engine), failure::complete));
-        streams = new Streams(worker, network, Transports.of(settings, worker, loop, SECRET), 0, _ -> {});
-        var rooms = new Rooms(worker, new Http2Transport(loop, SECRET));
+        streams = new Streams(worker, network, Transports.of(settings, worker, http2()), 0, _ -> {});
+        var rooms = new Rooms(worker, http2());
         int port = vertx.createHttpServer()
                 .requestHandler(request -> {
                     if (request.path().equals(Http2Transport.PATH)) {
@@ -88,11 +93,15 @@ final class Node implements AutoCloseable {
 
     /** A prefill worker in a process of its own. It prints where it is, and runs until its input ends. */
     public static void main(String[] flags) throws Exception {
-        try (var node = new Node(Role.PREFILL, Gpus.open(true), List.of(flags))) {
+        try (var node = new Node(Role.PREFILL, ordinal -> Gpus.open(ordinal, true), List.of(flags))) {
             System.out.println(node.peer.url() + " " + node.peer.epoch());
             System.in.transferTo(OutputStream.nullOutputStream());
         }
         System.exit(0);
+    }
+
+    private Http2Transport http2() {
+        return new Http2Transport(loop, new Http2Network(loop, SECRET));
     }
 
     private void step() {

@@ -93,7 +93,12 @@ class ToolkitTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"cudart, stubs/libcuda.so", "nvrtc, libnvrtc.so.13", "cublas, libcublas.so.13"})
+    @CsvSource({
+        "cudart, stubs/libcuda.so",
+        "nvrtc, libnvrtc.so.13",
+        "cublas, libcublas.so.13",
+        "nccl, ../../../lib/libnccl.so.2"
+    })
     void theFacadeCallsOnlyWhatCuda13Exports(String preset, String library, @TempDir Path folder) throws IOException {
         Path binding = folder.resolve("binding.so");
         try (InputStream in =
@@ -116,7 +121,7 @@ class ToolkitTest {
 
     private static Set<String> calls(String owner) throws IOException {
         Set<String> calls = new TreeSet<>();
-        for (String facade : List.of("NvidiaCuda", "NvidiaCuda$Caller", "Nvrtc")) {
+        for (String facade : List.of("NvidiaCuda", "NvidiaCuda$Caller", "Nvrtc", "Nccl")) {
             try (InputStream in = ToolkitTest.class.getResourceAsStream(facade + ".class")) {
                 for (var entry : ClassFile.of().parse(in.readAllBytes()).constantPool()) {
                     if (entry instanceof MethodRefEntry method

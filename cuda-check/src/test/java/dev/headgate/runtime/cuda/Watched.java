@@ -1,8 +1,12 @@
 package dev.headgate.runtime.cuda;
 
 import java.lang.reflect.InvocationTargetException;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /** A GPU whose calls are counted, by method and by kernel, and can be made to fail. */
 final class Watched {
@@ -12,6 +16,8 @@ final class Watched {
 
     /** Makes the card look this small, if set. */
     int multiprocessors;
+
+    private static final Map<Cuda, Cuda> REAL = Collections.synchronizedMap(new IdentityHashMap<>());
 
     private final Map<Object, String> kernels = new ConcurrentHashMap<>();
 
@@ -24,7 +30,13 @@ final class Watched {
                         throw new CudaException(name + " failed: CUDA_ERROR_ILLEGAL_ADDRESS");
                     }
                     try {
-                        Object result = method.invoke(real, arguments);
+                        Object result = method.invoke(
+                                real,
+                                arguments == null
+                                        ? null
+                                        : Stream.of(arguments)
+                                                .map(Watched::unwrapped)
+                                                .toArray());
                         if (name.equals("function")) {
                             kernels.put(result, (String) arguments[1]);
                         }
@@ -40,5 +52,15 @@ final class Watched {
                         throw e.getCause();
                     }
                 });
+        REAL.put(cuda, real);
+    }
+
+    /** A GPU expects its own kind where it is given others. */
+    private static Object unwrapped(Object argument) {
+        return switch (argument) {
+            case Cuda gpu -> REAL.getOrDefault(gpu, gpu);
+            case List<?> list -> list.stream().map(Watched::unwrapped).toList();
+            case null, default -> argument;
+        };
     }
 }

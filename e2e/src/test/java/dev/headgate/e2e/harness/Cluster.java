@@ -43,6 +43,10 @@ public final class Cluster implements AutoCloseable {
      * @param flags as {@code --name=value}; they replace the defaults
      */
     public Service start(String role, String... flags) {
+        return start(Map.of(), role, flags);
+    }
+
+    public Service start(Map<String, String> variables, String role, String... flags) {
         Endpoint endpoint = Endpoint.free();
         List<String> defaults = new ArrayList<>(
                 List.of("--model-path=" + Fixture.LLAMA.folder(), endpoint.portFlag(), "--cluster-secret=" + SECRET));
@@ -54,7 +58,7 @@ public final class Cluster implements AutoCloseable {
         }
         Map<String, String> byName = new LinkedHashMap<>();
         Stream.concat(defaults.stream(), Stream.of(flags)).forEach(flag -> byName.put(flag.split("=", 2)[0], flag));
-        services.add(new Service(role, endpoint, Command.start(role, List.copyOf(byName.values()))));
+        services.add(new Service(role, endpoint, Command.start(role, List.copyOf(byName.values()), variables)));
         return services.getLast();
     }
 

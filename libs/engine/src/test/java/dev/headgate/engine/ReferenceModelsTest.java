@@ -18,6 +18,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The models against what transformers computes for the same checkpoints. */
@@ -43,7 +44,30 @@ class ReferenceModelsTest {
                 "odd/deepseek-v4-packed"
             })
     void float32GivesTheSameTokensAndLogprobs(String fixture) throws IOException {
-        try (var rig = new Rig(fixture, ElementType.FLOAT32, 2, 128, 64)) {
+        assertReferenceAnswers(fixture, Rig.ofRanks(1, fixture, 2, 128));
+    }
+
+    /** At 8, two ranks share each KV head. */
+    @ParameterizedTest
+    @CsvSource({
+        "llama, 2",
+        "llama, 4",
+        "llama, 8",
+        "qwen2, 2",
+        "qwen2, 4",
+        "qwen3, 2",
+        "qwen3, 4",
+        "deepseek-v4, 2",
+        "deepseek-v4, 4",
+        "deepseek-v4-quantised, 2",
+        "deepseek-v4-quantised, 4"
+    })
+    void soDoSeveralRanks(String fixture, int ranks) throws IOException {
+        assertReferenceAnswers(fixture, Rig.ofRanks(ranks, fixture, 1, 128));
+    }
+
+    private static void assertReferenceAnswers(String fixture, Rig rig) throws IOException {
+        try (rig) {
             for (Case expected : cases(fixture)) {
                 List<Token> tokens = rig.generate(
                                 Rig.generation(expected.promptIds(), expected.outputIds().length, Sampling.greedy(20)))

@@ -1,16 +1,21 @@
 package dev.headgate.engine;
 
 import dev.headgate.engine.model.Model;
+import dev.headgate.engine.model.Weights;
 import dev.headgate.engine.pace.Pace;
 import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelFolder;
 import dev.headgate.protocol.cache.KvPool;
+import dev.headgate.protocol.cache.PoolMemory;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Token;
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.InProcessCollectives;
 import dev.headgate.runtime.Program;
+import dev.headgate.runtime.RankGroup;
 import dev.headgate.runtime.cpu.CpuDevice;
 import dev.headgate.runtime.cpu.CpuMemory;
 import java.nio.file.Path;
@@ -43,24 +48,51 @@ final class Rig implements AutoCloseable {
     }
 
     final Engine engine;
-    private final CpuDevice device;
+
+    private final List<CpuDevice> devices;
+    private final RankGroup group;
 
     Rig(String fixture, ElementType cacheType, int threads, int chunkTokens, int pages) {
         this(fixture, cacheType, cacheType, threads, chunkTokens, pages);
     }
 
     Rig(String fixture, ElementType cacheType, ElementType keyType, int threads, int chunkTokens, int pages) {
+        this(fixture, cacheType, keyType, 1, threads, chunkTokens, pages);
+    }
+
+    static Rig ofRanks(int ranks, String fixture, int threads, int chunkTokens) {
+        return new Rig(fixture, ElementType.FLOAT32, ElementType.FLOAT32, ranks, threads, chunkTokens, 64);
+    }
+
+    private Rig(
+            String fixture,
+            ElementType cacheType,
+            ElementType keyType,
+            int ranks,
+            int threads,
+            int chunkTokens,
+            int pages) {
         ModelFolder folder = ModelFolder.local(FIXTURES.resolve(fixture));
         Model model = Model.of(folder.config(), cacheType, keyType);
         var pool = new PoolShape(model.layout(), pages, model.layout().tail() == null ? 0 : 32);
         var limits = new Limits(model.vocabulary(), pages * model.layout().pageTokens(), chunkTokens, 16, 4);
-        device = new CpuDevice(threads);
-        CpuMemory memory = device.allocate(pool.bytes());
-        Program program =
-                model.compile(device, model.weights(Checkpoint.open(folder)), pool, memory, limits.maxStepTokens());
+        List<Collectives> ends = InProcessCollectives.connect(ranks);
+        group = new RankGroup(ends);
+        devices = ends.stream().map(end -> new CpuDevice(threads, end)).toList();
+        List<CpuMemory> memories = devices.stream()
+                .map(device -> device.allocate(pool.ofRank(ranks).bytes()))
+                .toList();
+        KvPool blocks = KvPool.ofRanks(
+                pool,
+                memories.stream()
+                        .map(memory -> PoolMemory.of(memory.hostView()))
+                        .toList());
+        Weights weights = model.weights(Checkpoint.open(folder));
+        Program program = group.compile(rank ->
+                model.compile(devices.get(rank), weights.forRank(), pool, memories.get(rank), limits.maxStepTokens()));
         engine = new Engine(
                 program,
-                new KvPool(pool, memory.hostView()),
+                blocks,
                 limits,
                 new Pace(chunkTokens, model.attentionParityTokens(), System::nanoTime),
                 () -> {});
@@ -105,6 +137,7 @@ final class Rig implements AutoCloseable {
 
     @Override
     public void close() {
-        device.close();
+        group.close();
+        devices.forEach(CpuDevice::close);
     }
 }

@@ -16,6 +16,11 @@ public interface Device extends AutoCloseable {
     /** Names the arithmetic and the arrangement of KV bytes. Devices that differ in it cannot share pages. */
     String numerics();
 
+    /** Which of a worker's ranks this is, and so which shard of a model it loads. */
+    default Shard rank() {
+        return Shard.WHOLE;
+    }
+
     /** Room for weights of shape {@code [outputs, inputs]}. */
     default Matrix matrix(int outputs, int inputs, WeightFormat format) {
         return matrices(1, outputs, inputs, format).getFirst();

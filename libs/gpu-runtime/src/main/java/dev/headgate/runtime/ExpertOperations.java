@@ -15,8 +15,12 @@ public interface ExpertOperations {
         record ByToken(Constants table) implements Routing {}
     }
 
-    /** Gated MLPs, each list from one call of {@link Device#matrices}. */
-    record Experts(List<Matrix> gateAndUp, List<Matrix> down, float limit) {}
+    /**
+     * Gated MLPs, each list from one call of {@link Device#matrices}.
+     *
+     * @param first the number of the first of them; the others are on other ranks
+     */
+    record Experts(int first, List<Matrix> gateAndUp, List<Matrix> down, float limit) {}
 
     /** From {@link Device#routedActivations}. */
     record Scratch(Activations gateAndUp, Activations gated, Activations outputs) {}
@@ -24,6 +28,6 @@ public interface ExpertOperations {
     /** Scores are {@code sqrt(softplus(logits))}. A token's weights are its experts' scores, scaled to sum to {@code total}. */
     void route(Activations logits, Routing routing, float total, Activations routes);
 
-    /** Adds each token's experts' outputs, times their weights, to {@code out}. */
+    /** Adds the outputs of those of each token's experts that are here, times their weights, to {@code out}. */
     void add(Activations in, Activations routes, Experts experts, Scratch scratch, Activations out);
 }

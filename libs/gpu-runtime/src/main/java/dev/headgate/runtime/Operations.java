@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  */
 public interface Operations {
 
-    /** {@code out = table[token]}. */
+    /** {@code out = table[token]}, on every rank. Each holds its shard of the table's rows. */
     void embed(Matrix table, Activations out);
 
     /** {@code out = weights · in + bias}. Without a bias, {@code out} may be precise. */
@@ -48,12 +48,18 @@ public interface Operations {
     /** The same, with {@code gate} at most {@code limit} and {@code up} within it. It may change {@code gateAndUp}. */
     void gatedSilu(Activations gateAndUp, float limit, Activations out);
 
+    /** Turns each rank's partial result into the sum over all ranks. */
+    void sumAcrossRanks(Activations partial);
+
     StreamOperations streams();
 
     ExpertOperations experts();
 
     SparseOperations sparse(SparseKv cache);
 
-    /** Draws a token from {@code head · hidden} at the last row of each span that asks for one. */
+    /**
+     * Draws a token from {@code head · hidden} at the last row of each span that asks for one. Each rank holds its shard
+     * of the head's rows, and only the first need report the tokens.
+     */
     void sample(Activations hidden, Matrix head);
 }

@@ -238,6 +238,7 @@ public enum RandomSparseLayer {
                 new Routing.Learned(randoms.constants(EXPERTS, 0)),
                 new Routing.ByToken(randoms.indices(VOCABULARY * PER_TOKEN, 4)));
         var experts = new ExpertOperations.Experts(
+                0,
                 randoms.matrices(EXPERTS, 2 * INNER, in.width(), routed),
                 randoms.matrices(EXPERTS, in.width(), INNER, routed),
                 1.5f);

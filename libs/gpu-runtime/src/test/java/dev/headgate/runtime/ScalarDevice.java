@@ -233,6 +233,9 @@ public final class ScalarDevice implements Device {
         }
 
         @Override
+        public void sumAcrossRanks(Activations partial) {}
+
+        @Override
         public void embed(Matrix table, Activations out) {
             rows.forEach(row ->
                     fill(out, row, i -> ((Weights) table).values()[row.span().tokens()[row.position()]][i]));

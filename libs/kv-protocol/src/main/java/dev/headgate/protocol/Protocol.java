@@ -6,7 +6,7 @@ import java.util.HexFormat;
 /** What two services must agree on before they talk. */
 public final class Protocol {
     /** Raised whenever a message, a route or the hand-over changes incompatibly. */
-    public static final int VERSION = 2;
+    public static final int VERSION = 3;
 
     private static final SecureRandom RANDOM = new SecureRandom();
 

@@ -14,6 +14,8 @@ import java.util.Set;
 
 /** Every setting. Names follow SGLang's where it has one. A setting is listed only once a service honours it. */
 public final class Flags {
+    public static final int MAX_RANKS = 64;
+
     private static final List<Setting<?>> DECLARED = new ArrayList<>();
 
     private static final Set<Command> EVERY_COMMAND = Set.of(Command.values());
@@ -66,6 +68,27 @@ public final class Flags {
                     LISTENERS,
                     "What workers demand of the router and of each other.")
             .byDefault(Optional.empty(), "none; serve generates one"));
+
+    public static final Setting<Optional<Path>> SSL_CERTFILE = add(define(
+                    "ssl-certfile",
+                    ValueType.path("FILE").optional(),
+                    LISTENERS,
+                    "A PEM certificate chain. With it, the port speaks TLS only; under serve, the public port.")
+            .byDefault(Optional.empty(), "none"));
+
+    public static final Setting<Optional<Path>> SSL_KEYFILE = add(define(
+                    "ssl-keyfile",
+                    ValueType.path("FILE").optional(),
+                    LISTENERS,
+                    "The certificate's private key, as unencrypted PEM.")
+            .byDefault(Optional.empty(), "none"));
+
+    public static final Setting<Optional<Path>> CLUSTER_CA = add(define(
+                    "cluster-ca",
+                    ValueType.path("FILE").optional(),
+                    SERVICES,
+                    "PEM certificates, one of which must have signed the certificate of each https worker.")
+            .byDefault(Optional.empty(), "Java's, with host names checked"));
 
     public static final Setting<Duration> SHUTDOWN_GRACE = add(define(
                     "shutdown-grace",
@@ -146,13 +169,19 @@ public final class Flags {
                     .hidden()
                     .byDefault(List.of(), "none"));
 
-    public static final Setting<List<URI>> PREFILL =
-            add(define("prefill", ValueType.workerUrls(), Set.of(Command.ROUTER), "A prefill worker. Repeat for more.")
-                    .byDefault(List.of(), "none"));
+    public static final Setting<List<URI>> PREFILL = add(define(
+                    "prefill",
+                    ValueType.workerUrls(),
+                    Set.of(Command.ROUTER),
+                    "A prefill worker, or a DNS name for several. Repeat for more.")
+            .byDefault(List.of(), "none"));
 
-    public static final Setting<List<URI>> DECODE =
-            add(define("decode", ValueType.workerUrls(), Set.of(Command.ROUTER), "A decode worker. Repeat for more.")
-                    .byDefault(List.of(), "none"));
+    public static final Setting<List<URI>> DECODE = add(define(
+                    "decode",
+                    ValueType.workerUrls(),
+                    Set.of(Command.ROUTER),
+                    "A decode worker, or a DNS name for several. Repeat for more.")
+            .byDefault(List.of(), "none"));
 
     public static final Setting<LoadFormat> LOAD_FORMAT = add(define(
                     "load-format",
@@ -168,9 +197,21 @@ public final class Flags {
                     "The device to compute on; auto is cuda where it works, else cpu.")
             .byDefault("auto"));
 
-    public static final Setting<Integer> BASE_GPU_ID = add(
-            define("base-gpu-id", atLeast(0), WORKERS, "The worker's GPU; serve deals out the GPUs from this one on.")
-                    .byDefault("0"));
+    public static final Setting<Integer> TP_SIZE = add(define(
+                    "tp-size",
+                    ValueType.integer(1, MAX_RANKS),
+                    SIZERS,
+                    "The ranks of each worker, which divide the model; on CUDA, a GPU for each.")
+            .alias("tensor-parallel-size")
+            .alias("tp")
+            .byDefault("1"));
+
+    public static final Setting<Integer> BASE_GPU_ID = add(define(
+                    "base-gpu-id",
+                    atLeast(0),
+                    WORKERS,
+                    "The worker's first GPU; serve deals out the GPUs from this one on.")
+            .byDefault("0"));
 
     public static final Setting<Integer> WORKERS_PER_GPU =
             add(define("workers-per-gpu", atLeast(1), SIZERS, "How many workers share the GPU's memory; serve sets it.")
@@ -183,9 +224,12 @@ public final class Flags {
                     "The largest decode batch that is replayed as a CUDA graph.")
             .byDefault("32"));
 
-    public static final Setting<Integer> THREADS =
-            add(define("threads", ValueType.integer(1, MAX_THREADS), WORKERS, "Compute threads of each worker.")
-                    .computedBy(_ -> Runtime.getRuntime().availableProcessors(), "all cores"));
+    public static final Setting<Integer> THREADS = add(define(
+                    "threads",
+                    ValueType.integer(1, MAX_THREADS),
+                    WORKERS,
+                    "Compute threads of each worker, divided among its ranks.")
+            .computedBy(_ -> Runtime.getRuntime().availableProcessors(), "all cores"));
 
     public static final Setting<ComputeType> DTYPE =
             add(define("dtype", choice(ComputeType.values()), SIZERS, "The number format of the computation.")

@@ -2,6 +2,7 @@ package dev.headgate.launch;
 
 import static java.util.Objects.requireNonNullElse;
 
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
@@ -94,6 +95,8 @@ public final class Launch {
         Ports.requireFree(settings.get(Flags.HOST), settings.get(Flags.PORT));
         System.setProperty("quarkus.http.host", settings.get(Flags.HOST));
         System.setProperty("quarkus.http.port", settings.get(Flags.PORT).toString());
+        Tls.of(settings).ifPresent(tls -> listenWith(tls, settings.get(Flags.PORT)));
+        settings.get(Flags.CLUSTER_CA).ifPresent(file -> Tls.firstCertificate(Flags.CLUSTER_CA, file));
         System.setProperty("quarkus.log.level", settings.get(Flags.LOG_LEVEL).name());
         System.setProperty(
                 "quarkus.log.console.json.enabled", Boolean.toString(settings.get(Flags.LOG_FORMAT) == LogFormat.JSON));
@@ -101,6 +104,17 @@ public final class Launch {
         if (settings.get(Flags.EXIT_WITH_PARENT)) {
             ParentWatch.start();
         }
+    }
+
+    private static void listenWith(Tls tls, int port) {
+        System.setProperty("quarkus.http.insecure-requests", "disabled");
+        System.setProperty("quarkus.http.ssl-port", Integer.toString(port));
+        System.setProperty("quarkus.http.ssl.certificate.files", asListItem(tls.certificateFile()));
+        System.setProperty("quarkus.http.ssl.certificate.key-files", asListItem(tls.keyFile()));
+    }
+
+    private static String asListItem(Path file) {
+        return file.toAbsolutePath().toString().replace(",", "\\,");
     }
 
     /** Without the module a worker would start, and then fail in its first kernel. */

@@ -29,4 +29,9 @@ public final class Ports {
                     e);
         }
     }
+
+    public static boolean isLoopback(String host) {
+        var address = new InetSocketAddress(host, 0);
+        return !address.isUnresolved() && address.getAddress().isLoopbackAddress();
+    }
 }

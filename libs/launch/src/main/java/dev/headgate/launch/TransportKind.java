@@ -7,7 +7,8 @@ public enum TransportKind {
     AUTO,
     SHM,
     HTTP2,
-    CUDA_IPC;
+    CUDA_IPC,
+    UCX;
 
     /** As the flag spells it. */
     @Override

@@ -6,16 +6,17 @@ import java.util.Locale;
 
 /** A worker's address, in the one spelling by which the router knows it. */
 public final class WorkerUrl {
-    private static final String EXPECTATION = "expected http://HOST:PORT";
+    private static final String EXPECTATION = "expected http://HOST:PORT or https://HOST:PORT";
     private static final int MAX_HOST_CHARS = 253;
 
     private WorkerUrl() {}
 
-    /** @throws IllegalArgumentException unless the text is {@code http://HOST:PORT} or {@code HOST:PORT} */
+    /** @throws IllegalArgumentException unless the text is {@code HOST:PORT}, alone or after {@code http://} or {@code https://} */
     public static URI parse(String text) {
         try {
             URI url = new URI(text.contains("://") ? text : "http://" + text);
-            boolean hostAndPortOnly = "http".equalsIgnoreCase(url.getScheme())
+            String scheme = String.valueOf(url.getScheme()).toLowerCase(Locale.ROOT);
+            boolean hostAndPortOnly = (scheme.equals("http") || scheme.equals("https"))
                     && url.getHost() != null
                     && url.getHost().length() <= MAX_HOST_CHARS
                     && url.getPort() >= 1
@@ -27,7 +28,7 @@ public final class WorkerUrl {
             if (!hostAndPortOnly) {
                 throw new IllegalArgumentException(EXPECTATION);
             }
-            return new URI("http://" + url.getHost().toLowerCase(Locale.ROOT) + ":" + url.getPort());
+            return new URI(scheme + "://" + url.getHost().toLowerCase(Locale.ROOT) + ":" + url.getPort());
         } catch (URISyntaxException e) {
             throw new IllegalArgumentException(EXPECTATION, e);
         }

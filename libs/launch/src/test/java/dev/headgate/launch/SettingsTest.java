@@ -9,6 +9,7 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -95,7 +96,7 @@ class SettingsTest {
             SERVE  | --decode a:1               | --decode is not a flag of serve, only of router
             ROUTER | --threads 2                | --threads is not a flag of router, only of serve, prefill, decode
             ROUTER | --decode a                 | expected http://HOST:PORT
-            ROUTER | --decode https://a:1       | expected http://HOST:PORT
+            ROUTER | --decode ftp://a:1         | expected http://HOST:PORT
             ROUTER | --decode a:1/v1            | expected http://HOST:PORT
             ROUTER | --decode a:1 --decode A:1/ | http://a:1 is listed twice
             """)
@@ -135,7 +136,7 @@ class SettingsTest {
 
         assertThat(Flags.all())
                 .allSatisfy(setting -> assertThat(
-                                usage.contains(setting.flag() + "=") || usage.contains(setting.flag() + "[="))
+                                Stream.of("=", "[=", ", --").anyMatch(next -> usage.contains(setting.flag() + next)))
                         .isEqualTo(setting.takenBy(command) && !setting.hidden()));
     }
 }

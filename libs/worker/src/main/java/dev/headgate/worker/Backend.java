@@ -5,16 +5,32 @@ import dev.headgate.engine.Limits;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.transport.UcxTransport;
+import org.jspecify.annotations.Nullable;
 
-/** A loaded model, ready for jobs. */
-public record Backend(Engine engine, KvPool pool, Fingerprint fingerprint, Limits limits) {
+/**
+ * A loaded model, ready for jobs.
+ *
+ * @param ucx null unless {@code --kv-transport} names it
+ */
+public record Backend(
+        Engine engine,
+        KvPool pool,
+        Fingerprint fingerprint,
+        Limits limits,
+        int ranks,
+        @Nullable UcxTransport ucx) {
+    public Exposure exposure() {
+        return Exposure.of(pool, ucx == null ? null : ucx.exposure());
+    }
 
     LoadReport.Capacity capacity() {
         PoolShape shape = pool.shape();
         return new LoadReport.Capacity(
                 fingerprint,
-                1,
+                ranks,
                 shape.pages(),
                 shape.layout().pageTokens(),
                 limits.sequenceTokens(),

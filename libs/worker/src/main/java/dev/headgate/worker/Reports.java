@@ -1,6 +1,8 @@
 package dev.headgate.worker;
 
+import dev.headgate.protocol.message.Claim;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.Rivals;
 import dev.headgate.protocol.message.ToWorker;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Channel;
@@ -8,10 +10,13 @@ import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.net.Route;
 import dev.headgate.protocol.net.Wire;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.SplittableRandom;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps each subscribed router's view of this worker fresh. */
+/** Keeps each subscribed router's view of this worker, and of the other routers' claims on it, fresh. */
 public final class Reports {
     private static final Duration CHECK_INTERVAL = Duration.ofMillis(100);
 
@@ -19,10 +24,13 @@ public final class Reports {
     private static final int CHECKS_PER_REPEAT = 5;
 
     private final Loop loop;
+    private final long startNanos;
+    private final List<Subscription> subscriptions = new ArrayList<>();
     private final Supplier<LoadReport> source;
 
     public Reports(Loop loop, Supplier<LoadReport> source) {
         this.loop = loop;
+        this.startNanos = loop.nanoTime();
         this.source = source;
     }
 
@@ -30,9 +38,18 @@ public final class Reports {
         return Channel.acceptor(loop, Route.REPORTS, Subscription::new);
     }
 
+    private double uptime() {
+        return (loop.nanoTime() - startNanos) / 1e9;
+    }
+
     private final class Subscription implements Channel.Listener<ToWorker> {
         private final Channel<ToWorker, LoadReport> router;
+        /** Ages here count from the worker's start, so that they do not change as time passes. */
+        private Claim claim = Claim.NONE;
+
+        private long lot;
         private @Nullable LoadReport sent;
+        private Rivals sentRivals = Rivals.NONE;
         private int checksSinceSent;
         private Cancellable timer = () -> {};
 
@@ -43,26 +60,71 @@ public final class Reports {
         @Override
         public void onMessage(ToWorker message) {
             switch (message) {
-                case ToWorker.Subscribe _ -> {
+                case ToWorker.Subscribe subscribe -> {
+                    lot = new SplittableRandom(subscribe.router()
+                                    ^ source.get().identity().epoch().hashCode())
+                            .nextLong();
+                    subscriptions.remove(this);
+                    subscriptions.add(this);
                     timer.cancel();
                     check();
                 }
+                case ToWorker.Book(Claim latest) ->
+                    claim = latest.with(latest.queued().after(-uptime()));
             }
+            subscriptions.forEach(Subscription::sendIfUrgent);
         }
 
         private void check() {
             LoadReport report = source.get();
-            if (!report.equals(sent) || ++checksSinceSent >= CHECKS_PER_REPEAT) {
-                router.send(report);
-                sent = report;
-                checksSinceSent = 0;
+            Rivals rivals = rivals();
+            if (!report.equals(sent) || !rivals.equals(sentRivals) || ++checksSinceSent >= CHECKS_PER_REPEAT) {
+                send(report, rivals);
             }
             timer = loop.schedule(CHECK_INTERVAL, this::check);
+        }
+
+        /** What decides whether a router may place a request here cannot wait for the next check. */
+        private void sendIfUrgent() {
+            Rivals rivals = rivals();
+            if (rivals.routers() != sentRivals.routers()
+                    || rivals.first() != sentRivals.first()
+                    || rivals.claim().promptTokens() != sentRivals.claim().promptTokens()
+                    || rivals.claim().requests() != sentRivals.claim().requests()) {
+                send(source.get(), rivals);
+            }
+        }
+
+        private void send(LoadReport report, Rivals rivals) {
+            router.send(rivals.routers() == 0 ? report : report.with(rivals.after(uptime())));
+            sent = report;
+            sentRivals = rivals;
+            checksSinceSent = 0;
+        }
+
+        private Rivals rivals() {
+            Rivals all = Rivals.NONE;
+            for (Subscription other : subscriptions) {
+                if (other != this) {
+                    all = new Rivals(
+                            all.routers() + 1,
+                            all.claim().plus(other.claim),
+                            all.first() || other.oldestAge() > oldestAge(),
+                            all.favoured() || other.lot > lot);
+                }
+            }
+            return all;
+        }
+
+        private double oldestAge() {
+            return claim.queued().any() ? claim.queued().oldestAge() : Double.NEGATIVE_INFINITY;
         }
 
         @Override
         public void onLost(String reason) {
             timer.cancel();
+            subscriptions.remove(this);
+            subscriptions.forEach(Subscription::sendIfUrgent);
         }
     }
 }

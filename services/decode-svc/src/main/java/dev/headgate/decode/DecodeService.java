@@ -3,8 +3,8 @@ package dev.headgate.decode;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
-import dev.headgate.protocol.http.Http2Network;
 import dev.headgate.protocol.net.Route;
+import dev.headgate.protocol.transport.Http2Transport;
 import dev.headgate.worker.shell.WorkerShell;
 import dev.headgate.worker.transport.Transports;
 import io.micrometer.core.instrument.FunctionCounter;
@@ -37,8 +37,8 @@ final class DecodeService {
                 .register(registry);
         var streams = new Streams(
                 shell.worker(),
-                new Http2Network(shell.loop(), shell.secret()),
-                Transports.of(settings, shell.worker(), shell.loop(), shell.secret()),
+                shell.newNetwork(),
+                Transports.of(settings, shell.worker(), new Http2Transport(shell.loop(), shell.newNetwork())),
                 settings.get(Flags.LOCAL_PREFILL_TOKENS),
                 transferTimes::record);
         FunctionCounter.builder(

@@ -22,7 +22,7 @@ final class PrefillService {
     }
 
     void start(@Observes Router router, WorkerShell shell) {
-        var rooms = new Rooms(shell.worker(), new Http2Transport(shell.loop(), shell.secret()));
+        var rooms = new Rooms(shell.worker(), new Http2Transport(shell.loop(), shell.newNetwork()));
         shell.route(router, Route.ROOM, rooms.acceptor());
         shell.lend(router, rooms);
         shell.start(router, () -> shell.worker().report(null));

@@ -5,7 +5,6 @@ import dev.headgate.engine.Job;
 import dev.headgate.engine.JobEvent;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.Fingerprint;
-import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.handover.Lender;
 import dev.headgate.protocol.handover.PeerBlocks;
@@ -19,6 +18,7 @@ import dev.headgate.protocol.net.Route;
 import dev.headgate.protocol.net.Wire;
 import dev.headgate.protocol.transport.Http2Transport;
 import dev.headgate.protocol.transport.KvTransport;
+import dev.headgate.worker.Backend;
 import dev.headgate.worker.Worker;
 import io.opentelemetry.api.trace.Span;
 import io.opentelemetry.api.trace.StatusCode;
@@ -98,8 +98,14 @@ public final class Rooms implements Http2Transport.Source {
             switch (worker.submit(new Job.Lend(open.generation(), held), this::onEvent)) {
                 case Engine.Submission.Refused(Failure failure) -> fail(failure);
                 case Engine.Submission.Accepted(Engine.Ticket ticket) -> {
-                    KvPool pool = worker.backend().orElseThrow().pool();
-                    var lender = new Lender(worker.loop(), worker.background(), pool, decode, open.heldPages());
+                    Backend backend = worker.backend().orElseThrow();
+                    var lender = new Lender(
+                            worker.loop(),
+                            worker.background(),
+                            backend.pool(),
+                            backend.exposure(),
+                            decode,
+                            open.heldPages());
                     loan = new Loan(
                             open.room(),
                             lender,

@@ -21,6 +21,7 @@ import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Policy;
 import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.explain.StateFolder;
+import dev.headgate.router.fleet.Discovery;
 import dev.headgate.router.openai.OpenAiRoutes;
 import dev.headgate.router.openai.ServedModel;
 import dev.headgate.router.tenant.Allowances;
@@ -126,12 +127,14 @@ final class RouterService {
     @Produces
     @Singleton
     Dispatcher dispatcher(Settings settings, VertxLoop loop, Allowances allowances, Outcomes outcomes) {
-        var network = new Http2Network(loop, ClusterSecret.of(settings.get(Flags.CLUSTER_SECRET)));
+        var network = new Http2Network(
+                loop, ClusterSecret.of(settings.get(Flags.CLUSTER_SECRET)), settings.get(Flags.CLUSTER_CA));
         Consumer<Outcome> settle = allowances::settle;
         var dispatcher = new Dispatcher(loop, network, policy(settings), new Random(), settle.andThen(outcomes));
+        var discovery = new Discovery(dispatcher.fleet(), loop, Discovery.system());
         loop.execute(() -> {
-            settings.get(Flags.PREFILL).forEach(url -> dispatcher.fleet().add(url, LoadReport.Role.PREFILL));
-            settings.get(Flags.DECODE).forEach(url -> dispatcher.fleet().add(url, LoadReport.Role.DECODE));
+            settings.get(Flags.PREFILL).forEach(url -> discovery.follow(url, LoadReport.Role.PREFILL));
+            settings.get(Flags.DECODE).forEach(url -> discovery.follow(url, LoadReport.Role.DECODE));
         });
         return dispatcher;
     }

@@ -41,7 +41,11 @@ final class StatusJson {
         for (WorkerStatus worker : workers) {
             ObjectNode group = groups.addObject();
             group.putArray("targets").add(worker.url().getAuthority());
-            group.putObject("labels").put("role", worker.role().name().toLowerCase(Locale.ROOT));
+            ObjectNode labels =
+                    group.putObject("labels").put("role", worker.role().name().toLowerCase(Locale.ROOT));
+            if (worker.url().getScheme().equals("https")) {
+                labels.put("__scheme__", "https");
+            }
         }
         return groups;
     }

@@ -5,6 +5,7 @@ import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Constants;
 import dev.headgate.runtime.Device.Matrix;
 import dev.headgate.runtime.Operations;
+import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.SparseOperations;
 import dev.headgate.runtime.SparseShape;
 import dev.headgate.runtime.SparseShape.Reach;
@@ -41,6 +42,7 @@ final class DeepseekAttention {
     private final SparseShape cache;
     private final Device device;
     private final Weights weights;
+    private final Shard rank;
     private final int maxRows;
     private final Constants windowFrequencies;
     private final Constants compressedFrequencies;
@@ -61,6 +63,7 @@ final class DeepseekAttention {
         this.cache = config.cache();
         this.device = device;
         this.weights = weights;
+        this.rank = device.rank();
         this.maxRows = maxRows;
         windowFrequencies = device.constants(sizes.windowRope().frequencies());
         compressedFrequencies = device.constants(sizes.compressedRope().frequencies());
@@ -68,21 +71,22 @@ final class DeepseekAttention {
         Arrays.fill(unweighted, 1);
         ones = device.constants(unweighted);
         latent = device.activations(maxRows, sizes.queryRank());
-        queries = device.activations(maxRows, sizes.heads() * cache.headSize());
+        queries = device.activations(maxRows, rank.size(sizes.heads()) * cache.headSize());
         entries = device.activations(maxRows, cache.headSize());
         indexQueries = device.activations(maxRows, sizes.indexHeads() * cache.keySize());
         headWeights = device.preciseActivations(maxRows, sizes.indexHeads());
         chosen = device.preciseActivations(maxRows, sizes.chosen());
         attended = device.activations(maxRows, queries.width());
-        grouped = device.activations(maxRows, sizes.groups() * sizes.groupRank());
+        grouped = device.activations(maxRows, rank.size(sizes.groups()) * sizes.groupRank());
     }
 
+    /** {@code out} is this rank's part of the sum. */
     void apply(Operations operations, SparseOperations sparse, Layer layer, Activations in, Activations out) {
         float epsilon = config.normEpsilon();
         operations.project(in, layer.toLatent(), null, latent);
         operations.normalizeHeads(latent, 0, 1, layer.latentNorm(), epsilon);
         operations.project(latent, layer.toQueries(), null, queries);
-        operations.normalizeHeads(queries, 0, sizes.heads(), ones, epsilon);
+        operations.normalizeHeads(queries, 0, rank.size(sizes.heads()), ones, epsilon);
         sparse.rotate(queries, cache.headSize(), layer.frequencies(), false);
 
         operations.project(in, layer.toEntry(), null, entries);
@@ -118,24 +122,30 @@ final class DeepseekAttention {
     Layer layer(int index, String prefix) {
         Reach reach = cache.layers().get(index);
         Encoding large = config.encodings().large();
+        int queryWidth = sizes.heads() * cache.headSize();
+        int groupedWidth = sizes.groups() * sizes.groupRank();
         return new Layer(
                 index,
                 reach == Reach.WINDOW ? windowFrequencies : compressedFrequencies,
                 matrix(large, prefix + "wq_a", latent.width(), config.hidden()),
                 weights.constants(device, prefix + "q_norm.weight", latent.width()),
-                matrix(large, prefix + "wq_b", queries.width(), latent.width()),
+                weights.matrix(device, large, latent.width(), new Weights.Part(prefix + "wq_b", queryWidth, rank)),
                 matrix(large, prefix + "wkv", entries.width(), config.hidden()),
                 weights.constants(device, prefix + "kv_norm.weight", entries.width()),
                 reach == Reach.WINDOW ? null : compression(prefix + "compressor.", cache.entries(index)),
                 reach == Reach.INDEXED ? indexer(prefix + "indexer.", index) : null,
-                weights.constants(device, prefix + "attn_sink", sizes.heads()),
+                weights.constants(device, "", new Weights.Part(prefix + "attn_sink", sizes.heads(), rank)),
                 weights.split(
                         device,
                         large,
-                        attended.width() / sizes.groups(),
-                        new Weights.Part(prefix + "wo_a", grouped.width()),
-                        sizes.groups()),
-                matrix(large, prefix + "wo_b", config.hidden(), grouped.width()));
+                        queryWidth / sizes.groups(),
+                        new Weights.Part(prefix + "wo_a", groupedWidth, rank),
+                        rank.size(sizes.groups())),
+                weights.matrix(
+                        device,
+                        large,
+                        new Weights.Inputs(groupedWidth, rank),
+                        new Weights.Part(prefix + "wo_b", config.hidden())));
     }
 
     private Indexer indexer(String prefix, int index) {

@@ -2,11 +2,13 @@ package dev.headgate.engine.model;
 
 import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelFileException;
+import dev.headgate.modelfiles.TensorType;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Matrix;
+import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.Program;
 import dev.headgate.runtime.SparseKv;
 import dev.headgate.runtime.SparseOperations;
@@ -16,9 +18,13 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.stream.Stream;
 
-/** DeepSeek-V4: layers of sparse attention and a mixture of experts, joined by hyper-connections. */
+/**
+ * DeepSeek-V4: layers of sparse attention and a mixture of experts, joined by hyper-connections. Ranks divide the heads,
+ * the experts and the vocabulary. There is one KV head, so each rank computes and holds the whole cache.
+ */
 record DeepseekModel(DeepseekConfig config) implements Model {
     @Override
     public CacheLayout layout() {
@@ -92,6 +98,26 @@ record DeepseekModel(DeepseekConfig config) implements Model {
         return Weights.of(checkpoint, DeepseekNames::views);
     }
 
+    @Override
+    public Optional<String> indivisibleBy(int ranks) {
+        DeepseekConfig.Attention attention = config.attention();
+        var sharedWidth =
+                new Dimension("moe_intermediate_size", config.experts().intermediate());
+        var outputWidth = new Dimension("o_groups times o_lora_rank", attention.groups() * attention.groupRank());
+        return Dimension.indivisibleBy(
+                        ranks,
+                        new Dimension("num_attention_heads", attention.heads()),
+                        new Dimension("o_groups", attention.groups()),
+                        new Dimension("n_routed_experts", config.experts().count()),
+                        sharedWidth,
+                        new Dimension("vocab_size", config.vocabulary()))
+                .or(() -> Stream.of(sharedWidth, outputWidth)
+                        .filter(width -> config.encodings().large().type() == TensorType.F8_E4M3
+                                && !PackedTensor.canCut(width.size(), ranks))
+                        .map(width -> width.key() + " is " + width.size() + ", quantised in groups of " + Packing.GROUP)
+                        .findFirst());
+    }
+
     private record Layer(
             HyperConnections.Gate beforeAttention,
             DeepseekAttention.Layer attention,
@@ -126,10 +152,12 @@ record DeepseekModel(DeepseekConfig config) implements Model {
             for (Layer layer : layers) {
                 residual.read(operations, layer.beforeAttention(), normed);
                 attention.apply(operations, sparse, layer.attention(), normed, update);
+                operations.sumAcrossRanks(update);
                 residual.write(operations, update);
 
                 residual.read(operations, layer.beforeExperts(), normed);
                 experts.apply(operations, layer.experts(), normed, update);
+                operations.sumAcrossRanks(update);
                 residual.write(operations, update);
             }
             residual.read(operations, last, normed);
@@ -139,6 +167,9 @@ record DeepseekModel(DeepseekConfig config) implements Model {
 
     private Matrix table(Device device, Weights weights, String module) {
         return weights.matrix(
-                device, config.encodings().plain(), config.hidden(), new Weights.Part(module, config.vocabulary()));
+                device,
+                config.encodings().plain(),
+                config.hidden(),
+                new Weights.Part(module, config.vocabulary(), device.rank()));
     }
 }

@@ -12,13 +12,18 @@ import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.Operations;
 import dev.headgate.runtime.PagedKv;
 import dev.headgate.runtime.Program;
+import dev.headgate.runtime.Shard;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Llama, Qwen2 and Qwen3: pre-norm layers of grouped-query attention and a gated MLP. */
+/**
+ * Llama, Qwen2 and Qwen3: pre-norm layers of grouped-query attention and a gated MLP. Ranks divide the heads, the MLP's
+ * width and the vocabulary. Where they outnumber the KV heads, neighbours hold the same one.
+ */
 final class DenseModel implements Model {
     private final DenseConfig config;
     private final KvShape kv;
@@ -70,8 +75,18 @@ final class DenseModel implements Model {
     }
 
     @Override
+    public Optional<String> indivisibleBy(int ranks) {
+        return Dimension.indivisibleBy(
+                ranks,
+                new Dimension("num_attention_heads", config.queryHeads()),
+                new Dimension("num_key_value_heads", ranks % config.kvHeads() == 0 ? ranks : config.kvHeads()),
+                new Dimension("intermediate_size", config.intermediate()),
+                new Dimension("vocab_size", config.vocabulary()));
+    }
+
+    @Override
     public Program compile(Device device, Weights weights, PoolShape pool, Device.Memory memory, int maxRows) {
-        var step = new Forward(device, weights, new PagedKv(kv, pool.pages(), memory), maxRows);
+        var step = new Forward(device, weights, pool.pages(), memory, maxRows);
         return device.compile(maxRows, step::record);
     }
 
@@ -94,6 +109,8 @@ final class DenseModel implements Model {
     private final class Forward {
         private final Device device;
         private final Weights weights;
+        private final Shard rank;
+        private final Shard kvShard;
         private final PagedKv cache;
         private final Matrix embeddings;
         private final List<Layer> layers;
@@ -109,10 +126,13 @@ final class DenseModel implements Model {
         private final Activations gateAndUp;
         private final Activations gated;
 
-        Forward(Device device, Weights weights, PagedKv cache, int maxRows) {
+        Forward(Device device, Weights weights, int pages, Device.Memory memory, int maxRows) {
             this.device = device;
             this.weights = weights;
-            this.cache = cache;
+            rank = device.rank();
+            kvShard = rank.coarsened(layout().partsAmong(rank.count()));
+            cache = new PagedKv(
+                    new KvShape(kv.layers(), kvShard.size(kv.kvHeads()), kv.headSize(), kv.type()), pages, memory);
             embeddings = table("model.embed_tokens");
             layers = IntStream.range(0, config.layers())
                     .mapToObj(i -> layer("model.layers." + i + "."))
@@ -124,10 +144,10 @@ final class DenseModel implements Model {
             normed = device.activations(maxRows, config.hidden());
             update = device.activations(maxRows, config.hidden());
             angles = device.activations(maxRows, config.headSize());
-            qkv = device.activations(maxRows, config.queryWidth() + 2 * config.kvWidth());
-            attended = device.activations(maxRows, config.queryWidth());
-            gateAndUp = device.activations(maxRows, 2 * config.intermediate());
-            gated = device.activations(maxRows, config.intermediate());
+            attended = device.activations(maxRows, rank.size(config.queryWidth()));
+            qkv = device.activations(maxRows, attended.width() + 2 * kvShard.size(config.kvWidth()));
+            gated = device.activations(maxRows, rank.size(config.intermediate()));
+            gateAndUp = device.activations(maxRows, 2 * gated.width());
         }
 
         void record(Operations operations) {
@@ -139,17 +159,20 @@ final class DenseModel implements Model {
                 operations.addAndNormalize(residual, i == 0 ? null : update, layer.attentionNorm(), epsilon, normed);
                 layer.qkv().apply(operations, normed, qkv);
                 if (layer.queryNorm() != null && layer.keyNorm() != null) {
-                    operations.normalizeHeads(qkv, 0, config.queryHeads(), layer.queryNorm(), epsilon);
-                    operations.normalizeHeads(qkv, config.queryWidth(), config.kvHeads(), layer.keyNorm(), epsilon);
+                    operations.normalizeHeads(qkv, 0, rank.size(config.queryHeads()), layer.queryNorm(), epsilon);
+                    operations.normalizeHeads(
+                            qkv, attended.width(), cache.shape().kvHeads(), layer.keyNorm(), epsilon);
                 }
                 operations.rotateAndCache(qkv, angles, cache, i);
                 operations.attend(qkv, cache, i, attended);
                 layer.output().apply(operations, attended, update);
+                operations.sumAcrossRanks(update);
 
                 operations.addAndNormalize(residual, update, layer.mlpNorm(), epsilon, normed);
                 layer.gateAndUp().apply(operations, normed, gateAndUp);
                 operations.gatedSilu(gateAndUp, gated);
                 layer.down().apply(operations, gated, update);
+                operations.sumAcrossRanks(update);
             }
             operations.addAndNormalize(residual, update, finalNorm, epsilon, normed);
             operations.sample(normed, head);
@@ -163,12 +186,12 @@ final class DenseModel implements Model {
                     linear(
                             config.hidden(),
                             config.qkvBias(),
-                            new Weights.Part(attention + "q_proj", config.queryWidth()),
-                            new Weights.Part(attention + "k_proj", config.kvWidth()),
-                            new Weights.Part(attention + "v_proj", config.kvWidth())),
+                            new Weights.Part(attention + "q_proj", config.queryWidth(), rank),
+                            new Weights.Part(attention + "k_proj", config.kvWidth(), kvShard),
+                            new Weights.Part(attention + "v_proj", config.kvWidth(), kvShard)),
                     config.headNorms() ? norm(attention + "q_norm", config.headSize()) : null,
                     config.headNorms() ? norm(attention + "k_norm", config.headSize()) : null,
-                    linear(
+                    partial(
                             config.queryWidth(),
                             config.outputBias(),
                             new Weights.Part(attention + "o_proj", config.hidden())),
@@ -176,9 +199,9 @@ final class DenseModel implements Model {
                     linear(
                             config.hidden(),
                             config.mlpBias(),
-                            new Weights.Part(mlp + "gate_proj", config.intermediate()),
-                            new Weights.Part(mlp + "up_proj", config.intermediate())),
-                    linear(
+                            new Weights.Part(mlp + "gate_proj", config.intermediate(), rank),
+                            new Weights.Part(mlp + "up_proj", config.intermediate(), rank)),
+                    partial(
                             config.intermediate(),
                             config.mlpBias(),
                             new Weights.Part(mlp + "down_proj", config.hidden())));
@@ -190,9 +213,16 @@ final class DenseModel implements Model {
                     biased ? weights.constants(device, ".bias", parts) : null);
         }
 
+        /** From this rank's shard of the inputs. The sum over the ranks must hold the bias once. */
+        private Linear partial(int inputs, boolean biased, Weights.Part part) {
+            return new Linear(
+                    weights.matrix(device, config.encoding(), new Weights.Inputs(inputs, rank), part),
+                    biased && rank.index() == 0 ? weights.constants(device, ".bias", part) : null);
+        }
+
         private Matrix table(String module) {
             return weights.matrix(
-                    device, config.encoding(), config.hidden(), new Weights.Part(module, config.vocabulary()));
+                    device, config.encoding(), config.hidden(), new Weights.Part(module, config.vocabulary(), rank));
         }
 
         private Constants norm(String module, int width) {

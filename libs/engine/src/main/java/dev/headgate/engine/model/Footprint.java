@@ -11,6 +11,7 @@ import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Operations;
 import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.Program;
+import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.Collections;
@@ -19,29 +20,39 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The memory that a model takes beside its cache. It comes from the loader itself, run without reading a weight, which so
- * also checks every tensor's name, shape and type.
+ * The memory that each rank takes for a model, beside its cache. It comes from the loader itself, run without reading a
+ * weight, which so also checks every tensor's name, shape and type.
  *
  * @param unusedTensors those of the checkpoint that the config does not account for
  */
 public record Footprint(long weightBytes, long scratchBytesPerToken, List<String> unusedTensors) {
     /** The CPU keeps weights as they are stored. */
-    public static Footprint onCpu(Model model, Weights weights) {
-        return measure(model, weights, new Tally(null));
+    public static Footprint onCpu(Model model, Weights weights, int ranks) {
+        return measure(model, weights, ranks, null);
     }
 
     /** A GPU converts those that are not packed to the type that it computes in. */
-    public static Footprint onGpu(Model model, Weights weights, ElementType computeType) {
+    public static Footprint onGpu(Model model, Weights weights, int ranks, ElementType computeType) {
         model.checkForGpu();
-        return measure(model, weights, new Tally(computeType));
+        return measure(model, weights, ranks, computeType);
     }
 
-    private static Footprint measure(Model model, Weights weights, Tally tally) {
+    /** The digest that loading the whole model would give, which no rank of several does. It reads every tensor. */
+    public static String digest(Model model, Weights weights) {
+        Weights read = weights.forDigest();
+        new Tally(Shard.WHOLE, null).load(model, read);
+        return read.digest();
+    }
+
+    private static Footprint measure(Model model, Weights weights, int ranks, @Nullable ElementType gpuType) {
         Weights outline = weights.outline();
-        var pool = new PoolShape(model.layout(), 1, 1);
-        model.compile(tally, outline, pool, tally.allocate(pool.bytes()), 1);
+        Tally tally = new Tally(Shard.WHOLE, gpuType).load(model, outline);
         List<String> unused =
                 outline.unused().stream().filter(name -> !model.spares(name)).toList();
+        if (ranks > 1) {
+            // The first rank is the largest, by the biases that must be added once.
+            tally = new Tally(new Shard(0, ranks), gpuType).load(model, outline);
+        }
         return new Footprint(tally.weightBytes, tally.scratchBytes, unused);
     }
 
@@ -54,12 +65,25 @@ public record Footprint(long weightBytes, long scratchBytesPerToken, List<String
             }
         }
 
+        private final Shard rank;
         private final @Nullable ElementType gpuType;
         private long weightBytes;
         private long scratchBytes;
 
-        Tally(@Nullable ElementType gpuType) {
+        Tally(Shard rank, @Nullable ElementType gpuType) {
+            this.rank = rank;
             this.gpuType = gpuType;
+        }
+
+        Tally load(Model model, Weights weights) {
+            var pool = new PoolShape(model.layout(), 1, 1);
+            model.compile(this, weights, pool, allocate(pool.bytes()), 1);
+            return this;
+        }
+
+        @Override
+        public Shard rank() {
+            return rank;
         }
 
         @Override

@@ -9,6 +9,7 @@ import dev.headgate.runtime.Device;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Program;
 import java.util.List;
+import java.util.Optional;
 
 /** A model as its config describes it, before any weight is read. */
 public interface Model {
@@ -32,7 +33,10 @@ public interface Model {
 
     Weights weights(Checkpoint checkpoint);
 
-    /** Loads the weights and records one step, whose cache is {@code pool} in {@code memory}. */
+    /** Why this many ranks cannot share the model, if they cannot. */
+    Optional<String> indivisibleBy(int ranks);
+
+    /** Loads the device's shard of the weights and records one step, whose share of {@code pool} is in {@code memory}. */
     Program compile(Device device, Weights weights, PoolShape pool, Device.Memory memory, int maxRows);
 
     /**

@@ -11,70 +11,87 @@ import java.util.List;
 import java.util.function.Consumer;
 
 /** An FP8 or FP4 matrix as checkpoints store it, with its scales in a tensor of their own. */
-record PackedTensor(String module, TensorType type, Packing packing, int outputs, int inputs, Encoding.Tile tile) {
+record PackedTensor(Weights.Part part, Weights.Inputs inputs, TensorType type, Packing packing, Encoding.Tile tile) {
     private static final int FRACTION_AND_SIGN = 0x807fffff;
     private static final int FLOAT8_NAN = 0x7f;
 
     static PackedTensor of(
-            String module, TensorType type, Packing packing, int outputs, int inputs, Encoding.Tile fp8Tile) {
-        if (packing == Packing.FLOAT4 && inputs % 2 != 0) {
-            throw new ModelFileException(
-                    "tensor " + module + ".weight is FP4, which needs an even number of inputs, not " + inputs);
+            Weights.Part part, Weights.Inputs inputs, TensorType type, Packing packing, Encoding.Tile fp8Tile) {
+        if (packing == Packing.FLOAT4 && inputs.all() % 2 != 0) {
+            throw new ModelFileException("tensor " + part.module()
+                    + ".weight is FP4, which needs an even number of inputs, not " + inputs.all());
+        }
+        if (!canCut(inputs.all(), inputs.columns().count())) {
+            throw new ModelFileException("tensor " + part.module() + ".weight is quantised, and its " + inputs.all()
+                    + " inputs cannot be cut into " + inputs.columns().count() + " shards; lower --tp-size");
         }
         return new PackedTensor(
-                module,
-                type,
-                packing,
-                outputs,
-                inputs,
-                packing == Packing.FLOAT8 ? fp8Tile : new Encoding.Tile(1, Packing.GROUP));
+                part, inputs, type, packing, packing == Packing.FLOAT8 ? fp8Tile : new Encoding.Tile(1, Packing.GROUP));
+    }
+
+    /** Whether every group of each shard's inputs would still have one scale, and start at a byte. */
+    static boolean canCut(int inputs, int shards) {
+        int held = inputs / shards;
+        return shards == 1 || (held > 0 && held % 2 == 0 && (held % Packing.GROUP == 0 || Packing.GROUP % held == 0));
     }
 
     /** Hands over the rows in the form that devices take. */
     void read(Weights weights, Consumer<MemorySegment> reader) {
-        String scaleName = module + ".scale";
+        String scaleName = part.module() + ".scale";
         TensorType scaleType = weights.type(scaleName, TensorType.F8_E8M0);
         if (!List.of(TensorType.F8_E8M0, TensorType.U8, TensorType.F32).contains(scaleType)) {
             throw new ModelFileException(
                     "tensor " + scaleName + " is " + scaleType + "; scales must be F8_E8M0, U8 or F32");
         }
-        long tilesAcross = Math.ceilDiv(inputs, tile.columns());
-        long storedBytes = (long) inputs * packing.bits() / Byte.SIZE;
-        long rowBytes = packing.rowBytes(inputs);
+        long tilesAcross = Math.ceilDiv(inputs.all(), tile.columns());
         List<byte[]> scales = new ArrayList<>();
         weights.read(
                 scaleName,
-                List.of((long) Math.ceilDiv(outputs, tile.rows()), tilesAcross),
+                List.of((long) Math.ceilDiv(part.outputs(), tile.rows()), tilesAcross),
                 scaleType,
                 data -> scales.add(
                         scaleType == TensorType.F32
                                 ? exponents(scaleName, data)
                                 : data.toArray(ValueLayout.JAVA_BYTE)));
-        weights.read(module + ".weight", List.of((long) outputs, storedBytes), type, values -> {
-            if (packing == Packing.FLOAT8) {
-                requireNumbers(values);
-            }
-            byte[] exponents = scales.getFirst();
+        weights.read(part.module() + ".weight", List.of((long) part.outputs(), bytes(inputs.all())), type, values -> {
+            long rowBytes = packing.rowBytes(inputs.held());
             try (Arena arena = Arena.ofConfined()) {
-                MemorySegment rows = arena.allocate(outputs * rowBytes);
-                for (int row = 0; row < outputs; row++) {
-                    MemorySegment.copy(values, row * storedBytes, rows, row * rowBytes, storedBytes);
-                    for (int group = 0; group < Packing.groups(inputs); group++) {
-                        byte exponent = exponents[
-                                (int) (row / tile.rows() * tilesAcross) + group * Packing.GROUP / tile.columns()];
-                        rows.set(ValueLayout.JAVA_BYTE, row * rowBytes + packing.valueBytes(inputs) + group, exponent);
-                    }
+                MemorySegment rows = arena.allocate(part.held() * rowBytes);
+                for (int row = 0; row < part.held(); row++) {
+                    int stored = part.first() + row;
+                    pack(
+                            values.asSlice(stored * bytes(inputs.all()) + bytes(inputs.first()), bytes(inputs.held())),
+                            scales.getFirst(),
+                            (int) (stored / tile.rows() * tilesAcross),
+                            rows.asSlice(row * rowBytes, rowBytes));
                 }
                 reader.accept(rows);
             }
         });
     }
 
+    private void pack(MemorySegment values, byte[] exponents, int firstTile, MemorySegment row) {
+        if (packing == Packing.FLOAT8) {
+            requireNumbers(values);
+        }
+        row.copyFrom(values);
+        int held = inputs.held();
+        for (int group = 0; group < Packing.groups(held); group++) {
+            byte exponent = exponents[firstTile + (inputs.first() + group * Packing.GROUP) / tile.columns()];
+            row.set(ValueLayout.JAVA_BYTE, packing.valueBytes(held) + (long) group, exponent);
+        }
+    }
+
+    private long bytes(int values) {
+        return (long) values * packing.bits() / Byte.SIZE;
+    }
+
     /** The kernels would expand FP8's NaN to 480, and so hide the damage. */
     private void requireNumbers(MemorySegment values) {
         for (long i = 0; i < values.byteSize(); i++) {
             if ((values.get(ValueLayout.JAVA_BYTE, i) & FLOAT8_NAN) == FLOAT8_NAN) {
-                throw new ModelFileException("tensor " + module + ".weight holds NaN; the checkpoint may be damaged");
+                throw new ModelFileException(
+                        "tensor " + part.module() + ".weight holds NaN; the checkpoint may be damaged");
             }
         }
     }

@@ -10,7 +10,9 @@ import dev.headgate.protocol.cache.Sha256;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Packing;
+import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.WeightFormat;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.charset.StandardCharsets;
@@ -31,31 +33,70 @@ public final class Weights {
     /** A byte buffer, and so a checksum's input, cannot pass 2 GiB. */
     private static final long CHECKSUM_BYTES = 1 << 30;
 
-    /** One module's rows of a matrix or vector that may join several modules. */
-    public record Part(String module, int outputs) {}
+    /** One module's rows of a matrix or vector that may join several modules, and the shard of them that is loaded. */
+    public record Part(String module, int outputs, Shard rows) {
+        public Part(String module, int outputs) {
+            this(module, outputs, Shard.WHOLE);
+        }
+
+        int first() {
+            return rows.first(outputs);
+        }
+
+        int held() {
+            return rows.size(outputs);
+        }
+    }
+
+    /** A matrix's inputs, and the shard of them that is loaded. */
+    record Inputs(int all, Shard columns) {
+        static Inputs whole(int all) {
+            return new Inputs(all, Shard.WHOLE);
+        }
+
+        int first() {
+            return columns.first(all);
+        }
+
+        int held() {
+            return columns.size(all);
+        }
+    }
 
     private final TensorSource source;
     private final boolean reading;
+    private final boolean digesting;
     private final Set<String> used = new HashSet<>();
     private final MessageDigest digest = Sha256.newDigest();
 
-    private Weights(TensorSource source, boolean reading) {
+    private Weights(TensorSource source, boolean reading, boolean digesting) {
         this.source = source;
         this.reading = reading;
+        this.digesting = digesting;
     }
 
     static Weights of(Checkpoint checkpoint, Function<TensorInfo, Stream<CheckpointTensors.View>> naming) {
-        return new Weights(new CheckpointTensors(checkpoint, naming), true);
+        return new Weights(new CheckpointTensors(checkpoint, naming), true, true);
     }
 
     /** Random ones, in the types that config.json implies. */
     public static Weights dummy() {
-        return new Weights(new DummyTensors(), true);
+        return new Weights(new DummyTensors(), true, true);
     }
 
     /** The same tensors, of which only the names, shapes and types are looked at. */
     Weights outline() {
-        return new Weights(source, false);
+        return new Weights(source, false, false);
+    }
+
+    /** The same tensors for one of several ranks, which touches only its shards and so has no digest. */
+    public Weights forRank() {
+        return new Weights(source, true, false);
+    }
+
+    /** The same tensors, read for their digest alone. */
+    Weights forDigest() {
+        return new Weights(source, false, true);
     }
 
     /** The checkpoint's tensors that nothing has asked for. */
@@ -70,15 +111,20 @@ public final class Weights {
 
     /** Stacks the parts' {@code .weight} tensors, so that one product serves them all. */
     Device.Matrix matrix(Device device, Encoding encoding, int inputs, Part... parts) {
+        return matrix(device, encoding, Inputs.whole(inputs), parts);
+    }
+
+    Device.Matrix matrix(Device device, Encoding encoding, Inputs inputs, Part... parts) {
         return matrices(device, encoding, inputs, List.of(List.of(parts))).getFirst();
     }
 
     /** A matrix for each list of parts. */
-    List<Device.Matrix> matrices(Device device, Encoding encoding, int inputs, List<List<Part>> stacks) {
+    List<Device.Matrix> matrices(Device device, Encoding encoding, Inputs inputs, List<List<Part>> stacks) {
         String first = stacks.getFirst().getFirst().module() + ".weight";
         TensorType type = type(first, encoding.type());
-        int outputs = stacks.getFirst().stream().mapToInt(Part::outputs).sum();
-        List<Device.Matrix> matrices = device.matrices(stacks.size(), outputs, inputs, format(first, type, encoding));
+        int outputs = stacks.getFirst().stream().mapToInt(Part::held).sum();
+        List<Device.Matrix> matrices =
+                device.matrices(stacks.size(), outputs, inputs.held(), format(first, type, encoding));
         for (int i = 0; i < stacks.size(); i++) {
             Device.Matrix matrix = matrices.get(i);
             int next = 0;
@@ -89,19 +135,19 @@ public final class Weights {
                 }
                 int firstOutput = next;
                 readRows(part, inputs, type, encoding, rows -> matrix.write(firstOutput, rows));
-                next += part.outputs();
+                next += part.held();
             }
         }
         return matrices;
     }
 
-    /** Cuts one module's rows into equal matrices. */
+    /** Cuts the loaded rows of one module into equal matrices. */
     List<Device.Matrix> split(Device device, Encoding encoding, int inputs, Part whole, int count) {
         String name = whole.module() + ".weight";
         TensorType type = type(name, encoding.type());
         List<Device.Matrix> matrices =
-                device.matrices(count, whole.outputs() / count, inputs, format(name, type, encoding));
-        readRows(whole, inputs, type, encoding, rows -> {
+                device.matrices(count, whole.held() / count, inputs, format(name, type, encoding));
+        readRows(whole, Inputs.whole(inputs), type, encoding, rows -> {
             long bytes = rows.byteSize() / count;
             IntStream.range(0, count).forEach(i -> matrices.get(i).write(0, rows.asSlice(i * bytes, bytes)));
         });
@@ -117,11 +163,12 @@ public final class Weights {
     }
 
     Device.Constants constants(Device device, String suffix, Part... parts) {
-        float[] values = new float[Arrays.stream(parts).mapToInt(Part::outputs).sum()];
+        float[] values = new float[Arrays.stream(parts).mapToInt(Part::held).sum()];
         int next = 0;
         for (Part part : parts) {
-            readFloats(part.module() + suffix, List.of((long) part.outputs()), values, next);
-            next += part.outputs();
+            float[] all = readFloats(part.module() + suffix, List.of((long) part.outputs()), part.outputs());
+            System.arraycopy(all, part.first(), values, next, part.held());
+            next += part.held();
         }
         return device.constants(values);
     }
@@ -132,9 +179,8 @@ public final class Weights {
 
     /** Row after row. */
     Device.Constants table(Device device, String name, int rows, int columns) {
-        float[] values = new float[Math.multiplyExact(rows, columns)];
-        readFloats(name, List.of((long) rows, (long) columns), values, 0);
-        return device.constants(values);
+        return device.constants(
+                readFloats(name, List.of((long) rows, (long) columns), Math.multiplyExact(rows, columns)));
     }
 
     /** A table of integers, each checked to be below {@code bound}. */
@@ -174,18 +220,25 @@ public final class Weights {
     void read(String name, List<Long> shape, TensorType type, Consumer<MemorySegment> reader) {
         source.check(name, shape);
         used.add(name);
-        if (!reading) {
-            return;
+        if (reading || digesting) {
+            source.read(name, shape, type, data -> {
+                if (digesting) {
+                    digest.update((name + shape + type + checksum(data)).getBytes(StandardCharsets.UTF_8));
+                }
+                if (reading) {
+                    reader.accept(data);
+                }
+            });
         }
-        source.read(name, shape, type, data -> {
-            var crc = new CRC32C();
-            for (long at = 0; at < data.byteSize(); at += CHECKSUM_BYTES) {
-                crc.update(data.asSlice(at, Math.min(CHECKSUM_BYTES, data.byteSize() - at))
-                        .asByteBuffer());
-            }
-            digest.update((name + shape + type + crc.getValue()).getBytes(StandardCharsets.UTF_8));
-            reader.accept(data);
-        });
+    }
+
+    private static long checksum(MemorySegment data) {
+        var crc = new CRC32C();
+        for (long at = 0; at < data.byteSize(); at += CHECKSUM_BYTES) {
+            crc.update(data.asSlice(at, Math.min(CHECKSUM_BYTES, data.byteSize() - at))
+                    .asByteBuffer());
+        }
+        return crc.getValue();
     }
 
     private static WeightFormat format(String name, TensorType type, Encoding encoding) {
@@ -202,23 +255,49 @@ public final class Weights {
         };
     }
 
-    private void readRows(Part part, int inputs, TensorType type, Encoding encoding, Consumer<MemorySegment> reader) {
+    private void readRows(
+            Part part, Inputs inputs, TensorType type, Encoding encoding, Consumer<MemorySegment> reader) {
         String name = part.module() + ".weight";
         if (format(name, type, encoding) instanceof Packing packing) {
-            PackedTensor.of(part.module(), type, packing, part.outputs(), inputs, requireNonNull(encoding.tile()))
+            PackedTensor.of(part, inputs, type, packing, requireNonNull(encoding.tile()))
                     .read(this, reader);
         } else {
-            read(name, List.of((long) part.outputs(), (long) inputs), type, reader);
+            read(
+                    name,
+                    List.of((long) part.outputs(), (long) inputs.all()),
+                    type,
+                    data -> cut(data, part, inputs, plain(name, type), reader));
         }
     }
 
-    private void readFloats(String name, List<Long> shape, float[] values, int first) {
+    private static void cut(
+            MemorySegment data, Part part, Inputs inputs, ElementType type, Consumer<MemorySegment> reader) {
+        long storedBytes = type.rowBytes(inputs.all());
+        long heldBytes = type.rowBytes(inputs.held());
+        MemorySegment rows = data.asSlice(part.first() * storedBytes, part.held() * storedBytes);
+        if (heldBytes == storedBytes) {
+            reader.accept(rows);
+            return;
+        }
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment narrowed = arena.allocate(part.held() * heldBytes);
+            for (int row = 0; row < part.held(); row++) {
+                MemorySegment.copy(
+                        rows, row * storedBytes + type.rowBytes(inputs.first()), narrowed, row * heldBytes, heldBytes);
+            }
+            reader.accept(narrowed);
+        }
+    }
+
+    private float[] readFloats(String name, List<Long> shape, int count) {
+        float[] values = new float[count];
         TensorType stored = type(name, TensorType.BF16);
         ElementType type = plain(name, stored);
         read(name, shape, stored, data -> {
             for (int i = 0; i < data.byteSize() / type.bytes(); i++) {
-                values[first + i] = type.get(data, i);
+                values[i] = type.get(data, i);
             }
         });
+        return values;
     }
 }

@@ -65,13 +65,14 @@ class FlashTest {
         long stored = tensors.values().stream().mapToLong(Tensor::bytes).sum();
         add("mtp.0.norm.weight", TensorType.BF16, 4096);
 
-        Footprint loaded = Footprint.onGpu(model, model.weights(checkpoint()), ElementType.BFLOAT16);
+        Footprint loaded = Footprint.onGpu(model, model.weights(checkpoint()), 1, ElementType.BFLOAT16);
 
         assertThat(tensors).hasSizeGreaterThan(43 * 256 * 6);
         assertThat(loaded.unusedTensors()).isEmpty();
         // FP8 scales are held for each row, not each tile.
         assertThat(loaded.weightBytes()).isCloseTo(stored, within(stored / 500));
-        assertThat(Footprint.onGpu(model, Weights.dummy(), ElementType.BFLOAT16).weightBytes())
+        assertThat(Footprint.onGpu(model, Weights.dummy(), 1, ElementType.BFLOAT16)
+                        .weightBytes())
                 .as("what config.json alone implies")
                 .isEqualTo(loaded.weightBytes());
     }
@@ -89,7 +90,7 @@ class FlashTest {
         add(name, type, rows, columns);
         Weights weights = model.weights(checkpoint());
 
-        assertThatThrownBy(() -> Footprint.onCpu(model, weights))
+        assertThatThrownBy(() -> Footprint.onCpu(model, weights, 1))
                 .isInstanceOf(ModelFileException.class)
                 .hasMessageContainingAll(name, message);
     }

@@ -97,9 +97,9 @@ class ModelTest {
     void refusesForAGpuWhatOnlyTheCpuCanChoose() throws IOException {
         copyWith(LLAMA.resolveSibling("deepseek-v4-flash"), "{\"index_topk\": 8192}");
 
-        assertThat(Footprint.onCpu(model(folder), Weights.dummy()).weightBytes())
+        assertThat(Footprint.onCpu(model(folder), Weights.dummy(), 1).weightBytes())
                 .isPositive();
-        assertThatThrownBy(() -> Footprint.onGpu(model(folder), Weights.dummy(), ElementType.BFLOAT16))
+        assertThatThrownBy(() -> Footprint.onGpu(model(folder), Weights.dummy(), 1, ElementType.BFLOAT16))
                 .hasMessageContaining("index_topk must be at most 4096");
     }
 
@@ -108,7 +108,7 @@ class ModelTest {
         copyWith(LLAMA.resolveSibling("deepseek-v4"), "{\"compress_ratios\": [0, 0, 0, 0]}");
         Weights weights = model(folder).weights(Checkpoint.open(ModelFolder.local(folder)));
 
-        assertThat(Footprint.onCpu(model(folder), weights).unusedTensors())
+        assertThat(Footprint.onCpu(model(folder), weights, 1).unusedTensors())
                 .contains("layers.1.attn.compressor.wkv.weight");
     }
 

@@ -1,11 +1,13 @@
 package dev.headgate.runtime.cpu;
 
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Constants;
 import dev.headgate.runtime.Device.Matrix;
 import dev.headgate.runtime.Operations;
 import dev.headgate.runtime.Program;
+import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.WeightFormat;
 import java.util.List;
 import java.util.function.Consumer;
@@ -19,9 +21,16 @@ public final class CpuDevice implements Device {
     private final NativeMemory memory = new NativeMemory();
     private final ComputePool pool;
     private final MatrixProduct product;
+    private final Collectives collectives;
     private boolean open = true;
 
     public CpuDevice(int threads) {
+        this(threads, Collectives.alone());
+    }
+
+    /** One of several ranks. */
+    public CpuDevice(int threads, Collectives collectives) {
+        this.collectives = collectives;
         this.pool = new ComputePool(threads);
         this.product = new MatrixProduct(pool, memory);
     }
@@ -29,6 +38,11 @@ public final class CpuDevice implements Device {
     @Override
     public String description() {
         return "cpu (" + pool.threads() + " threads, " + Simd.FLOATS.vectorBitSize() + "-bit vectors)";
+    }
+
+    @Override
+    public Shard rank() {
+        return collectives.rank();
     }
 
     @Override
@@ -67,7 +81,7 @@ public final class CpuDevice implements Device {
 
     @Override
     public Program compile(int maxRows, Consumer<Operations> step) {
-        var script = new Script(pool, product, memory, maxRows);
+        var script = new Script(pool, product, memory, collectives, maxRows);
         step.accept(new Recorder(script));
         return script.program(() -> open);
     }

@@ -70,7 +70,7 @@ record ExpertRecorder(Script script) implements ExpertOperations {
                 List.of("groups", count, chosen.width()), () -> new Groups(count, script.maxRows * chosen.width() / 2));
         script.product.reserve(script.maxRows, Math.max(width, inner));
         script.add(step -> {
-            groups.sort(chosen, step.rows);
+            groups.sort(chosen, step.rows, experts.first());
             for (int expert = 0; expert < count; expert++) {
                 int first = groups.starts[expert];
                 int rows = groups.sizes[expert];
@@ -113,7 +113,7 @@ record ExpertRecorder(Script script) implements ExpertOperations {
         });
     }
 
-    /** A step's rows, by expert. */
+    /** A step's rows, by each of this rank's experts. */
     private static final class Groups {
         final int[] starts;
         final int[] sizes;
@@ -127,11 +127,14 @@ record ExpertRecorder(Script script) implements ExpertOperations {
             weights = new float[pairs];
         }
 
-        void sort(CpuActivations routes, int rowCount) {
+        void sort(CpuActivations routes, int rowCount, int firstExpert) {
             int each = routes.width() / 2;
             Arrays.fill(sizes, 0);
             for (int pair = 0; pair < rowCount * each; pair++) {
-                sizes[(int) routes.values[pair / each * routes.stride + pair % each]]++;
+                int expert = (int) routes.values[pair / each * routes.stride + pair % each] - firstExpert;
+                if (isHere(expert)) {
+                    sizes[expert]++;
+                }
             }
             for (int expert = 1; expert < starts.length; expert++) {
                 starts[expert] = starts[expert - 1] + sizes[expert - 1];
@@ -139,8 +142,15 @@ record ExpertRecorder(Script script) implements ExpertOperations {
             Arrays.fill(sizes, 0);
             for (int pair = 0; pair < rowCount * each; pair++) {
                 int at = pair / each * routes.stride + pair % each;
-                place((int) routes.values[at], pair / each, routes.values[at + each]);
+                int expert = (int) routes.values[at] - firstExpert;
+                if (isHere(expert)) {
+                    place(expert, pair / each, routes.values[at + each]);
+                }
             }
+        }
+
+        private boolean isHere(int expert) {
+            return expert >= 0 && expert < sizes.length;
         }
 
         /** A table may list an expert twice for a token. The row still appears once, so no two threads add to it. */

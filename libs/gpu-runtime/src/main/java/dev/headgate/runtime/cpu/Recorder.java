@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Constants;
 import dev.headgate.runtime.Device.Matrix;
+import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.ExpertOperations;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.Operations;
@@ -14,6 +15,7 @@ import dev.headgate.runtime.Span;
 import dev.headgate.runtime.SparseKv;
 import dev.headgate.runtime.SparseOperations;
 import dev.headgate.runtime.StreamOperations;
+import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
@@ -27,7 +29,16 @@ record Recorder(Script script) implements Operations {
     @Override
     public void embed(Matrix table, Activations out) {
         CpuActivations to = script.own(out, table.inputs());
-        script.eachRow((step, row, _) -> ((CpuMatrix) table).readRow(step.token(row), to.values, row * to.stride));
+        int first = script.collectives.rank().index() * table.outputs();
+        script.eachRow((step, row, _) -> {
+            int held = step.token(row) - first;
+            if (alone() || (held >= 0 && held < table.outputs())) {
+                ((CpuMatrix) table).readRow(held, to.values, row * to.stride);
+            } else {
+                Arrays.fill(to.values, row * to.stride, (row + 1) * to.stride, 0);
+            }
+        });
+        sumAcrossRanks(out);
     }
 
     @Override
@@ -165,6 +176,16 @@ record Recorder(Script script) implements Operations {
     }
 
     @Override
+    public void sumAcrossRanks(Activations partial) {
+        CpuActivations rows = script.own(partial, partial.width());
+        MemorySegment values = MemorySegment.ofArray(rows.values);
+        if (!alone()) {
+            script.add(step -> script.collectives.sum(
+                    values.asSlice(0, (long) step.rows * rows.stride * Float.BYTES), ElementType.FLOAT32, 0));
+        }
+    }
+
+    @Override
     public StreamOperations streams() {
         return new StreamRecorder(script);
     }
@@ -183,8 +204,8 @@ record Recorder(Script script) implements Operations {
     public void sample(Activations hidden, Matrix head) {
         CpuActivations from = script.own(hidden, head.inputs());
         var lastRows = new CpuActivations(LOGIT_ROWS, head.inputs());
-        var logits = new CpuActivations(LOGIT_ROWS, head.outputs());
-        List<Sampler> samplers = script.perThread(() -> new Sampler(head.outputs()));
+        var logits = new Logits(script, (CpuMatrix) head, LOGIT_ROWS);
+        List<Sampler> samplers = script.perThread(() -> new Sampler(logits.whole.width()));
         script.product.reserve(LOGIT_ROWS, head.inputs());
         Span[] drawing = new Span[LOGIT_ROWS];
         Sample[] samples = new Sample[LOGIT_ROWS];
@@ -202,13 +223,16 @@ record Recorder(Script script) implements Operations {
                         drawing[rows++] = step.spans.get(next);
                     }
                 }
-                script.product.run(lastRows, rows, (CpuMatrix) head, logits);
+                logits.compute(lastRows, rows);
+                if (script.collectives.rank().index() > 0) {
+                    continue;
+                }
                 script.pool.run(rows, (row, thread) -> {
                     Span span = drawing[row];
                     samples[row] = samplers.get(thread)
                             .sample(
-                                    logits.values,
-                                    row * logits.stride,
+                                    logits.whole.values,
+                                    row * logits.whole.stride,
                                     requireNonNull(span.draw()),
                                     span.tokens(),
                                     span.end());
@@ -216,6 +240,10 @@ record Recorder(Script script) implements Operations {
                 step.samples.addAll(Arrays.asList(samples).subList(0, rows));
             }
         });
+    }
+
+    private boolean alone() {
+        return script.collectives.rank().count() == 1;
     }
 
     private KvPanels panels(PagedKv cache, int layer) {

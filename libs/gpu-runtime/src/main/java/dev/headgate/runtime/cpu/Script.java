@@ -1,5 +1,6 @@
 package dev.headgate.runtime.cpu;
 
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.PoolBounds;
 import dev.headgate.runtime.Program;
@@ -24,6 +25,7 @@ final class Script {
     final ComputePool pool;
     final MatrixProduct product;
     final NativeMemory memory;
+    final Collectives collectives;
     final int maxRows;
 
     private final List<Consumer<Step>> kernels = new ArrayList<>();
@@ -31,10 +33,11 @@ final class Script {
     private final List<float[]> lanes;
     private PoolBounds bounds = PoolBounds.NONE;
 
-    Script(ComputePool pool, MatrixProduct product, NativeMemory memory, int maxRows) {
+    Script(ComputePool pool, MatrixProduct product, NativeMemory memory, Collectives collectives, int maxRows) {
         this.pool = pool;
         this.product = product;
         this.memory = memory;
+        this.collectives = collectives;
         this.maxRows = maxRows;
         // Far larger than a vector, so that no two threads' scratch shares a cache line.
         this.lanes = perThread(() -> new float[64]);

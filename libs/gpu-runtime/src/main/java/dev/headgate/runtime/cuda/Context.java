@@ -1,5 +1,6 @@
 package dev.headgate.runtime.cuda;
 
+import dev.headgate.runtime.Collectives;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -19,12 +20,14 @@ final class Context implements AutoCloseable {
     private static final int MAX_THREADS = 1024;
 
     final Cuda cuda;
+    final Collectives collectives;
     private final Deque<Runnable> releases = new ArrayDeque<>();
     private final Map<KernelSource, Long> modules = new HashMap<>();
     private volatile MemorySegment hostCache = MemorySegment.NULL;
     private volatile boolean closed;
 
-    Context(Cuda cuda) {
+    Context(Cuda cuda, Collectives collectives) {
+        this.collectives = collectives;
         this.cuda = cuda;
     }
 
@@ -47,9 +50,8 @@ final class Context implements AutoCloseable {
         return pinned;
     }
 
-    MemorySegment allocateHostCache(long bytes) {
-        hostCache = allocatePinned(bytes);
-        return hostCache;
+    void useHostCache(MemorySegment pinned) {
+        hostCache = pinned;
     }
 
     boolean inHostCache(MemorySegment host) {
@@ -87,6 +89,8 @@ final class Context implements AutoCloseable {
         while (!releases.isEmpty()) {
             releases.pop().run();
         }
+        // After the graphs, which hold on to a communicator.
+        collectives.close();
         cuda.close();
     }
 }

@@ -1,7 +1,9 @@
 package dev.headgate.runtime.cuda;
 
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 
 /**
  * One GPU's driver and cuBLAS. Addresses and handles are the driver's own. Any thread may call it, and every failure is
@@ -29,7 +31,7 @@ public interface Cuda extends AutoCloseable {
 
     void free(long address);
 
-    /** Host memory that the device can address too, at the same address. */
+    /** Host memory that every device of this process can address too, at the same address. */
     MemorySegment allocatePinned(long bytes);
 
     void freePinned(MemorySegment pinned);
@@ -55,6 +57,9 @@ public interface Cuda extends AutoCloseable {
     void download(MemorySegment pinned, long from, long stream);
 
     void copy(long to, long from, long bytes, long stream);
+
+    /** From another GPU of this process. */
+    void copyFrom(Cuda source, long to, long from, long bytes, long stream);
 
     long loadModule(KernelSource source);
 
@@ -85,6 +90,12 @@ public interface Cuda extends AutoCloseable {
     long openMemory(byte[] handle);
 
     void closeMemory(long address);
+
+    /** Joins this GPU and the others in {@code ranks}, which lists them all in order. Returns an end for each. */
+    List<Collectives> connect(List<Cuda> ranks);
+
+    /** Makes this GPU the calling thread's, for libraries that use the driver themselves. */
+    void bindThread();
 
     @Override
     void close();

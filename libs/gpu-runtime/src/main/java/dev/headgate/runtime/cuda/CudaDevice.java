@@ -1,5 +1,6 @@
 package dev.headgate.runtime.cuda;
 
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Constants;
@@ -8,6 +9,7 @@ import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Operations;
 import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.Program;
+import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -51,10 +53,20 @@ public final class CudaDevice implements Device {
      * @param onFailure hears of an error outside a step, on whichever thread met it; the device is of no use after one
      */
     public CudaDevice(Cuda cuda, ElementType computeType, int maxGraphBatch, Consumer<CudaException> onFailure) {
+        this(cuda, Collectives.alone(), computeType, maxGraphBatch, onFailure);
+    }
+
+    /** One of several ranks. It takes over its end of the collectives too. */
+    public CudaDevice(
+            Cuda cuda,
+            Collectives collectives,
+            ElementType computeType,
+            int maxGraphBatch,
+            Consumer<CudaException> onFailure) {
         if (computeType != ElementType.BFLOAT16 && computeType != ElementType.FLOAT32) {
             throw new IllegalArgumentException("CUDA computes in bfloat16 or float32");
         }
-        this.context = new Context(cuda);
+        this.context = new Context(cuda, collectives);
         this.type = computeType;
         this.maxGraphBatch = maxGraphBatch;
         this.lanes = new Lanes(context, onFailure);
@@ -69,6 +81,11 @@ public final class CudaDevice implements Device {
         Cuda.Card card = context.cuda.card();
         return "cuda (" + card.name() + ", sm_" + card.architecture() + ", " + typeName() + "; " + card.versions()
                 + ")";
+    }
+
+    @Override
+    public Shard rank() {
+        return context.collectives.rank();
     }
 
     @Override
@@ -122,7 +139,14 @@ public final class CudaDevice implements Device {
 
     /** Pinned host memory for copies of a pool's blocks. A device has at most one such. */
     public MemorySegment allocateHostCache(long bytes) {
-        return context.allocateHostCache(bytes);
+        MemorySegment pinned = context.allocatePinned(bytes);
+        shareHostCache(pinned);
+        return pinned;
+    }
+
+    /** Takes another rank's host cache as this one's too. */
+    public void shareHostCache(MemorySegment pinned) {
+        context.useHostCache(pinned);
     }
 
     @Override

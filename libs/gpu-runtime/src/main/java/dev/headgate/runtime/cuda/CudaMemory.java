@@ -10,6 +10,8 @@ import java.util.function.BiConsumer;
 
 /** A pool in GPU memory. Offsets and sizes are multiples of 16 bytes. */
 public final class CudaMemory implements Device.Memory {
+    public static final int EXPORTED_BYTES = Cuda.IPC_HANDLE_BYTES + Long.BYTES;
+
     private static final int ALIGNMENT = 16;
     private static final int RANGE_BYTES = 2 * Long.BYTES;
     private static final int RANGES_PER_LAUNCH = Lanes.LIST_BYTES / (RANGE_BYTES + Long.BYTES);
@@ -44,6 +46,25 @@ public final class CudaMemory implements Device.Memory {
     public void copy(long fromOffset, long toOffset, long length) {
         lanes.run(lane -> cuda.copy(
                 address + checked(toOffset, length), address + checked(fromOffset, length), length, lane.stream()));
+    }
+
+    /** From the same place in the pool of another GPU of this process. */
+    public void copyFrom(CudaMemory other, long offset, long length) {
+        lanes.run(lane -> cuda.copyFrom(
+                other.cuda,
+                address + checked(offset, length),
+                other.address + other.checked(offset, length),
+                length,
+                lane.stream()));
+    }
+
+    /** For libraries that use the driver themselves, on a thread that has called {@link #bindThread}. */
+    public long address() {
+        return address;
+    }
+
+    public void bindThread() {
+        cuda.bindThread();
     }
 
     /** The CRC-32C of each range. */
@@ -150,7 +171,7 @@ public final class CudaMemory implements Device.Memory {
 
     /** What another process on this host passes to {@link #openPeer}: the driver's handle, then the size. */
     public byte[] export() {
-        return ByteBuffer.allocate(Cuda.IPC_HANDLE_BYTES + Long.BYTES)
+        return ByteBuffer.allocate(EXPORTED_BYTES)
                 .put(cuda.exportMemory(address))
                 .putLong(bytes)
                 .array();
@@ -158,7 +179,7 @@ public final class CudaMemory implements Device.Memory {
 
     /** @throws CudaException if this GPU cannot reach that memory, which leaves the device as it was */
     public Peer openPeer(byte[] exported) {
-        if (exported.length != Cuda.IPC_HANDLE_BYTES + Long.BYTES) {
+        if (exported.length != EXPORTED_BYTES) {
             throw new CudaException("a memory handle cannot have " + exported.length + " bytes");
         }
         return new Peer(

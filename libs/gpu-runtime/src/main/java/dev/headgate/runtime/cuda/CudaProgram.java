@@ -33,12 +33,16 @@ final class CudaProgram implements Program {
         this.recording = recording;
         this.writer = new PassWriter(context, stream, recording);
         this.results = context.allocatePinned(recording.maxDraws() * RESULT_BYTES);
+        // An allocation on one GPU can wait for a collective on another, so no rank starts one while any may allocate.
+        context.collectives.meet();
         for (int batch = 1; batch <= Math.min(maxGraphBatch, recording.maxDraws()); batch++) {
             Pass pass = writer.writeInert(batch);
             // Once for real, so that cuBLAS loads the kernels for this size outside the capture.
             launchEach(pass);
             cuda.synchronize(stream);
+            context.collectives.meet();
             graphs.put(pass, context.owned(cuda.captureGraph(stream, () -> launchEach(pass)), cuda::destroyGraph));
+            context.collectives.meet();
         }
     }
 

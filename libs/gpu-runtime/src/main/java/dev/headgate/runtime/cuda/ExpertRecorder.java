@@ -49,6 +49,7 @@ record ExpertRecorder(Script script) implements ExpertOperations {
                     chosen,
                     pass.rows(),
                     each,
+                    experts.first(),
                     total,
                     Product.BATCH_ROWS,
                     count,
@@ -61,7 +62,7 @@ record ExpertRecorder(Script script) implements ExpertOperations {
         script.add(
                 pass -> narrow.launchBatches(batches, order, maxBatches(pass.rows() * each, total), 1, gated, outputs));
         script.eachRow(source, "add_experts", Script.threadsFor(out.width()), _ ->
-                new long[] {outputs, chosen, each, out.width(), to});
+                new long[] {outputs, chosen, each, experts.first(), total, out.width(), to});
     }
 
     /** Each expert may have one batch that is not full. */

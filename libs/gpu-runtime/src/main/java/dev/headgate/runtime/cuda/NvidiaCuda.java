@@ -1,14 +1,15 @@
 package dev.headgate.runtime.cuda;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Objects;
 import java.util.function.IntSupplier;
 import java.util.function.ToIntFunction;
@@ -31,8 +32,8 @@ import org.bytedeco.javacpp.PointerPointer;
 import org.bytedeco.javacpp.SizeTPointer;
 
 /**
- * The facade on the JavaCPP presets. Calling a function that the installed CUDA lacks ends the JVM, so only this class
- * and {@link Nvrtc} touch the presets, and a test holds their calls to what CUDA 13.0 exports.
+ * The facade on the JavaCPP presets. Calling a function that the installed CUDA lacks ends the JVM, so only this class,
+ * {@link Nvrtc} and {@link Nccl} touch the presets, and a test holds their calls to what CUDA 13.0 exports.
  */
 public final class NvidiaCuda implements Cuda {
     private static final int OLDEST_DRIVER = 13_000;
@@ -40,6 +41,7 @@ public final class NvidiaCuda implements Cuda {
     private static final int MAX_ARGUMENTS = 16;
     private static final int MAX_NAME_BYTES = 256;
 
+    private final int ordinal;
     private final int device;
     private final CUctx_st context = new CUctx_st();
     private final Card card;
@@ -48,13 +50,13 @@ public final class NvidiaCuda implements Cuda {
     private final FloatPointer zero = new FloatPointer(1L).put(0f);
     private final ThreadLocal<Caller> callers = ThreadLocal.withInitial(Caller::new);
 
-    /** One thread's binding to the context, and its room for a launch's arguments. */
-    private final class Caller {
+    /** One thread's room for a launch's arguments. */
+    private static final class Caller {
         final LongPointer values = new LongPointer(MAX_ARGUMENTS);
         final PointerPointer<Pointer> addresses = new PointerPointer<>(MAX_ARGUMENTS);
 
         Caller() {
-            check("cuCtxSetCurrent", cudart.cuCtxSetCurrent(context));
+
             for (int i = 0; i < MAX_ARGUMENTS; i++) {
                 addresses.put(i, at(values.address() + (long) i * Long.BYTES));
             }
@@ -98,6 +100,7 @@ public final class NvidiaCuda implements Cuda {
     }
 
     private NvidiaCuda(int ordinal, Path kernelCache) {
+        this.ordinal = ordinal;
         int status = cudart.cuInit(0);
         if (status == cudart.CUDA_ERROR_NO_DEVICE || status == cudart.CUDA_ERROR_STUB_LIBRARY) {
             throw new CudaException.Absent("no NVIDIA driver was found that has a GPU to offer: " + errorName(status));
@@ -161,7 +164,10 @@ public final class NvidiaCuda implements Cuda {
     @SuppressWarnings("restricted")
     public MemorySegment allocatePinned(long bytes) {
         var host = new Pointer();
-        call("cuMemHostAlloc", () -> cudart.cuMemHostAlloc(host, bytes, cudart.CU_MEMHOSTALLOC_DEVICEMAP));
+        call(
+                "cuMemHostAlloc",
+                () -> cudart.cuMemHostAlloc(
+                        host, bytes, cudart.CU_MEMHOSTALLOC_DEVICEMAP | cudart.CU_MEMHOSTALLOC_PORTABLE));
         return MemorySegment.ofAddress(host.address()).reinterpret(bytes);
     }
 
@@ -232,6 +238,12 @@ public final class NvidiaCuda implements Cuda {
     }
 
     @Override
+    public void copyFrom(Cuda source, long to, long from, long bytes, long stream) {
+        CUctx_st theirs = ((NvidiaCuda) source).context;
+        call("cuMemcpyPeerAsync", () -> cudart.cuMemcpyPeerAsync(to, context, from, theirs, bytes, stream(stream)));
+    }
+
+    @Override
     public long loadModule(KernelSource source) {
         byte[] cubin = cubins.get(
                 source.cacheKey("sm_" + card.architecture() + " " + Nvrtc.version()),
@@ -257,6 +269,7 @@ public final class NvidiaCuda implements Cuda {
 
     @Override
     public void launch(long function, Grid grid, long stream, long... arguments) {
+        bindThread();
         Caller caller = callers.get();
         caller.values.put(arguments, 0, Objects.checkIndex(arguments.length, MAX_ARGUMENTS + 1));
         check(
@@ -371,6 +384,13 @@ public final class NvidiaCuda implements Cuda {
     }
 
     @Override
+    public List<Collectives> connect(List<Cuda> ranks) {
+        return Nccl.connect(
+                ranks,
+                ranks.stream().mapToInt(rank -> ((NvidiaCuda) rank).ordinal).toArray());
+    }
+
+    @Override
     public void close() {
         check("cuDevicePrimaryCtxRelease", cudart.cuDevicePrimaryCtxRelease(device));
     }
@@ -408,8 +428,10 @@ public final class NvidiaCuda implements Cuda {
         }
     }
 
-    private void bindThread() {
-        requireNonNull(callers.get());
+    /** On every call, since one thread may serve several GPUs, and NCCL changes the current one. */
+    @Override
+    public void bindThread() {
+        check("cuCtxSetCurrent", cudart.cuCtxSetCurrent(context));
     }
 
     private static void check(String name, int status) {
@@ -431,11 +453,11 @@ public final class NvidiaCuda implements Cuda {
         return type == ElementType.FLOAT32 ? cudart.CUDA_R_32F : cudart.CUDA_R_16BF;
     }
 
-    private static Pointer at(long address) {
+    static Pointer at(long address) {
         return new Address(address);
     }
 
-    private static CUstream_st stream(long handle) {
+    static CUstream_st stream(long handle) {
         return new CUstream_st(at(handle));
     }
 

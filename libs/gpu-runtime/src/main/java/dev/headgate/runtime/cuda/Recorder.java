@@ -9,9 +9,11 @@ import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.Operations;
 import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.PagedKv;
+import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.SparseKv;
 import dev.headgate.runtime.SparseOperations;
 import dev.headgate.runtime.StreamOperations;
+import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Function;
@@ -27,6 +29,7 @@ final class Recorder implements Operations {
     private final Script script;
     private final Context context;
     private final ElementType type;
+    private final Shard rank;
     private final int maxDraws;
     private final long stream;
     private final long blas;
@@ -39,6 +42,7 @@ final class Recorder implements Operations {
         this.script = script;
         this.context = script.context;
         this.type = script.type;
+        this.rank = context.collectives.rank();
         this.maxDraws = Math.min(script.maxRows, MAX_DRAWS);
         this.stream = script.stream;
         this.blas = blas;
@@ -54,7 +58,10 @@ final class Recorder implements Operations {
     public void embed(Matrix table, Activations out) {
         long from = ownTable(table);
         long to = script.own(out, table.inputs());
-        eachRow("embed", out.width(), pass -> new long[] {pass.rowsAt(), from, out.width(), to});
+        int first = rank.first(vocabulary);
+        eachRow("embed", out.width(), pass ->
+                new long[] {pass.rowsAt(), from, first, table.outputs(), out.width(), to});
+        sumAcrossRanks(out);
     }
 
     @Override
@@ -148,6 +155,15 @@ final class Recorder implements Operations {
     }
 
     @Override
+    public void sumAcrossRanks(Activations partial) {
+        long values = script.own(partial, partial.width());
+        long rowBytes = type.rowBytes(partial.width());
+        if (rank.count() > 1) {
+            script.add(pass -> context.collectives.sum(onDevice(values, pass.rows() * rowBytes), type, stream));
+        }
+    }
+
+    @Override
     public StreamOperations streams() {
         return new StreamRecorder(script);
     }
@@ -171,6 +187,7 @@ final class Recorder implements Operations {
         long logits = context.allocate((long) maxDraws * vocabulary * Float.BYTES);
         long weights = context.allocate((long) maxDraws * vocabulary * Float.BYTES);
         Context.Kernel select = context.kernel(KernelSource.rows(type), "select_rows");
+        Context.Kernel join = context.kernel(KernelSource.rows(type), "join_ranks");
         Context.Kernel sample = context.kernel(KernelSource.sampler(), "sample");
         script.add(pass -> {
             if (pass.draws() > 0) {
@@ -181,7 +198,20 @@ final class Recorder implements Operations {
                         pass.drawnRowsAt(),
                         width,
                         lastRows);
-                multiply(head, lastRows, pass.draws(), logits, ElementType.FLOAT32);
+                if (rank.count() == 1) {
+                    multiply(head, lastRows, pass.draws(), logits, ElementType.FLOAT32);
+                } else {
+                    // The sampler's scratch is free until it runs.
+                    long runBytes = (long) pass.draws() * head.outputs() * Float.BYTES;
+                    multiply(head, lastRows, pass.draws(), weights + rank.index() * runBytes, ElementType.FLOAT32);
+                    context.collectives.gather(onDevice(weights, rank.count() * runBytes), stream);
+                    join.launch(
+                            new Cuda.Grid(pass.draws(), rank.count(), 1, Script.threadsFor(head.outputs())),
+                            stream,
+                            weights,
+                            head.outputs(),
+                            logits);
+                }
                 sample.launch(
                         new Cuda.Grid(pass.draws(), 1, 1, Context.threadsFor(vocabulary, LOGITS_PER_THREAD)),
                         stream,
@@ -193,6 +223,11 @@ final class Recorder implements Operations {
                         results);
             }
         });
+    }
+
+    @SuppressWarnings("restricted")
+    private static MemorySegment onDevice(long address, long bytes) {
+        return MemorySegment.ofAddress(address).reinterpret(bytes);
     }
 
     /** Row-major {@code [rows, n]} is column-major {@code [n, rows]}, so nothing needs transposing in memory. */
@@ -234,10 +269,11 @@ final class Recorder implements Operations {
 
     /** Tokens index both the embeddings and the logits. */
     private long ownTable(Matrix table) {
-        if (vocabulary != 0 && vocabulary != table.outputs()) {
-            throw new IllegalArgumentException("the vocabulary has " + vocabulary + " tokens, not " + table.outputs());
+        int tokens = rank.count() * table.outputs();
+        if (vocabulary != 0 && vocabulary != tokens) {
+            throw new IllegalArgumentException("the vocabulary has " + vocabulary + " tokens, not " + tokens);
         }
-        vocabulary = table.outputs();
+        vocabulary = tokens;
         return ((CudaDevice.CudaMatrix) table).address();
     }
 }

@@ -32,16 +32,16 @@ route(const Row* rows, const float* all_logits, int experts, const float* bias, 
   for (int i = 0; threadIdx.x == 0 && i < count; i++) routes[count + i] *= total / (sum + 1e-20f);
 }
 
-// One block, with a thread for each expert. Lists the pairs by expert, and cuts that list into batches. Those that are
-// left over become empty, so that the products' grid depends on the row count alone.
+// One block, with a thread for each of this rank's experts. Lists the pairs by expert, and cuts that list into batches.
+// Those that are left over become empty, so that the products' grid depends on the row count alone.
 KERNEL(1024)
-group_by_expert(const float* routes, int rows, int count, int experts, int batch_rows, int max_batches, int* sizes,
-                int* order, Batch* batches) {
+group_by_expert(const float* routes, int rows, int count, int first, int experts, int batch_rows, int max_batches,
+                int* sizes, int* order, Batch* batches) {
   for (int i = threadIdx.x; i < max_batches; i += blockDim.x) batches[i] = {};
   for (int expert = threadIdx.x; expert < experts; expert += blockDim.x) {
     int size = 0;
     for (int row = 0; row < rows; row++) {
-      for (int i = 0; i < count; i++) size += routes[row * 2 * count + i] == expert;
+      for (int i = 0; i < count; i++) size += routes[row * 2 * count + i] == first + expert;
     }
     sizes[expert] = size;
   }
@@ -57,17 +57,21 @@ group_by_expert(const float* routes, int rows, int count, int experts, int batch
     }
     for (int row = 0; row < rows; row++) {
       for (int i = 0; i < count; i++) {
-        if (routes[row * 2 * count + i] == expert) order[next++] = row * count + i;
+        if (routes[row * 2 * count + i] == first + expert) order[next++] = row * count + i;
       }
     }
   }
 }
 
-KERNEL(1024) add_experts(const ACTIVATION* of_pairs, const float* routes, int count, int width, ACTIVATION* out) {
+KERNEL(1024)
+add_experts(const ACTIVATION* of_pairs, const float* routes, int count, int first, int experts, int width,
+            ACTIVATION* out) {
   long long row = blockIdx.x;
   for (int column = threadIdx.x; column < width; column += blockDim.x) {
     float sum = widen(out[row * width + column]);
     for (int i = 0; i < count; i++) {
+      int expert = (int)routes[2 * row * count + i] - first;
+      if (expert < 0 || expert >= experts) continue;
       sum += routes[(2 * row + 1) * count + i] * widen(of_pairs[(row * count + i) * width + column]);
     }
     store(out[row * width + column], sum);

@@ -1,9 +1,12 @@
 // Work on one row at a time, with a block for each row. Needs ACTIVATION.
 #include <common.cuh>
 
-KERNEL(1024) embed(const Row* rows, const ACTIVATION* table, int width, ACTIVATION* out) {
-  const ACTIVATION* from = table + (long long)rows[blockIdx.x].token * width;
-  for (int i = threadIdx.x; i < width; i += blockDim.x) out[(long long)blockIdx.x * width + i] = from[i];
+// The table holds `count` tokens from `first` on. The others are zero here, and come from other ranks.
+KERNEL(1024) embed(const Row* rows, const ACTIVATION* table, int first, int count, int width, ACTIVATION* out) {
+  int held = rows[blockIdx.x].token - first;
+  for (int i = threadIdx.x; i < width; i += blockDim.x) {
+    out[(long long)blockIdx.x * width + i] = held >= 0 && held < count ? table[(long long)held * width + i] : ACTIVATION{};
+  }
 }
 
 KERNEL(1024) add_bias(ACTIVATION* values, const float* bias, int width) {
@@ -69,4 +72,11 @@ KERNEL(1024) gated_silu(const ACTIVATION* gate_and_up, int width, float limit, A
 KERNEL(1024) select_rows(const ACTIVATION* values, const int* chosen, int width, ACTIVATION* out) {
   const ACTIVATION* from = values + (long long)chosen[blockIdx.x] * width;
   for (int i = threadIdx.x; i < width; i += blockDim.x) out[(long long)blockIdx.x * width + i] = from[i];
+}
+
+// Turns [rank][row][width] into [row][rank][width]. The grid is rows by ranks.
+KERNEL(1024) join_ranks(const float* runs, int width, float* out) {
+  const float* from = runs + ((long long)blockIdx.y * gridDim.x + blockIdx.x) * width;
+  float* to = out + ((long long)blockIdx.x * gridDim.y + blockIdx.y) * width;
+  for (int i = threadIdx.x; i < width; i += blockDim.x) to[i] = from[i];
 }

@@ -1,5 +1,6 @@
 package dev.headgate.protocol.cache;
 
+import java.math.BigInteger;
 import java.util.List;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -51,7 +52,42 @@ public record CacheLayout(
     }
 
     public long blockBytes(Block.Kind kind) {
-        return LongStream.of(sliceBytes(kind)).sum();
+        if (kind == Block.Kind.TAIL) {
+            return tail == null ? 0 : (long) tail.heads() * tail.headBytes();
+        }
+        long bytes = 0;
+        for (Group group : groups) {
+            bytes += (long) group.heads() * group.rowBytes() * (pageTokens / group.tokensPerRow());
+        }
+        return bytes;
+    }
+
+    /**
+     * Into how many equal runs of bytes these ranks cut each block. Where the parts are fewer than the ranks, neighbouring
+     * ranks hold the same one.
+     */
+    public int partsAmong(int ranks) {
+        return groups.size() > 1 || tail != null
+                ? 1
+                : BigInteger.valueOf(groups.getFirst().heads())
+                        .gcd(BigInteger.valueOf(ranks))
+                        .intValue();
+    }
+
+    /** The layout of what {@code holders} of a worker's {@code ranks} hold together, copies included. */
+    public CacheLayout heldBy(int holders, int ranks) {
+        int parts = partsAmong(ranks);
+        return new CacheLayout(
+                pageTokens,
+                groups.stream()
+                        .map(group -> new Group(
+                                group.name,
+                                group.format,
+                                group.heads / parts * holders,
+                                group.tokensPerRow,
+                                group.rowBytes))
+                        .toList(),
+                tail == null ? null : new Tail(tail.format, tail.heads * holders, tail.headBytes));
     }
 
     private static LongStream repeat(long value, int times) {

@@ -5,7 +5,22 @@ import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
 import java.util.zip.CRC32C;
 
-record HostPoolMemory(MemorySegment memory) implements PoolMemory {
+record HostPoolMemory(MemorySegment memory) implements RankMemory {
+    @Override
+    public long address() {
+        return memory.address();
+    }
+
+    @Override
+    public long bytes() {
+        return memory.byteSize();
+    }
+
+    @Override
+    public boolean onGpu() {
+        return false;
+    }
+
     @Override
     public void copy(long fromOffset, long toOffset, long bytes) {
         MemorySegment.copy(memory, fromOffset, memory, toOffset, bytes);

@@ -28,6 +28,11 @@ public final class KvPool {
         this(shape, new HostPoolMemory(host.asSlice(0, shape.bytes())));
     }
 
+    /** @param ranks each of the size that {@link PoolShape#ofRank} gives */
+    public static KvPool ofRanks(PoolShape shape, List<? extends RankMemory> ranks) {
+        return new KvPool(shape, ranks.size() == 1 ? ranks.getFirst() : new ShardedPoolMemory(shape.layout(), ranks));
+    }
+
     public PoolShape shape() {
         return shape;
     }

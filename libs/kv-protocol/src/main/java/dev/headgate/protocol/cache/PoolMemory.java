@@ -1,6 +1,7 @@
 package dev.headgate.protocol.cache;
 
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
 
@@ -12,7 +13,10 @@ public interface PoolMemory {
         CompletionStage<?> fill(MemorySegment host);
     }
 
-    static PoolMemory of(MemorySegment host) {
+    /** A run of bytes in one rank's memory. */
+    record Piece(RankMemory memory, long offset, long bytes) {}
+
+    static RankMemory of(MemorySegment host) {
         return new HostPoolMemory(host);
     }
 
@@ -32,4 +36,13 @@ public interface PoolMemory {
 
     /** Writes what {@code source} gives, in place or through a buffer that {@code copier} then moves. */
     CompletionStage<?> write(long offset, long bytes, Source source, Executor copier);
+
+    /** A memory for each of the parts into which blocks are cut, in their order. Other ranks may hold copies. */
+    List<RankMemory> parts();
+
+    /** Where a range lies among {@link #parts}, in order. Whoever writes there then calls {@link #replicate}. */
+    List<Piece> locate(long offset, long bytes);
+
+    /** Brings the other ranks' copies of a range up to date. */
+    CompletionStage<?> replicate(long offset, long bytes, Executor copier);
 }

@@ -6,4 +6,9 @@ public record PoolShape(CacheLayout layout, int pages, int tails) {
     public long bytes() {
         return pages * layout.blockBytes(Block.Kind.PAGE) + tails * layout.blockBytes(Block.Kind.TAIL);
     }
+
+    /** What each of a worker's ranks holds of it. */
+    public PoolShape ofRank(int ranks) {
+        return new PoolShape(layout.heldBy(1, ranks), pages, tails);
+    }
 }

@@ -1,8 +1,11 @@
 package dev.headgate.protocol.handover;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.Slots;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Failure;
 import dev.headgate.protocol.message.FromPrefill;
 import dev.headgate.protocol.message.Peer;
@@ -74,6 +77,7 @@ public final class Borrower {
     private final Channel<FromPrefill, ToPrefill> channel;
     private final Queue<Block> unread = new ArrayDeque<>();
     private KvTransport.@Nullable Reader reader;
+    private @Nullable Exposure exposure;
     private State state = State.READING;
     private int nextPage;
     private boolean tailAnnounced;
@@ -111,7 +115,10 @@ public final class Borrower {
     }
 
     private void announced(FromPrefill.Announce announce) {
-        if (state != State.READING || !announce.blocks().stream().allMatch(this::accept)) {
+        exposure = exposure == null ? announce.exposure() : exposure;
+        if (state != State.READING
+                || exposure == null
+                || !announce.blocks().stream().allMatch(this::accept)) {
             fail(Failure.Cause.KV_DAMAGED, "prefill announced a block out of order");
             return;
         }
@@ -158,7 +165,7 @@ public final class Borrower {
     private void read(Block block) {
         if (reader == null) {
             try {
-                reader = context.transport().open(prefill, room);
+                reader = context.transport().open(prefill, room, requireNonNull(exposure));
             } catch (IOException e) {
                 fail(Failure.Cause.PREFILL_LOST, "cannot open the KV transport: " + e.getMessage());
                 return;

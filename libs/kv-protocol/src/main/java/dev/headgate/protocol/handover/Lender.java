@@ -4,6 +4,7 @@ import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.Slots;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Failure;
 import dev.headgate.protocol.message.FromPrefill;
 import dev.headgate.protocol.message.Progress;
@@ -31,14 +32,22 @@ public final class Lender {
     private final Channel<ToPrefill, FromPrefill> channel;
     private final int heldPages;
     private Slots slots = new Slots(new int[0], Slots.NO_TAIL);
+    private @Nullable Exposure unsent;
     private int nextPage;
     private boolean offeredAll;
 
     /** @param background must run tasks in the order given, which is the order of the announcements */
-    public Lender(Loop loop, Executor background, KvPool pool, Channel<ToPrefill, FromPrefill> channel, int heldPages) {
+    public Lender(
+            Loop loop,
+            Executor background,
+            KvPool pool,
+            Exposure exposure,
+            Channel<ToPrefill, FromPrefill> channel,
+            int heldPages) {
         this.loop = loop;
         this.background = background;
         this.pool = pool;
+        this.unsent = exposure;
         this.channel = channel;
         this.heldPages = heldPages;
         this.nextPage = heldPages;
@@ -56,12 +65,14 @@ public final class Lender {
         int to = Math.max(from, finished);
         boolean withTail = offeredAll && layout.tail() != null;
         nextPage = to;
+        Exposure exposure = unsent;
+        unsent = null;
         background.execute(() -> {
             List<Block> blocks = new ArrayList<>(describe(where, Block.Kind.PAGE, from, to));
             if (withTail) {
                 blocks.addAll(describe(where, Block.Kind.TAIL, 0, 1));
             }
-            loop.execute(() -> channel.send(new FromPrefill.Announce(progress, blocks, firstTokens)));
+            loop.execute(() -> channel.send(new FromPrefill.Announce(progress, blocks, firstTokens, exposure)));
         });
     }
 

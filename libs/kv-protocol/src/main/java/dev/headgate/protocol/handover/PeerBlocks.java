@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.PoolMemory;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Held;
 import dev.headgate.protocol.message.ToPrefill;
 import dev.headgate.protocol.transport.Destination;
@@ -24,7 +25,7 @@ public record PeerBlocks(KvTransport transport, ToPrefill.Open room) {
         Held.Sealed sealed = requireNonNull(held().find(kind, page));
         KvTransport.Reader reader;
         try {
-            reader = transport.open(room.decode(), room.room());
+            reader = transport.open(room.decode(), room.room(), Exposure.NONE);
         } catch (IOException e) {
             return CompletableFuture.failedFuture(e);
         }

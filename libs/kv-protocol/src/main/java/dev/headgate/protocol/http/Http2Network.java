@@ -3,6 +3,7 @@ package dev.headgate.protocol.http;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.net.Network;
 import dev.headgate.protocol.net.Wire;
+import io.netty.handler.ssl.NotSslRecordException;
 import io.vertx.core.Future;
 import io.vertx.core.http.Http2Settings;
 import io.vertx.core.http.HttpClient;
@@ -13,7 +14,12 @@ import io.vertx.core.http.HttpServerRequest;
 import io.vertx.core.http.HttpServerResponse;
 import io.vertx.core.http.HttpVersion;
 import io.vertx.core.http.RequestOptions;
+import io.vertx.core.net.PemTrustOptions;
+import java.io.IOException;
 import java.net.URI;
+import java.nio.file.Path;
+import java.security.cert.CertificateException;
+import java.util.Optional;
 
 /** Opens and accepts {@link Wire}s as HTTP/2 streams, all those to one peer on one connection. */
 public final class Http2Network implements Network, AutoCloseable {
@@ -27,12 +33,26 @@ public final class Http2Network implements Network, AutoCloseable {
     private final HttpClient client;
 
     public Http2Network(VertxLoop loop, ClusterSecret secret) {
+        this(loop, secret, Optional.empty());
+    }
+
+    /**
+     * @param authority the PEM file that vouches for https peers. With it their names are not checked, since workers are
+     *     reached by addresses that change.
+     */
+    public Http2Network(VertxLoop loop, ClusterSecret secret, Optional<Path> authority) {
         this.loop = loop;
         this.secret = secret;
         this.client = loop.vertx()
                 .createHttpClient(new HttpClientOptions()
                         .setProtocolVersion(HttpVersion.HTTP_2)
                         .setHttp2ClearTextUpgrade(false)
+                        .setUseAlpn(true)
+                        .setVerifyHost(authority.isEmpty())
+                        .setTrustOptions(authority
+                                .map(file -> new PemTrustOptions()
+                                        .addCertPath(file.toAbsolutePath().toString()))
+                                .orElse(null))
                         .setConnectTimeout(CONNECT_TIMEOUT_MILLIS)
                         .setHttp2ConnectionWindowSize(CONNECTION_WINDOW_BYTES)
                         .setInitialSettings(new Http2Settings()
@@ -43,11 +63,28 @@ public final class Http2Network implements Network, AutoCloseable {
     /** Starts a plain request on this network's connection to {@code peer}. */
     public Future<HttpClientRequest> request(HttpMethod method, URI peer, String path) {
         return client.request(secret.showIn(new RequestOptions())
-                .setMethod(method)
-                .setHost(peer.getHost())
-                .setPort(peer.getPort())
-                .setURI(path)
-                .setConnectTimeout(CONNECT_TIMEOUT_MILLIS));
+                        .setMethod(method)
+                        .setSsl("https".equals(peer.getScheme()))
+                        .setHost(peer.getHost())
+                        .setPort(peer.getPort())
+                        .setURI(path)
+                        .setConnectTimeout(CONNECT_TIMEOUT_MILLIS))
+                .recover(failure -> Future.failedFuture(explained(failure)));
+    }
+
+    /** The causes of a failed handshake lie deep, and name no remedy. */
+    private static Throwable explained(Throwable failure) {
+        for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+            if (cause instanceof CertificateException) {
+                return new IOException(
+                        "its TLS certificate is not trusted; check --cluster-ca (" + cause.getMessage() + ")", failure);
+            }
+            if (cause instanceof NotSslRecordException) {
+                return new IOException(
+                        "it does not speak TLS; give it --ssl-certfile, or name it with http://", failure);
+            }
+        }
+        return failure;
     }
 
     /** Says why a peer answered with a status other than 200. */

@@ -3,13 +3,22 @@ package dev.headgate.protocol.message;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
 import dev.headgate.protocol.cache.Block;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** What prefill answers in a room. */
 @JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME, property = "type")
 public sealed interface FromPrefill permits FromPrefill.Announce, FromPrefill.Confirm, Failure {
 
-    /** Blocks that are final and pinned. The announcement that holds the first tokens is the last. */
-    record Announce(Progress progress, List<Block> blocks, List<Token> firstTokens) implements FromPrefill {}
+    /**
+     * Blocks that are final and pinned. The announcement that holds the first tokens is the last.
+     *
+     * @param exposure only in a room's first announcement
+     */
+    record Announce(
+            Progress progress,
+            List<Block> blocks,
+            List<Token> firstTokens,
+            @Nullable Exposure exposure) implements FromPrefill {}
 
     /** The lease never lapsed: every block stayed pinned from its announcement until the release. */
     record Confirm() implements FromPrefill {}

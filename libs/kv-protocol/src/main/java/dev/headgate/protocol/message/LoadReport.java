@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
  * @param cost null until the model is loaded
  * @param tiers those that the worker has; empty until the model is loaded
  * @param transfers null on a prefill worker
+ * @param rivals null while no other router uses the worker
  */
 public record LoadReport(
         Identity identity,
@@ -19,7 +20,22 @@ public record LoadReport(
         @Nullable Cost cost,
         Load load,
         List<TierUse> tiers,
-        @Nullable Transfers transfers) {
+        @Nullable Transfers transfers,
+        @Nullable Rivals rivals) {
+    public LoadReport(
+            Identity identity,
+            State state,
+            @Nullable Capacity capacity,
+            @Nullable Cost cost,
+            Load load,
+            List<TierUse> tiers,
+            @Nullable Transfers transfers) {
+        this(identity, state, capacity, cost, load, tiers, transfers, null);
+    }
+
+    public LoadReport with(@Nullable Rivals others) {
+        return new LoadReport(identity, state, capacity, cost, load, tiers, transfers, others);
+    }
 
     public enum Role {
         PREFILL,

@@ -6,5 +6,9 @@ import com.fasterxml.jackson.annotation.JsonTypeInfo;
 @JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME, property = "type")
 public sealed interface ToWorker {
 
-    record Subscribe(int protocolVersion) implements ToWorker {}
+    /** @param router a random number that names one start of the router */
+    record Subscribe(int protocolVersion, long router) implements ToWorker {}
+
+    /** Replaces the router's last claim. It is sent only while the worker reports other routers. */
+    record Book(Claim claim) implements ToWorker {}
 }

@@ -1,9 +1,9 @@
 package dev.headgate.protocol.transport;
 
 import dev.headgate.protocol.cache.Block;
-import dev.headgate.protocol.http.ClusterSecret;
 import dev.headgate.protocol.http.Http2Network;
 import dev.headgate.protocol.http.VertxLoop;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Peer;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Loop;
@@ -40,9 +40,10 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
     private final VertxLoop loop;
     private final Http2Network network;
 
-    public Http2Transport(VertxLoop loop, ClusterSecret secret) {
+    /** @param network one that carries nothing else */
+    public Http2Transport(VertxLoop loop, Http2Network network) {
         this.loop = loop;
-        this.network = new Http2Network(loop, secret);
+        this.network = network;
     }
 
     /** The lending side of {@link #PATH}. It serves only what a room has pinned. */
@@ -68,7 +69,7 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
     }
 
     @Override
-    public Reader open(Peer prefill, String room) {
+    public Reader open(Peer prefill, String room, Exposure exposure) {
         String query = PATH + "?room=" + URLEncoder.encode(room, StandardCharsets.UTF_8);
         return new Reader() {
             @Override

@@ -1,6 +1,7 @@
 package dev.headgate.protocol.transport;
 
 import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Peer;
 import java.io.IOException;
 import java.util.concurrent.CompletionStage;
@@ -9,7 +10,7 @@ import java.util.concurrent.CompletionStage;
 public interface KvTransport {
 
     /** Gets ready to read one room's blocks. */
-    Reader open(Peer prefill, String room) throws IOException;
+    Reader open(Peer prefill, String room, Exposure exposure) throws IOException;
 
     interface Reader extends AutoCloseable {
         /** The transport's name, as {@code --kv-transport} spells it. */
@@ -28,11 +29,11 @@ public interface KvTransport {
 
     /** Uses {@code fallback} for the peers that this transport cannot open. */
     default KvTransport orElse(KvTransport fallback) {
-        return (prefill, room) -> {
+        return (prefill, room, exposure) -> {
             try {
-                return open(prefill, room);
+                return open(prefill, room, exposure);
             } catch (IOException _) {
-                return fallback.open(prefill, room);
+                return fallback.open(prefill, room, exposure);
             }
         };
     }

@@ -15,7 +15,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Pattern;
 
 /**
- * A prefill worker's pool, as a file in shared memory that is named after the worker's epoch and never resized.
+ * A prefill worker's pool, part after part, as a file in shared memory that is named after the worker's epoch and never
+ * resized.
  *
  * <p>The owner holds a lock on it for life. The system drops that lock however the owner dies, which tells the next
  * start that the file can be reclaimed.

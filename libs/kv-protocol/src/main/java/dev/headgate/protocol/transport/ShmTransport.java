@@ -1,6 +1,8 @@
 package dev.headgate.protocol.transport;
 
 import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.cache.PoolMemory;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Peer;
 import java.io.IOException;
 import java.io.Reader;
@@ -30,10 +32,10 @@ public final class ShmTransport implements KvTransport {
     }
 
     @Override
-    public Reader open(Peer prefill, String room) throws IOException {
+    public Reader open(Peer prefill, String room, Exposure exposure) throws IOException {
         Path path = SharedPoolFile.path(folder, prefill.epoch());
         try {
-            return new PoolReader(FileChannel.open(path, StandardOpenOption.READ));
+            return new PoolReader(FileChannel.open(path, StandardOpenOption.READ), exposure);
         } catch (NoSuchFileException e) {
             throw new IOException(prefill.url() + " has no pool in " + folder, e);
         }
@@ -42,7 +44,10 @@ public final class ShmTransport implements KvTransport {
     private final class PoolReader implements Reader {
         private final FileChannel pool;
 
-        PoolReader(FileChannel pool) {
+        private final Exposure exposure;
+
+        PoolReader(FileChannel pool, Exposure exposure) {
+            this.exposure = exposure;
             this.pool = pool;
         }
 
@@ -53,8 +58,16 @@ public final class ShmTransport implements KvTransport {
 
         @Override
         public CompletionStage<?> read(Block block, Destination destination) {
-            return destination.fillFrom(
-                    host -> CompletableFuture.runAsync(() -> copy(block.offset(), host.asByteBuffer()), copier));
+            return destination.fillInRuns(block, exposure, run -> {
+                long from = run.part() * exposure.partBytes() + run.offset();
+                PoolMemory.Piece to = run.to();
+                return to.memory()
+                        .write(
+                                to.offset(),
+                                to.bytes(),
+                                host -> CompletableFuture.runAsync(() -> copy(from, host.asByteBuffer()), copier),
+                                copier);
+            });
         }
 
         private void copy(long offset, ByteBuffer destination) {

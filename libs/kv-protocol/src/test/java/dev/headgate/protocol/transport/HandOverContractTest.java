@@ -55,12 +55,13 @@ import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.NullSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Rooms over real sockets and each host transport, with a cache of two groups and a tail. */
+/** Rooms over real sockets and each transport that reads host memory, with a cache of two groups and a tail. */
 @ParameterizedClass
-@ValueSource(strings = {"shm", "http2"})
+@MethodSource("transports")
 class HandOverContractTest {
     private static final CacheLayout LAYOUT = new CacheLayout(
             8,
@@ -89,6 +90,7 @@ class HandOverContractTest {
     private final BlockingQueue<String> events = new LinkedBlockingQueue<>();
     private final AtomicLong bytesRead = new AtomicLong();
     private final CompletableFuture<String> roomLost = new CompletableFuture<>();
+    private Ends ends;
     private SharedPoolFile file;
     private KvPool prefillPool;
     private HttpServer server;
@@ -102,14 +104,18 @@ class HandOverContractTest {
     private boolean leaseLapses;
     private ClusterSecret secretShown = SECRET;
 
+    static List<String> transports() {
+        return Ends.NAMES;
+    }
+
     @BeforeEach
     void startPrefill() throws Exception {
         file = SharedPoolFile.create(folder, epoch, SHAPE.bytes());
         byte[] content = new byte[(int) SHAPE.bytes()];
         new Random(1).nextBytes(content);
         prefillPool = new KvPool(SHAPE, file.memory().copyFrom(MemorySegment.ofArray(content)));
-        transport =
-                transportName.equals("shm") ? new ShmTransport(folder, background) : new Http2Transport(loop, SECRET);
+        ends = new Ends(transportName, prefillPool, decodePool, folder, loop, background, SECRET);
+        transport = ends.transport;
         Wire.Acceptor rooms = Channel.acceptor(loop, Route.ROOM, this::room);
         server = await(vertx.createHttpServer()
                 .requestHandler(request -> {
@@ -131,6 +137,7 @@ class HandOverContractTest {
     @AfterEach
     void stop() throws Exception {
         await(vertx.close());
+        ends.close();
         background.close();
         file.close();
     }
@@ -220,7 +227,7 @@ class HandOverContractTest {
 
     @Test
     void aBlockIsRefusedWithoutTheSecret() throws Exception {
-        transport = new Http2Transport(loop, ClusterSecret.NONE);
+        transport = new Http2Transport(loop, new Http2Network(loop, ClusterSecret.NONE));
         borrow(0);
 
         // The first token and the refused read travel on different connections, in either order.
@@ -235,7 +242,7 @@ class HandOverContractTest {
             public void onMessage(ToPrefill message) {
                 switch (message) {
                     case ToPrefill.Open open -> {
-                        lender = new Lender(loop, background, prefillPool, channel, open.heldPages());
+                        lender = new Lender(loop, background, prefillPool, ends.exposure, channel, open.heldPages());
                         onOpen.accept(lender);
                     }
                     case ToPrefill.Release _ when leaseLapses -> channel.close();

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.headgate.protocol.Protocol;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Peer;
 import java.io.IOException;
 import java.net.URI;
@@ -47,7 +48,8 @@ class SharedPoolFileTest {
     void anEpochCannotNameAnotherFile() {
         var transport = new ShmTransport(folder, Runnable::run);
 
-        assertThatThrownBy(() -> transport.open(new Peer(URI.create("http://localhost"), "/../other"), "room"))
+        assertThatThrownBy(() ->
+                        transport.open(new Peer(URI.create("http://localhost"), "/../other"), "room", Exposure.NONE))
                 .hasMessage("malformed epoch");
     }
 }

@@ -12,12 +12,15 @@ import dev.headgate.engine.pace.Pace;
 import dev.headgate.launch.DeviceKind;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.LoadFormat;
+import dev.headgate.launch.Ports;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
+import dev.headgate.launch.TransportKind;
 import dev.headgate.launch.Units;
 import dev.headgate.launch.WritePolicy;
 import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelConfig;
+import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.ModelFolder;
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Block;
@@ -29,20 +32,28 @@ import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.TierUse;
 import dev.headgate.protocol.transport.SharedPoolFile;
+import dev.headgate.protocol.transport.UcxException;
+import dev.headgate.protocol.transport.UcxTransport;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.Program;
+import dev.headgate.runtime.RankFailure;
+import dev.headgate.runtime.RankGroup;
 import dev.headgate.runtime.cuda.Cuda;
 import dev.headgate.runtime.cuda.CudaException;
 import dev.headgate.worker.Backend;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
 
@@ -54,6 +65,8 @@ public final class BackendLoader implements AutoCloseable {
     private final IntFunction<Cuda> gpus;
     private final PoolExport export;
     private volatile @Nullable TieredCache cache;
+    private volatile @Nullable RankGroup ranks;
+    private volatile @Nullable UcxTransport ucx;
 
     public BackendLoader(Settings settings, LoadReport.Identity identity) {
         this(settings, identity, CudaHardware::openDriver);
@@ -75,6 +88,11 @@ public final class BackendLoader implements AutoCloseable {
             return load(hardware(onDeviceFailure), wake);
         } catch (CudaException e) {
             throw new StartupException("--device cuda: " + e.getMessage(), e);
+        } catch (RankFailure e) {
+            boolean explained = e.getCause() instanceof CudaException || e.getCause() instanceof ModelFileException;
+            throw explained ? new StartupException(String.valueOf(e.getMessage()), e) : e;
+        } catch (UcxException e) {
+            throw new StartupException("--kv-transport ucx: " + e.getMessage(), e);
         }
     }
 
@@ -83,16 +101,26 @@ public final class BackendLoader implements AutoCloseable {
         if (kind == DeviceKind.CPU) {
             return new CpuHardware(settings, "--device is cpu");
         }
-        Cuda cuda;
+        int first = settings.get(Flags.BASE_GPU_ID);
+        List<Cuda> opened = new ArrayList<>();
         try {
-            cuda = gpus.apply(settings.get(Flags.BASE_GPU_ID));
+            opened.add(gpus.apply(first));
         } catch (CudaException.Absent e) {
             if (kind == DeviceKind.CUDA) {
                 throw e;
             }
             return new CpuHardware(settings, String.valueOf(e.getMessage()));
         }
-        return new CudaHardware(settings, cuda, onFailure);
+        int count = settings.get(Flags.TP_SIZE);
+        try {
+            IntStream.range(first + 1, first + count).forEach(ordinal -> opened.add(gpus.apply(ordinal)));
+        } catch (CudaException e) {
+            throw new StartupException(
+                    "--tp-size " + count + " needs GPUs " + first + " to " + (first + count - 1) + ", but "
+                            + e.getMessage(),
+                    e);
+        }
+        return new CudaHardware(settings, opened, onFailure);
     }
 
     private Backend load(Hardware hardware, Runnable wake) {
@@ -105,18 +133,31 @@ public final class BackendLoader implements AutoCloseable {
         SharedPoolFile.reclaim(settings.get(Flags.SHM_DIR));
         TierSizing tierSizing = TierSizing.of(settings);
         tierSizing.checkEarly(model.layout());
+        UcxTransport remote = settings.get(Flags.KV_TRANSPORT) == TransportKind.UCX
+                ? UcxTransport.load(hardware instanceof CudaHardware, Ports.isLoopback(settings.get(Flags.HOST)))
+                : null;
+        ucx = remote;
         Weights weights = settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
                 ? Weights.dummy()
                 : model.weights(Checkpoint.open(Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS)));
         Footprint footprint = hardware.footprint(model, weights);
         PoolShape shape = hardware.sizePool(blueprint, footprint);
         long hostCacheBytes = tierSizing.hostBytes(
-                shape, hardware instanceof CpuHardware ? footprint.weightBytes() + shape.bytes() : 0);
+                shape,
+                hardware instanceof CpuHardware
+                        ? blueprint.ranks()
+                                * (footprint.weightBytes()
+                                        + shape.ofRank(blueprint.ranks()).bytes())
+                        : 0);
         Limits limits = blueprint.limits(shape, hardware.defaultChunkTokens());
 
-        Device device = hardware.device();
+        Device device = hardware.devices().getFirst();
         Hardware.Pool pool = hardware.allocatePool(shape, export);
-        Program program = model.compile(device, weights, shape, pool.memory(), limits.maxStepTokens());
+        if (remote != null) {
+            remote.register(pool.blocks().memory().parts());
+        }
+        Loaded loaded = loadWeights(hardware, model, weights, pool, limits);
+        Program program = loaded.program();
         MemorySegment hostCache = hostCacheBytes == 0 ? MemorySegment.NULL : hardware.allocateHostCache(hostCacheBytes);
 
         Supplier<Pace> paces = () -> new Pace(limits.chunkTokens(), model.attentionParityTokens(), System::nanoTime);
@@ -137,14 +178,14 @@ public final class BackendLoader implements AutoCloseable {
         LOG.infof(
                 "Loaded %s on %s: weights %s, KV pool %d tokens (%s%s), sequences up to %d tokens",
                 config.modelType(),
-                device.description(),
-                PoolSizing.mebibytes(footprint.weightBytes()),
+                (blueprint.ranks() > 1 ? blueprint.ranks() + " ranks of " : "") + device.description(),
+                PoolSizing.mebibytes(blueprint.ranks() * footprint.weightBytes()),
                 shape.pages() * shape.layout().pageTokens(),
                 PoolSizing.mebibytes(shape.bytes()),
                 export.shared() ? ", shared" : "",
                 limits.sequenceTokens());
         var fingerprint =
-                new Fingerprint(Protocol.VERSION, digest(config), weights.digest(), device.numerics(), shape.layout());
+                new Fingerprint(Protocol.VERSION, digest(config), loaded.digest(), device.numerics(), shape.layout());
         var tiers = new Tiers(
                 Background.ofPlatform(),
                 hostCache,
@@ -156,7 +197,25 @@ public final class BackendLoader implements AutoCloseable {
         var engine = new Engine(program, pool.blocks(), tiers, limits, pace, wake);
         cache = engine.cache();
         logTiers(engine.cache().use(), shape.layout());
-        return new Backend(engine, pool.blocks(), fingerprint, limits);
+        return new Backend(engine, pool.blocks(), fingerprint, limits, blueprint.ranks(), remote);
+    }
+
+    private record Loaded(Program program, String digest) {}
+
+    private Loaded loadWeights(Hardware hardware, Model model, Weights weights, Hardware.Pool pool, Limits limits) {
+        var group = new RankGroup(hardware.collectives());
+        ranks = group;
+        boolean alone = hardware.devices().size() == 1;
+        // Alongside the ranks, so that the checkpoint is read from the disk once.
+        CompletableFuture<String> digest =
+                alone ? null : CompletableFuture.supplyAsync(() -> Footprint.digest(model, weights));
+        Program program = group.compile(rank -> model.compile(
+                hardware.devices().get(rank),
+                alone ? weights : weights.forRank(),
+                pool.blocks().shape(),
+                pool.memories().get(rank),
+                limits.maxStepTokens()));
+        return new Loaded(program, digest == null ? weights.digest() : digest.join());
     }
 
     private void logTiers(List<TierUse> tiers, CacheLayout layout) {
@@ -183,10 +242,9 @@ public final class BackendLoader implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        TieredCache loaded = cache;
-        if (loaded != null) {
-            loaded.close();
-        }
+        Optional.ofNullable(cache).ifPresent(TieredCache::close);
+        Optional.ofNullable(ucx).ifPresent(UcxTransport::close);
+        Optional.ofNullable(ranks).ifPresent(RankGroup::close);
         export.close();
     }
 }

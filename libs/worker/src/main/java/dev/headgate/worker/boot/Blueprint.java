@@ -15,6 +15,8 @@ import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.ElementType;
 import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /** The model that the settings name, and what its memory comes to on a device. Start-up and {@code plan} both use it. */
 record Blueprint(Settings settings, ModelConfig config, Model model, int contextLength) {
@@ -47,7 +49,24 @@ record Blueprint(Settings settings, ModelConfig config, Model model, int context
             throw new StartupException("--context-length " + length + " exceeds the model's max_position_embeddings, "
                     + model.contextLength());
         }
+        requireDivisible(model, settings.get(Flags.TP_SIZE));
         return new Blueprint(settings, config, model, length);
+    }
+
+    private static void requireDivisible(Model model, int ranks) {
+        Optional<String> obstacle = model.indivisibleBy(ranks);
+        if (obstacle.isPresent()) {
+            throw new StartupException("--tp-size " + ranks + " does not divide this model, whose " + obstacle.get()
+                    + "; the sizes that do: "
+                    + IntStream.rangeClosed(1, Flags.MAX_RANKS)
+                            .filter(size -> model.indivisibleBy(size).isEmpty())
+                            .mapToObj(Integer::toString)
+                            .collect(Collectors.joining(", ")));
+        }
+    }
+
+    int ranks() {
+        return settings.get(Flags.TP_SIZE);
     }
 
     static ModelFolder folder(Settings settings, ModelFolder.Contents contents) {
@@ -80,7 +99,7 @@ record Blueprint(Settings settings, ModelConfig config, Model model, int context
                 pool.pages() * pool.layout().pageTokens());
     }
 
-    /** The activations of the largest step. */
+    /** One rank's activations in the largest step. */
     long scratchBytes(Footprint footprint, int defaultChunkTokens) {
         return footprint.scratchBytesPerToken()
                 * ((long) settings.get(Flags.CHUNKED_PREFILL_SIZE).orElse(defaultChunkTokens) + running());
@@ -88,14 +107,14 @@ record Blueprint(Settings settings, ModelConfig config, Model model, int context
 
     /** @throws StartupException if it does not fit */
     PoolShape poolOnHost(Footprint footprint, long availableBytes) {
-        PoolShape pool = sizing(
-                        footprint,
-                        availableBytes,
-                        settings.get(Flags.MAX_TOTAL_TOKENS),
-                        settings.get(Flags.MEM_FRACTION_STATIC))
-                .shape();
+        PoolShape pool = whole(sizing(
+                ranks(),
+                footprint,
+                availableBytes,
+                settings.get(Flags.MAX_TOTAL_TOKENS),
+                settings.get(Flags.MEM_FRACTION_STATIC)));
         long rows = (long) chunkTokens(pool, CPU_CHUNK_TOKENS) + Math.min(running(), pool.pages());
-        long scratchBytes = footprint.scratchBytesPerToken() * rows;
+        long scratchBytes = footprint.scratchBytesPerToken() * rows * ranks();
         long heapBytes = Runtime.getRuntime().maxMemory();
         if (scratchBytes > SCRATCH_SHARE_OF_HEAP * heapBytes) {
             throw new StartupException("not enough memory: steps of " + rows + " tokens need "
@@ -114,16 +133,16 @@ record Blueprint(Settings settings, ModelConfig config, Model model, int context
         long available = Math.max(0, freeBytes - scratchBytes(footprint, GPU_CHUNK_TOKENS) - GPU_RESERVE_BYTES);
         Optional<Double> fraction = settings.get(Flags.MEM_FRACTION_STATIC);
         long budget = (long) (totalBytes * fraction.orElse(GPU_FRACTION / settings.get(Flags.WORKERS_PER_GPU)));
-        CacheLayout layout = model.layout();
+        CacheLayout layout = model.layout().heldBy(1, ranks());
         int tokens = settings.get(Flags.MAX_TOTAL_TOKENS).orElseGet(() -> {
-            PoolSizing empty = sizing(footprint, available, Optional.empty(), Optional.empty());
+            PoolSizing empty = sizing(1, footprint, available, Optional.empty(), Optional.empty());
             if (budget <= empty.fixedBytes()) {
                 throw new StartupException(
                         "not enough GPU memory: " + empty.fixedParts() + " exceed this worker's share of " + card
                                 + ", " + PoolSizing.mebibytes(budget)
                                 + (empty.fixedBytes() < totalBytes
                                         ? "; give each worker a GPU of its own, or raise --mem-fraction-static"
-                                        : "; it needs a larger GPU"));
+                                        : "; it needs a larger GPU, or a higher --tp-size"));
             }
             long usable = fraction.isPresent() ? budget : Math.min(budget, available - PoolSizing.RUNTIME_BYTES);
             long pages = (usable - empty.fixedBytes()) / layout.blockBytes(Block.Kind.PAGE);
@@ -131,14 +150,29 @@ record Blueprint(Settings settings, ModelConfig config, Model model, int context
             return Math.clamp(Math.min(pages, mostOfUse), 1, Integer.MAX_VALUE / layout.pageTokens())
                     * layout.pageTokens();
         });
-        return sizing(footprint, available, Optional.of(tokens), Optional.empty())
-                .shape();
+        return whole(sizing(1, footprint, available, Optional.of(tokens), Optional.empty()));
     }
 
+    private PoolShape whole(PoolSizing sizing) {
+        PoolShape held = sizing.shape();
+        return new PoolShape(model.layout(), held.pages(), held.tails());
+    }
+
+    /** @param holders how many of the ranks share {@code availableBytes} */
     private PoolSizing sizing(
-            Footprint footprint, long availableBytes, Optional<Integer> tokens, Optional<Double> fraction) {
+            int holders,
+            Footprint footprint,
+            long availableBytes,
+            Optional<Integer> tokens,
+            Optional<Double> fraction) {
         return new PoolSizing(
-                model.layout(), contextLength, running(), footprint.weightBytes(), availableBytes, tokens, fraction);
+                model.layout().heldBy(holders, ranks()),
+                contextLength,
+                running(),
+                holders * footprint.weightBytes(),
+                availableBytes,
+                tokens,
+                fraction);
     }
 
     private int running() {

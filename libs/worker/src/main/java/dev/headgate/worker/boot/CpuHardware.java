@@ -9,16 +9,22 @@ import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.launch.TransportKind;
 import dev.headgate.protocol.cache.KvPool;
+import dev.headgate.protocol.cache.PoolMemory;
 import dev.headgate.protocol.cache.PoolShape;
-import dev.headgate.runtime.Device;
+import dev.headgate.runtime.Collectives;
+import dev.headgate.runtime.InProcessCollectives;
 import dev.headgate.runtime.cpu.CpuDevice;
 import dev.headgate.runtime.cpu.CpuMemory;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
 
 /** The host's cores and memory. */
 final class CpuHardware implements Hardware {
     private final String reason;
-    private final CpuDevice device;
+    private final List<Collectives> collectives;
+    private final List<CpuDevice> devices;
 
     /** @param reason why this worker has no GPU */
     CpuHardware(Settings settings, String reason) {
@@ -29,7 +35,10 @@ final class CpuHardware implements Hardware {
         this.reason = reason;
         // Before the compute threads are made, so that they inherit it.
         ThreadPriority.lower();
-        this.device = new CpuDevice(settings.get(Flags.THREADS));
+        this.collectives = InProcessCollectives.connect(settings.get(Flags.TP_SIZE));
+        int threads = Math.max(1, settings.get(Flags.THREADS) / collectives.size());
+        this.devices =
+                collectives.stream().map(end -> new CpuDevice(threads, end)).toList();
     }
 
     String reason() {
@@ -37,13 +46,18 @@ final class CpuHardware implements Hardware {
     }
 
     @Override
-    public Device device() {
-        return device;
+    public List<CpuDevice> devices() {
+        return devices;
+    }
+
+    @Override
+    public List<Collectives> collectives() {
+        return collectives;
     }
 
     @Override
     public Footprint footprint(Model model, Weights weights) {
-        return Footprint.onCpu(model, weights);
+        return Footprint.onCpu(model, weights, devices.size());
     }
 
     @Override
@@ -58,13 +72,26 @@ final class CpuHardware implements Hardware {
 
     @Override
     public Pool allocatePool(PoolShape shape, PoolExport export) {
-        CpuMemory memory =
-                export.share(shape.bytes()).map(CpuMemory::new).orElseGet(() -> device.allocate(shape.bytes()));
-        return new Pool(memory, new KvPool(shape, memory.hostView()));
+        long bytes = shape.ofRank(devices.size()).bytes();
+        int copies = devices.size() / shape.layout().partsAmong(devices.size());
+        Optional<MemorySegment> shared = export.share(shape.bytes());
+        // Only the first holder of each part is read from outside.
+        List<CpuMemory> memories = IntStream.range(0, devices.size())
+                .mapToObj(rank -> shared.filter(_ -> rank % copies == 0)
+                        .map(file -> new CpuMemory(file.asSlice(rank / copies * bytes, bytes)))
+                        .orElseGet(() -> devices.get(rank).allocate(bytes)))
+                .toList();
+        return new Pool(
+                memories,
+                KvPool.ofRanks(
+                        shape,
+                        memories.stream()
+                                .map(memory -> PoolMemory.of(memory.hostView()))
+                                .toList()));
     }
 
     @Override
     public MemorySegment allocateHostCache(long bytes) {
-        return device.allocate(bytes).hostView().fill((byte) 0);
+        return devices.getFirst().allocate(bytes).hostView().fill((byte) 0);
     }
 }

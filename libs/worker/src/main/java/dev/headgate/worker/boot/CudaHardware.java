@@ -10,7 +10,7 @@ import dev.headgate.launch.TransportKind;
 import dev.headgate.launch.Units;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
-import dev.headgate.runtime.Device;
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.cuda.Cuda;
 import dev.headgate.runtime.cuda.CudaDevice;
@@ -19,24 +19,36 @@ import dev.headgate.runtime.cuda.CudaMemory;
 import dev.headgate.runtime.cuda.NvidiaCuda;
 import dev.headgate.worker.transport.DevicePoolMemory;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.nio.file.Path;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 
-/** One GPU, or this worker's share of one. */
+/** A GPU for each rank, or this worker's share of each. */
 final class CudaHardware implements Hardware {
 
-    private final Cuda cuda;
+    private final List<Cuda> gpus;
     private final ElementType type;
-    private final CudaDevice device;
+    private final List<Collectives> collectives;
+    private final List<CudaDevice> devices;
 
-    CudaHardware(Settings settings, Cuda cuda, Consumer<CudaException> onFailure) {
+    CudaHardware(Settings settings, List<Cuda> gpus, Consumer<CudaException> onFailure) {
         if (settings.get(Flags.KV_TRANSPORT) == TransportKind.SHM) {
             throw new StartupException("--kv-transport shm needs pages in host memory; on a GPU use cuda-ipc or http2");
         }
 
-        this.cuda = cuda;
+        this.gpus = gpus;
         this.type = Blueprint.gpuType(settings);
-        this.device = new CudaDevice(cuda, type, settings.get(Flags.CUDA_GRAPH_MAX_BS), onFailure);
+        this.collectives = gpus.size() == 1
+                ? List.of(Collectives.alone())
+                : gpus.getFirst().connect(gpus);
+        this.devices = collectives.stream()
+                .map(end -> new CudaDevice(
+                        gpus.get(end.rank().index()), end, type, settings.get(Flags.CUDA_GRAPH_MAX_BS), onFailure))
+                .toList();
     }
 
     /** Compiled kernels are kept in the user's cache folder. */
@@ -47,13 +59,18 @@ final class CudaHardware implements Hardware {
     }
 
     @Override
-    public Device device() {
-        return device;
+    public List<CudaDevice> devices() {
+        return devices;
+    }
+
+    @Override
+    public List<Collectives> collectives() {
+        return collectives;
     }
 
     @Override
     public Footprint footprint(Model model, Weights weights) {
-        return Footprint.onGpu(model, weights, type);
+        return Footprint.onGpu(model, weights, devices.size(), type);
     }
 
     @Override
@@ -63,20 +80,37 @@ final class CudaHardware implements Hardware {
 
     @Override
     public PoolShape sizePool(Blueprint blueprint, Footprint footprint) {
-        return blueprint.poolOnGpu(footprint, cuda.card().name(), cuda.card().totalBytes(), cuda.freeBytes());
+        Cuda.Card smallest = Collections.min(
+                gpus.stream().map(Cuda::card).toList(), Comparator.comparingLong(Cuda.Card::totalBytes));
+        long free = gpus.stream().mapToLong(Cuda::freeBytes).min().orElseThrow();
+        return blueprint.poolOnGpu(footprint, smallest.name(), smallest.totalBytes(), free);
     }
 
     @Override
     public Pool allocatePool(PoolShape shape, PoolExport export) {
-        CudaMemory memory = device.allocate(shape.bytes());
-        export.publish(memory::export);
-        return new Pool(memory, new KvPool(shape, new DevicePoolMemory(memory)));
+        long bytes = shape.ofRank(devices.size()).bytes();
+        List<CudaMemory> memories =
+                devices.stream().map(device -> device.allocate(bytes)).toList();
+        int parts = shape.layout().partsAmong(devices.size());
+        export.publish(() -> {
+            ByteBuffer handles = ByteBuffer.allocate(parts * CudaMemory.EXPORTED_BYTES);
+            IntStream.range(0, parts)
+                    .forEach(part -> handles.put(
+                            memories.get(part * memories.size() / parts).export()));
+            return handles.array();
+        });
+        return new Pool(
+                memories,
+                KvPool.ofRanks(
+                        shape, memories.stream().map(DevicePoolMemory::new).toList()));
     }
 
     @Override
     public MemorySegment allocateHostCache(long bytes) {
         try {
-            return device.allocateHostCache(bytes);
+            MemorySegment pinned = devices.getFirst().allocateHostCache(bytes);
+            devices.forEach(device -> device.shareHostCache(pinned));
+            return pinned;
         } catch (CudaException e) {
             throw new StartupException(
                     "the host cache of " + Units.formatBytes(bytes) + " cannot be pinned: " + e.getMessage(), e);

@@ -5,15 +5,19 @@ import dev.headgate.engine.model.Model;
 import dev.headgate.engine.model.Weights;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.Device;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 
-/** A device, and the decisions that depend on its kind. */
+/** A device for each of a worker's ranks, and the decisions that depend on their kind. */
 sealed interface Hardware permits CpuHardware, CudaHardware {
-    /** One pool, as the kernels see it and as the cache and the hand-over do. */
-    record Pool(Device.Memory memory, KvPool blocks) {}
+    /** One pool, as each rank's kernels see it and as the cache and the hand-over do. */
+    record Pool(List<? extends Device.Memory> memories, KvPool blocks) {}
 
-    Device device();
+    List<? extends Device> devices();
+
+    List<Collectives> collectives();
 
     Footprint footprint(Model model, Weights weights);
 

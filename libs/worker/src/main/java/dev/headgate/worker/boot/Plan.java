@@ -19,7 +19,7 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What one worker needs for a model, and what a device would then hold.
+ * What one worker needs for a model, and what a device would then hold. Sizes are those on each GPU, or on the whole host.
  *
  * @param tails how many the pool has, each of {@code tailBytes}
  * @param refusal why a worker would not start, in which case it holds nothing
@@ -28,6 +28,7 @@ record Plan(
         String modelType,
         String device,
         long deviceBytes,
+        int tpSize,
         long weightBytes,
         long scratchBytes,
         BigDecimal kvBytesPerToken,
@@ -55,13 +56,14 @@ record Plan(
         Blueprint blueprint = Blueprint.read(settings);
         Model model = blueprint.model();
         Footprint footprint = gpu
-                ? Footprint.onGpu(model, Weights.dummy(), Blueprint.gpuType(settings))
-                : Footprint.onCpu(model, Weights.dummy());
+                ? Footprint.onGpu(model, Weights.dummy(), blueprint.ranks(), Blueprint.gpuType(settings))
+                : Footprint.onCpu(model, Weights.dummy(), blueprint.ranks());
         if (!gpu) {
             blueprint.requireNoGpu("this plan is for a CPU; give the GPU's --device-memory");
         }
 
-        CacheLayout layout = model.layout();
+        int holders = gpu ? 1 : blueprint.ranks();
+        CacheLayout layout = model.layout().heldBy(holders, blueprint.ranks());
         long poolTokens = 0;
         String refusal = null;
         try {
@@ -80,8 +82,11 @@ record Plan(
                 blueprint.config().modelType(),
                 gpu ? "cuda" : "cpu",
                 bytes,
-                footprint.weightBytes(),
-                blueprint.scratchBytes(footprint, gpu ? Blueprint.GPU_CHUNK_TOKENS : Blueprint.CPU_CHUNK_TOKENS),
+                blueprint.ranks(),
+                holders * footprint.weightBytes(),
+                holders
+                        * blueprint.scratchBytes(
+                                footprint, gpu ? Blueprint.GPU_CHUNK_TOKENS : Blueprint.CPU_CHUNK_TOKENS),
                 ratio(layout.blockBytes(Block.Kind.PAGE), layout.pageTokens()),
                 groups,
                 layout.pageTokens(),

@@ -48,6 +48,14 @@ public final class PlanCommand {
         Map<String, String> rows = new LinkedHashMap<>();
         rows.put("Model", plan.modelType());
         rows.put("Device", plan.device() + ", " + size(plan.deviceBytes()));
+        if (plan.tpSize() > 1) {
+            rows.put(
+                    "Ranks",
+                    plan.tpSize()
+                            + (plan.device().equals("cpu")
+                                    ? "; sizes are for all together"
+                                    : "; sizes are for each GPU"));
+        }
         rows.put("Weights", size(plan.weightBytes()));
         rows.put("Step scratch", size(plan.scratchBytes()));
         rows.put("KV cache", number(plan.kvBytesPerToken()) + " bytes per token");

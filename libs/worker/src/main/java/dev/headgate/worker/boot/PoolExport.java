@@ -29,7 +29,9 @@ final class PoolExport implements AutoCloseable {
         this.folder = settings.get(Flags.SHM_DIR);
         this.transport = settings.get(Flags.KV_TRANSPORT);
         this.epoch = identity.epoch();
-        this.wanted = identity.role() == LoadReport.Role.PREFILL && transport != TransportKind.HTTP2;
+        this.wanted = identity.role() == LoadReport.Role.PREFILL
+                && transport != TransportKind.HTTP2
+                && transport != TransportKind.UCX;
     }
 
     boolean shared() {
@@ -48,7 +50,7 @@ final class PoolExport implements AutoCloseable {
         return Optional.ofNullable(file).map(SharedPoolFile::memory);
     }
 
-    /** For a pool on a GPU, the file holds only its handle. */
+    /** For a pool on a GPU, the file holds only the handles of its parts. */
     void publish(Supplier<byte[]> handle) {
         if (wanted) {
             try {

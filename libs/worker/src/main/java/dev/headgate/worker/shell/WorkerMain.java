@@ -2,10 +2,10 @@ package dev.headgate.worker.shell;
 
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
+import dev.headgate.launch.Ports;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import io.quarkus.runtime.Quarkus;
-import java.net.InetSocketAddress;
 
 /** The body of both workers' {@code main}. */
 public final class WorkerMain {
@@ -14,7 +14,7 @@ public final class WorkerMain {
     public static void run(Role role, String[] args) {
         Settings settings = Launch.prepare(role, args);
         String host = settings.get(Flags.HOST);
-        if (settings.get(Flags.CLUSTER_SECRET).isEmpty() && !isLoopback(host)) {
+        if (settings.get(Flags.CLUSTER_SECRET).isEmpty() && !Ports.isLoopback(host)) {
             Launch.fail(
                     role,
                     "--host " + host + " lets other machines reach this worker, so it needs a cluster secret; set "
@@ -22,10 +22,5 @@ public final class WorkerMain {
             System.exit(Launch.EXIT_REFUSED);
         }
         Quarkus.run();
-    }
-
-    private static boolean isLoopback(String host) {
-        var address = new InetSocketAddress(host, 0);
-        return !address.isUnresolved() && address.getAddress().isLoopbackAddress();
     }
 }

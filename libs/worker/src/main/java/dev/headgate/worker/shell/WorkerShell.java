@@ -81,8 +81,9 @@ public final class WorkerShell {
         return loop;
     }
 
-    public ClusterSecret secret() {
-        return secret;
+    /** With connections of its own. */
+    public Http2Network newNetwork() {
+        return new Http2Network(loop, secret, settings.get(Flags.CLUSTER_CA));
     }
 
     /** Lets the other side of a room read the blocks that this worker keeps pinned for it. */
@@ -139,15 +140,21 @@ public final class WorkerShell {
             Launch.fail(role, String.valueOf(e.getMessage()));
             exit(Launch.EXIT_REFUSED);
         } catch (Throwable e) {
-            LOG.error("The engine failed", e);
-            exit(1);
+            fail("The engine failed", e);
         }
     }
 
     /** While loading, the same failure reaches the engine's thread, and is reported there in one line. */
     private void onDeviceFailure(RuntimeException failure) {
         if (worker.backend().isPresent()) {
-            LOG.error("The device failed", failure);
+            fail("The device failed", failure);
+        }
+    }
+
+    /** One fault may surface on several threads and ranks. Only the first is logged. */
+    private synchronized void fail(String what, Throwable cause) {
+        if (!failed) {
+            LOG.error(what, cause);
             exit(1);
         }
     }

@@ -1,6 +1,11 @@
 package dev.headgate.worker.transport;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.cache.PoolMemory;
+import dev.headgate.protocol.cache.RankMemory;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Peer;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.transport.Destination;
@@ -16,6 +21,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
@@ -23,31 +29,30 @@ import org.jboss.logging.Logger;
 
 /**
  * Reads straight from the GPU pool of a prefill worker on this host, which takes no part in the copy. That worker's
- * {@link SharedPoolFile} holds the handle of its pool in place of the pages. Used on the loop.
+ * {@link SharedPoolFile} holds a handle for each part of its pool in place of the pages. Used on the loop.
  */
 final class CudaIpcTransport implements KvTransport {
     private static final Logger LOG = Logger.getLogger(CudaIpcTransport.class);
     private static final Duration RETRY_INTERVAL = Duration.ofMinutes(1);
     private static final Duration SWEEP_INTERVAL = Duration.ofSeconds(1);
-    private static final int MAX_HANDLE_BYTES = 256;
 
     private final Loop loop;
     private final Path folder;
-    private final CudaMemory pool;
+    private final List<RankMemory> parts;
 
     /** Opening a pool takes far longer than reading a page, so it stays open from room to room. */
     private final Map<Path, Mapping> mappings = new HashMap<>();
 
     private final Map<Path, String> unreachable = new HashMap<>();
 
-    CudaIpcTransport(Loop loop, Path folder, CudaMemory pool) {
+    CudaIpcTransport(Loop loop, Path folder, PoolMemory pool) {
         this.loop = loop;
         this.folder = folder;
-        this.pool = pool;
+        this.parts = pool.parts();
     }
 
     @Override
-    public Reader open(Peer prefill, String room) throws IOException {
+    public Reader open(Peer prefill, String room, Exposure exposure) throws IOException {
         Path file = SharedPoolFile.path(folder, prefill.epoch());
         if (unreachable.containsKey(file)) {
             throw new IOException(unreachable.get(file));
@@ -55,7 +60,7 @@ final class CudaIpcTransport implements KvTransport {
         Mapping mapping = mappings.get(file);
         if (mapping == null) {
             try (InputStream handle = Files.newInputStream(file)) {
-                mapping = new Mapping(file, pool.openPeer(handle.readNBytes(MAX_HANDLE_BYTES)));
+                mapping = new Mapping(file, exposure, openPeers(handle, exposure.parts()));
             } catch (NoSuchFileException e) {
                 throw new IOException(prefill.url() + " has no pool in " + folder, e);
             } catch (CudaException e) {
@@ -72,14 +77,39 @@ final class CudaIpcTransport implements KvTransport {
         return mapping;
     }
 
+    /** A part of prefill's pool, as one of our GPUs sees it. */
+    private record Pair(int theirs, RankMemory ours) {}
+
+    /** Only where the two parts share heads, since the driver maps a pool for each GPU separately. */
+    private Map<Pair, CudaMemory.Peer> openPeers(InputStream handles, int theirParts) throws IOException {
+        Map<Pair, CudaMemory.Peer> peers = new HashMap<>();
+        try {
+            for (int theirs = 0; theirs < theirParts; theirs++) {
+                byte[] handle = handles.readNBytes(CudaMemory.EXPORTED_BYTES);
+                int end = Math.ceilDiv((theirs + 1) * parts.size(), theirParts);
+                for (RankMemory ours : parts.subList(theirs * parts.size() / theirParts, end)) {
+                    peers.put(
+                            new Pair(theirs, ours),
+                            ((DevicePoolMemory) ours).device().openPeer(handle));
+                }
+            }
+            return peers;
+        } catch (IOException | CudaException e) {
+            peers.values().forEach(CudaMemory.Peer::close);
+            throw e;
+        }
+    }
+
     private final class Mapping implements Reader {
         private final Path file;
-        private final CudaMemory.Peer peer;
+        private final Exposure exposure;
+        private final Map<Pair, CudaMemory.Peer> peers;
         private int readers;
 
-        Mapping(Path file, CudaMemory.Peer peer) {
+        Mapping(Path file, Exposure exposure, Map<Pair, CudaMemory.Peer> peers) {
             this.file = file;
-            this.peer = peer;
+            this.exposure = exposure;
+            this.peers = peers;
         }
 
         @Override
@@ -89,8 +119,17 @@ final class CudaIpcTransport implements KvTransport {
 
         @Override
         public CompletionStage<?> read(Block block, Destination destination) {
-            return CompletableFuture.runAsync(
-                    () -> peer.read(block.offset(), destination.offset(), destination.bytes()), destination.copier());
+            return destination.fillInRuns(
+                    block,
+                    exposure,
+                    run -> CompletableFuture.runAsync(
+                            () -> requireNonNull(peers.get(
+                                            new Pair(run.part(), run.to().memory())))
+                                    .read(
+                                            run.offset(),
+                                            run.to().offset(),
+                                            run.to().bytes()),
+                            destination.copier()));
         }
 
         @Override
@@ -105,7 +144,7 @@ final class CudaIpcTransport implements KvTransport {
                 loop.schedule(SWEEP_INTERVAL, this::closeIfOrphaned);
             } else {
                 mappings.remove(file);
-                peer.close();
+                peers.values().forEach(CudaMemory.Peer::close);
             }
         }
     }

@@ -1,24 +1,16 @@
 package dev.headgate.worker.transport;
 
-import dev.headgate.protocol.cache.PoolMemory;
+import dev.headgate.protocol.cache.RankMemory;
+import dev.headgate.protocol.cache.Staging;
 import dev.headgate.runtime.cuda.CudaMemory;
 import java.lang.foreign.MemorySegment;
-import java.util.ArrayList;
-import java.util.Collections;
-import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
 
 /** A pool on a GPU. What the host transports carry is staged through the device's pinned buffers. */
-public final class DevicePoolMemory implements PoolMemory {
-    /** A page can be megabytes, and every room may be reading several. This many are on their way at once. */
-    private static final int TURNS = 8;
-
+public final class DevicePoolMemory implements RankMemory {
     private final CudaMemory device;
-    private final List<CompletionStage<?>> lastInTurn =
-            new ArrayList<>(Collections.nCopies(TURNS, CompletableFuture.completedFuture(null)));
-    private int nextTurn;
+    private final Staging staging = new Staging();
 
     public DevicePoolMemory(CudaMemory device) {
         this.device = device;
@@ -26,6 +18,31 @@ public final class DevicePoolMemory implements PoolMemory {
 
     CudaMemory device() {
         return device;
+    }
+
+    @Override
+    public long address() {
+        return device.address();
+    }
+
+    @Override
+    public long bytes() {
+        return device.bytes();
+    }
+
+    @Override
+    public boolean onGpu() {
+        return true;
+    }
+
+    @Override
+    public void bindThread() {
+        device.bindThread();
+    }
+
+    @Override
+    public void copyFrom(RankMemory other, long offset, long bytes) {
+        device.copyFrom(((DevicePoolMemory) other).device, offset, bytes);
     }
 
     @Override
@@ -40,7 +57,7 @@ public final class DevicePoolMemory implements PoolMemory {
 
     @Override
     public MemorySegment read(long offset, long bytes) {
-        MemorySegment host = buffer(bytes);
+        MemorySegment host = Staging.buffer(bytes);
         save(offset, host);
         return host;
     }
@@ -56,22 +73,7 @@ public final class DevicePoolMemory implements PoolMemory {
     }
 
     @Override
-    public synchronized CompletionStage<?> write(long offset, long bytes, Source source, Executor copier) {
-        CompletionStage<?> written = lastInTurn
-                .get(nextTurn)
-                .handle((_, _) -> bytes)
-                .thenComposeAsync(
-                        size -> {
-                            MemorySegment host = buffer(size);
-                            return source.fill(host).thenRunAsync(() -> restore(offset, host), copier);
-                        },
-                        copier);
-        lastInTurn.set(nextTurn, written);
-        nextTurn = (nextTurn + 1) % TURNS;
-        return written;
-    }
-
-    private static MemorySegment buffer(long bytes) {
-        return MemorySegment.ofArray(new byte[Math.toIntExact(bytes)]);
+    public CompletionStage<?> write(long offset, long bytes, Source source, Executor copier) {
+        return staging.write(bytes, source, host -> restore(offset, host), copier);
     }
 }

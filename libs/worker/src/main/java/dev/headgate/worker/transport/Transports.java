@@ -1,9 +1,11 @@
 package dev.headgate.worker.transport;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Settings;
-import dev.headgate.protocol.http.ClusterSecret;
-import dev.headgate.protocol.http.VertxLoop;
+import dev.headgate.protocol.cache.PoolMemory;
+import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Peer;
 import dev.headgate.protocol.transport.Http2Transport;
 import dev.headgate.protocol.transport.KvTransport;
@@ -18,12 +20,15 @@ import org.jspecify.annotations.Nullable;
 public final class Transports {
     private Transports() {}
 
-    public static KvTransport of(Settings settings, Worker worker, VertxLoop loop, ClusterSecret secret) {
+    public static KvTransport of(Settings settings, Worker worker, Http2Transport http2) {
         KvTransport sameHost = new SameHost(worker, settings.get(Flags.SHM_DIR));
         return switch (settings.get(Flags.KV_TRANSPORT)) {
             case SHM, CUDA_IPC -> sameHost;
-            case HTTP2 -> new Http2Transport(loop, secret);
-            case AUTO -> sameHost.orElse(new Http2Transport(loop, secret));
+            case UCX ->
+                (prefill, room, exposure) ->
+                        requireNonNull(worker.backend().orElseThrow().ucx()).open(prefill, room, exposure);
+            case HTTP2 -> http2;
+            case AUTO -> sameHost.orElse(http2);
         };
     }
 
@@ -39,13 +44,14 @@ public final class Transports {
         }
 
         @Override
-        public Reader open(Peer prefill, String room) throws IOException {
+        public Reader open(Peer prefill, String room, Exposure exposure) throws IOException {
             if (chosen == null) {
-                chosen = worker.backend().orElseThrow().pool().memory() instanceof DevicePoolMemory onDevice
-                        ? new CudaIpcTransport(worker.loop(), folder, onDevice.device())
+                PoolMemory pool = worker.backend().orElseThrow().pool().memory();
+                chosen = pool.parts().getFirst().onGpu()
+                        ? new CudaIpcTransport(worker.loop(), folder, pool)
                         : new ShmTransport(folder, worker.background());
             }
-            return chosen.open(prefill, room);
+            return chosen.open(prefill, room, exposure);
         }
     }
 }

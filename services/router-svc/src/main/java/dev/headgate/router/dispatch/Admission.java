@@ -30,13 +30,17 @@ final class Admission {
         this.nextProbeNanos = nowNanos;
     }
 
-    /** @param idle whether it can start now, with no other prompt before it */
-    Optional<Ending.Failed> onArrival(Request request, Forecast.Estimate estimate, boolean idle, long nowNanos) {
+    /**
+     * @param idle whether it can start now, with no other prompt before it
+     * @param routers how many share the workers; each is taken to see the same mix of tenants
+     */
+    Optional<Ending.Failed> onArrival(
+            Request request, Forecast.Estimate estimate, boolean idle, int routers, long nowNanos) {
         Deadline deadline = request.deadline;
         if (estimate.own() > deadline.firstToken()) {
             return idle && takeProbe(nowNanos) ? Optional.empty() : Optional.of(unreachable(request, estimate.own()));
         }
-        demand.offer(request.tenant(), estimate.clusterSeconds(), nowNanos);
+        demand.offer(request.tenant(), routers * estimate.clusterSeconds(), nowNanos);
         longestRecentPrefill = Math.max(estimate.own(), longestRecentPrefill * LONGEST_KEPT_PER_ARRIVAL);
         if (idle) {
             return Optional.empty();
@@ -57,6 +61,10 @@ final class Admission {
                                 + " deadline of %.1f s.",
                         queued, request.allowance(estimate.own())),
                 retryAfter(excess, queued)));
+    }
+
+    boolean isCrowdedOut(Tenant tenant, long nowNanos) {
+        return demand.isCrowdedOut(tenant, nowNanos);
     }
 
     /** Whether a request without a token will be late even if the forecast is pessimistic. */

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 final class Attempt {
     interface Listener {
         /** The prompt came further, so its worker has less to do. */
-        void onProgress();
+        void onProgress(Attempt attempt);
 
         void onToken(Attempt attempt);
 
@@ -153,7 +153,7 @@ final class Attempt {
                 case Progress latest -> {
                     advance(latest, loop.nanoTime());
                     enterUnlessPreempted(Phase.PREFILL, inRoom ? placement.prefill() : placement.decode());
-                    listener.onProgress();
+                    listener.onProgress(Attempt.this);
                 }
                 case Token token -> {
                     tokens++;

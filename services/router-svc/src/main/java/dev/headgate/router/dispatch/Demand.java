@@ -32,6 +32,22 @@ final class Demand {
                         !entry.getKey().equals(tenant) && entry.getValue().at(nowNanos) < NEGLIGIBLE);
     }
 
+    /** Whether it asks for no more than its share, while another tenant asks for more than its own. */
+    boolean isCrowdedOut(Tenant tenant, long nowNanos) {
+        return !exceedsShare(tenant, nowNanos)
+                && rates.keySet().stream().anyMatch(other -> exceedsShare(other, nowNanos));
+    }
+
+    private boolean exceedsShare(Tenant tenant, long nowNanos) {
+        Rate rate = rates.get(tenant);
+        return rate != null
+                && rate.at(nowNanos)
+                        > tenant.weight()
+                                / rates.keySet().stream()
+                                        .mapToDouble(Tenant::weight)
+                                        .sum();
+    }
+
     /** The part of the cluster's time that this tenant can count on. */
     double shareLeftFor(Tenant tenant, long nowNanos) {
         double peerWeight = rates.keySet().stream()

@@ -55,23 +55,28 @@ public final class Dispatcher implements Generator {
     private final Ledger ledger;
     private final Placer placer;
     private final Gate gate;
+    private final Claims claims;
     private boolean sweepScheduled;
+    /** Other routers have work on the workers, so the backlog changes even while this one has none. */
+    private boolean othersBusy;
+
     private long lastDecodeNanos;
     private volatile int queuedRequests;
     private volatile int runningRequests;
     private volatile boolean draining;
 
-    /** @param random for the jitter of retry times */
+    /** @param random for the router's name among others, and the jitter of retry times */
     public Dispatcher(Loop loop, Network network, Policy policy, RandomGenerator random, Consumer<Outcome> outcomes) {
         this.loop = loop;
         this.network = network;
         this.policy = policy;
         this.outcomes = outcomes;
         this.census = new Census(loop, policy);
-        this.fleet = new Fleet(loop, network, events);
+        this.fleet = new Fleet(random.nextLong(), loop, network, events);
         this.ledger = new Ledger(fleet, policy.maxRunningRequests());
         this.placer = new Placer(ledger, policy.roundRobin());
         this.gate = new Gate(loop, policy, queue, ledger, outputs, random, this::end);
+        this.claims = new Claims(loop, fleet, ledger, queue, outputs);
     }
 
     public Fleet fleet() {
@@ -180,12 +185,15 @@ public final class Dispatcher implements Generator {
             }
             launch(queue.first(), placement);
         }
+        if (queue.isEmpty()) {
+            claims.onQueueEmpty();
+        }
         census.holds.set(queue.isEmpty() ? Diagnosis.HEALTHY : placer.obstacle(queue.first()), loop.nanoTime());
         queuedRequests = queue.size();
         runningRequests = active.size() - queue.size();
         if (active.isEmpty() && draining) {
             drained.complete(null);
-        } else if (!active.isEmpty() && !sweepScheduled) {
+        } else if ((!active.isEmpty() || othersBusy) && !sweepScheduled) {
             sweepScheduled = true;
             loop.schedule(SWEEP_INTERVAL, this::sweep);
         }
@@ -197,6 +205,7 @@ public final class Dispatcher implements Generator {
         placement.workers().forEach(WorkerLink::attempted);
         request.attempt = new Attempt(request, placement, loop, network, events);
         ledger.add(request.attempt);
+        claims.renew(placement.workers());
     }
 
     private void sweep() {
@@ -204,9 +213,16 @@ public final class Dispatcher implements Generator {
         if (ledger.decoders().isEmpty() && loop.nanoTime() - lastDecodeNanos > OUTAGE_PATIENCE.toNanos()) {
             queue.forEach(request -> end(request, NO_WORKER));
         }
+        othersBusy = fleet.workers().stream().anyMatch(Dispatcher::busyForOthers);
         gate.review(active);
         dispatch();
+        claims.renewAll(gate.queuedSeconds());
         census.take(active);
+    }
+
+    private static boolean busyForOthers(WorkerLink worker) {
+        return worker.state() == LoadReport.State.READY
+                && worker.rivals().claim().promptTokens() > 0;
     }
 
     /** @param lender the prefill worker, if it was the hand-over that failed */
@@ -256,14 +272,16 @@ public final class Dispatcher implements Generator {
         } else {
             attempt.close();
             ledger.remove(attempt);
+            claims.renew(attempt.placement.workers());
             request.attempt = null;
         }
     }
 
     private final class Events implements Attempt.Listener, WorkerLink.Listener {
         @Override
-        public void onProgress() {
+        public void onProgress(Attempt attempt) {
             dispatch();
+            claims.renew(List.of(attempt.placement.promptWorker()));
         }
 
         @Override
@@ -330,11 +348,15 @@ public final class Dispatcher implements Generator {
 
         @Override
         public void onReport(WorkerLink worker) {
+            othersBusy |= busyForOthers(worker);
             if (worker.role() == LoadReport.Role.DECODE && worker.state() == LoadReport.State.READY) {
                 lastDecodeNanos = loop.nanoTime();
                 ledger.on(worker).forEach(Attempt::onDecodeReport);
             }
-            dispatch();
+            // A large fleet sends thousands of reports a second. The sweep catches what this test misses.
+            if (queue.isEmpty() || placer.mightPlace(queue.first())) {
+                dispatch();
+            }
         }
 
         @Override

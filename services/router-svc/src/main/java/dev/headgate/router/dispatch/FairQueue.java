@@ -80,6 +80,14 @@ final class FairQueue implements Iterable<Request> {
         return order.getLast().request();
     }
 
+    /** With their seniority, youngest first. */
+    double[] ages(long nowNanos) {
+        return order.stream()
+                .mapToDouble(place -> place.request().age(nowNanos) + place.request().seniority)
+                .sorted()
+                .toArray();
+    }
+
     int size() {
         return order.size();
     }

@@ -1,6 +1,7 @@
 package dev.headgate.router.dispatch;
 
 import dev.headgate.protocol.cache.Reuse;
+import dev.headgate.protocol.message.Claim;
 import dev.headgate.router.fleet.WorkerLink;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -14,6 +15,9 @@ import java.util.Set;
 /**
  * Plays the queue forward. A request starts once a worker is free for its prompt and decode has room at that moment;
  * it then holds that room until its output is expected to end. Times are seconds from now.
+ *
+ * <p>Workers give the turn to the router whose queue has the oldest request. So the request in a given place goes after
+ * what other routers have waiting that is older than this router's request of that rank by age.
  */
 final class Forecast {
     /**
@@ -25,6 +29,10 @@ final class Forecast {
     record Estimate(double queued, double own, double tenantBacklog, double clusterSeconds) {
         double firstToken() {
             return queued + own;
+        }
+
+        Estimate delayed(double seconds) {
+            return new Estimate(queued + seconds, own, tenantBacklog + seconds, clusterSeconds);
         }
 
         /** For a request that starts now, on a worker with so much to do first. */
@@ -59,6 +67,14 @@ final class Forecast {
     /** The part of a request's pages that it does not share with others, as seen among those running. */
     private final double unshared;
 
+    private final Claim.Queued rivalsQueued;
+    /** Of this router's queue, youngest first; empty if no rival has one. */
+    private final double[] ages;
+
+    private int booked;
+    private double bookedPrefill;
+    private double bookedStreams;
+    private double bookedTokens;
     private double tokensHeld;
     private double clock;
 
@@ -66,7 +82,7 @@ final class Forecast {
     private double roomSeconds;
 
     /** At least one decode worker must be ready. */
-    Forecast(Ledger ledger, OutputLengths outputs, long nowNanos) {
+    Forecast(Ledger ledger, FairQueue queue, OutputLengths outputs, long nowNanos) {
         this.outputs = outputs;
         this.decoders = ledger.decoders();
         this.streamCapacity = decoders.stream().mapToLong(ledger::maxRunning).sum();
@@ -74,25 +90,36 @@ final class Forecast {
         this.unshared = (decoders.stream().mapToLong(ledger::pagesTaken).sum() + 1.0)
                 / (decoders.stream().mapToLong(ledger::pagesBooked).sum() + 1.0);
         List<WorkerLink> promptWorkers = ledger.promptWorkers();
+        Claim.Queued queued = Claim.Queued.NONE;
         for (WorkerLink worker : promptWorkers) {
             lanes.add(new Lane(worker, ledger.pendingSeconds(worker, nowNanos)));
+            queued = queued.plus(worker.rivalsQueued());
         }
+        this.rivalsQueued = new Claim.Queued(queued.seconds() / lanes.size(), queued.oldestAge(), queued.meanAge());
+        this.ages = queued.any() ? queue.ages(nowNanos) : new double[0];
         for (WorkerLink decode : decoders) {
             if (!promptWorkers.contains(decode)) {
                 localLanes.add(new Lane(decode, ledger.pendingSeconds(decode, nowNanos)));
             }
             holdRunning(ledger, decode, nowNanos);
+            holdRivals(decode);
+        }
+    }
+
+    /** Their ends are taken to be spread evenly around the mean. */
+    private void holdRivals(WorkerLink decode) {
+        Claim claim = decode.rivals().claim();
+        int count = claim.requests();
+        for (int i = 1; i <= count; i++) {
+            hold(new Stream(
+                    2.0 * i / (count + 1) * claim.streamSeconds() / count,
+                    unshared * claim.pages() * decode.capacity().pageTokens() / count));
         }
     }
 
     private void holdRunning(Ledger ledger, WorkerLink decode, long nowNanos) {
         Set<Attempt> running = ledger.on(decode);
-        double secondsPerToken = decode.cost()
-                .decodeSeconds(
-                        running.size(),
-                        running.stream()
-                                .mapToDouble(attempt -> attempt.request.knownTokens())
-                                .sum());
+        double secondsPerToken = ledger.secondsPerToken(decode);
         Map<WorkerLink, Double> pending = new HashMap<>();
         for (Attempt attempt : running) {
             double firstTokenAt = attempt.pendingTokens() == 0
@@ -105,7 +132,12 @@ final class Forecast {
 
     /** How long a request that came after all those booked would wait for prefill. */
     double backlog() {
-        return Math.max(clock, firstFree(lanes));
+        return Math.max(clock, firstFree(lanes)) + rivalsQueued.seconds();
+    }
+
+    /** For how long those booked so far take up whichever is scarcest: prefill, decode's streams, or its pages. */
+    double bookedSeconds() {
+        return Math.max(bookedPrefill, Math.max(bookedStreams / streamCapacity, bookedTokens / tokenCapacity));
     }
 
     /** What those booked so far mostly wait for. */
@@ -130,7 +162,7 @@ final class Forecast {
         lane.freeAt = start + computing;
 
         double count = decoders.size();
-        hold(
+        Stream stream = hold(
                 request,
                 start + own,
                 decode.cost()
@@ -138,7 +170,12 @@ final class Forecast {
                                 1 + streams.size() / count, request.knownTokens() + tokensHeld / unshared / count));
         double clusterSeconds = computing / choice.size();
         double tenantBacklog = tenantBacklogs.merge(request.tenant(), clusterSeconds, Double::sum) - clusterSeconds;
-        return new Estimate(start, own, tenantBacklog, clusterSeconds);
+        bookedPrefill += clusterSeconds;
+        bookedStreams += stream.endsAt() - start;
+        bookedTokens += (stream.endsAt() - start) * stream.tokens();
+        booked++;
+        double rivals = booked > ages.length ? 0 : rivalsQueued.secondsOlderThan(ages[ages.length - booked]);
+        return new Estimate(start + rivals, own, tenantBacklog + rivals, clusterSeconds);
     }
 
     private static double firstFree(List<Lane> choice) {
@@ -170,8 +207,13 @@ final class Forecast {
         }
     }
 
-    private void hold(Request request, double firstTokenAt, double secondsPerToken) {
+    private Stream hold(Request request, double firstTokenAt, double secondsPerToken) {
         var stream = new Stream(firstTokenAt + outputs.remaining(request) * secondsPerToken, footprint(request));
+        hold(stream);
+        return stream;
+    }
+
+    private void hold(Stream stream) {
         streams.add(stream);
         tokensHeld += stream.tokens();
     }

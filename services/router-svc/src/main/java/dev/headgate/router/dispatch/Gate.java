@@ -2,9 +2,12 @@ package dev.headgate.router.dispatch;
 
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.fleet.WorkerLink;
+import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Queue;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
@@ -15,6 +18,11 @@ final class Gate {
         void refuse(Request request, Ending.Failed refusal);
     }
 
+    /** How long another router's admissions can stay unknown here: its sweep, then the worker's report. */
+    private static final Duration NEWS_DELAY = Duration.ofMillis(250);
+
+    private record Admitted(long nanos, double clusterSeconds) {}
+
     private final Loop loop;
     private final Policy policy;
     private final FairQueue queue;
@@ -22,6 +30,8 @@ final class Gate {
     private final OutputLengths outputs;
     private final Admission admission;
     private final Refuser refuser;
+    private final Queue<Admitted> lately = new ArrayDeque<>();
+    private double queuedSeconds;
     private volatile double backlogSeconds;
 
     Gate(
@@ -46,6 +56,11 @@ final class Gate {
         return backlogSeconds;
     }
 
+    /** For how long the queue will keep the cluster busy, as of the last review. */
+    double queuedSeconds() {
+        return queuedSeconds;
+    }
+
     /**
      * Admits or refuses a request that has just taken its place in the queue.
      *
@@ -53,17 +68,29 @@ final class Gate {
      */
     void judge(Request request, @Nullable Placement placement) {
         long now = loop.nanoTime();
+        if (rivals() > 0 && admission.isCrowdedOut(request.tenant(), now)) {
+            // It passes the flood in this router's queue, and must not wait for the same flood in another's.
+            request.seniority = ledger.promptWorkers().stream()
+                    .mapToDouble(worker -> worker.rivalsQueued().oldestAge())
+                    .max()
+                    .orElse(0);
+        }
         Forecast.Estimate estimate = estimate(request, placement, now);
         request.predicted = Seconds.toDuration(request.age(now) + estimate.firstToken());
         if (policy.mode() != Policy.Mode.OFF) {
             boolean idle = placement != null && ledger.pendingTokens(placement.promptWorker()) == 0;
-            admission.onArrival(request, estimate, idle, now).ifPresent(refusal -> refuse(request, refusal));
+            admission
+                    .onArrival(request, estimate, idle, 1 + rivals(), now)
+                    .ifPresent(refusal -> refuse(request, refusal));
         }
         if (!request.ended && placement == null && queue.size() > policy.maxQueuedRequests()) {
             // The last in fair order goes, so that one tenant cannot fill the queue against the others.
             refuser.refuse(queue.last(), admission.queueFull(policy.maxQueuedRequests(), estimate.queued()));
         }
         request.admitted = !request.ended;
+        if (request.admitted && rivals() > 0) {
+            lately.add(new Admitted(now, estimate.clusterSeconds()));
+        }
         if (request.admitted && policy.mode() != Policy.Mode.OFF && Double.isFinite(request.deadline.firstToken())) {
             request.cutoff = loop.schedule(
                     Seconds.toDuration(Math.max(0, request.deadline.cutoff() - request.age(now))),
@@ -72,7 +99,7 @@ final class Gate {
     }
 
     private Forecast.Estimate estimate(Request request, @Nullable Placement placement, long now) {
-        var forecast = new Forecast(ledger, outputs, now);
+        var forecast = new Forecast(ledger, queue, outputs, now);
         int before = ledger.promptWorkers().stream()
                 .mapToInt(worker -> ledger.promptsOn(worker).size())
                 .sum();
@@ -83,7 +110,7 @@ final class Gate {
             forecast.book(ahead);
             before++;
         }
-        Forecast.Estimate estimate = forecast.book(request);
+        Forecast.Estimate estimate = forecast.book(request).delayed(unheardSeconds(now));
         if (placement != null) {
             WorkerLink worker = placement.promptWorker();
             estimate = estimate.placed(
@@ -95,6 +122,21 @@ final class Gate {
         // A burst must show at once, and not only at the next review.
         backlogSeconds = Math.max(backlogSeconds, estimate.queued());
         return estimate;
+    }
+
+    /** A burst reaches all routers at once, so each rival is taken to have just admitted as much as this one. */
+    private double unheardSeconds(long now) {
+        while (!lately.isEmpty() && now - lately.element().nanos() > NEWS_DELAY.toNanos()) {
+            lately.remove();
+        }
+        return rivals() * lately.stream().mapToDouble(Admitted::clusterSeconds).sum();
+    }
+
+    private int rivals() {
+        return ledger.decoders().stream()
+                .mapToInt(decode -> decode.rivals().routers())
+                .max()
+                .orElse(0);
     }
 
     /** The chunk that is running, and the prompts that are overtaking already. */
@@ -118,7 +160,7 @@ final class Gate {
                 refuseLate(request);
             }
         }
-        var forecast = new Forecast(ledger, outputs, now);
+        var forecast = new Forecast(ledger, queue, outputs, now);
         for (Request request : queue) {
             Forecast.Estimate estimate = forecast.book(request);
             request.expectedWait = estimate.queued();
@@ -133,6 +175,7 @@ final class Gate {
             }
         }
         backlogSeconds = forecast.backlog();
+        queuedSeconds = forecast.bookedSeconds();
     }
 
     private boolean isLate(Request request, double queued, double own) {

@@ -3,14 +3,17 @@ package dev.headgate.router.dispatch;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.router.fleet.Fleet;
 import dev.headgate.router.fleet.WorkerLink;
+import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Stream;
+import java.util.function.Predicate;
 
-/** What this router has placed on each worker, and what the workers have left. */
+/** What this router and its rivals have placed on each worker, and what the workers have left. */
 final class Ledger {
     private final Fleet fleet;
     private final int maxRunningRequests;
@@ -50,6 +53,7 @@ final class Ledger {
         lastTurns.remove(worker);
     }
 
+    /** This router's own. */
     Set<Attempt> on(WorkerLink worker) {
         return attempts.getOrDefault(worker, Set.of());
     }
@@ -60,23 +64,35 @@ final class Ledger {
 
     /** The prefill workers whose pages this decode worker can use. */
     List<WorkerLink> partnersOf(WorkerLink decode) {
-        return fleet.ready(LoadReport.Role.PREFILL).stream()
-                .filter(WorkerLink::permitted)
-                .filter(prefill -> prefill.capacity()
-                        .fingerprint()
-                        .equals(decode.capacity().fingerprint()))
-                .toList();
+        List<WorkerLink> compatible = fleet.compatibleWith(decode);
+        return compatible.stream().allMatch(WorkerLink::permitted)
+                ? compatible
+                : compatible.stream().filter(WorkerLink::permitted).toList();
+    }
+
+    /** The decode workers, in groups that have the same partners. */
+    Collection<List<WorkerLink>> alike(List<WorkerLink> decoders) {
+        List<List<WorkerLink>> groups = new ArrayList<>();
+        Map<List<WorkerLink>, List<WorkerLink>> byPartners = new IdentityHashMap<>();
+        for (WorkerLink decode : decoders) {
+            byPartners
+                    .computeIfAbsent(fleet.compatibleWith(decode), _ -> {
+                        groups.add(new ArrayList<>());
+                        return groups.getLast();
+                    })
+                    .add(decode);
+        }
+        return groups;
     }
 
     /** Those that compute prompts: the prefill workers, and each decode worker that has none. */
     List<WorkerLink> promptWorkers() {
-        return decoders().stream()
-                .flatMap(decode -> {
-                    List<WorkerLink> partners = partnersOf(decode);
-                    return partners.isEmpty() ? Stream.of(decode) : partners.stream();
-                })
-                .distinct()
-                .toList();
+        List<WorkerLink> workers = new ArrayList<>();
+        for (List<WorkerLink> group : alike(decoders())) {
+            List<WorkerLink> partners = partnersOf(group.getFirst());
+            workers.addAll(partners.isEmpty() ? group : partners);
+        }
+        return workers;
     }
 
     /** Whether decode will compute the prompt itself, since it lacks so little. */
@@ -84,7 +100,7 @@ final class Ledger {
         return request.knownTokens() - request.prospects.at(decode).tokens() <= decode.localPrefillTokens();
     }
 
-    /** The attempts whose prompts this worker has yet to finish. */
+    /** This router's attempts whose prompts this worker has yet to finish. */
     List<Attempt> promptsOn(WorkerLink worker) {
         return on(worker).stream()
                 .filter(attempt -> attempt.placement.promptWorker() == worker && attempt.pendingTokens() > 0)
@@ -92,11 +108,15 @@ final class Ledger {
     }
 
     long pendingTokens(WorkerLink worker) {
-        return promptsOn(worker).stream().mapToLong(Attempt::pendingTokens).sum();
+        long tokens = worker.rivals().claim().promptTokens();
+        for (Attempt attempt : on(worker)) {
+            tokens += attempt.placement.promptWorker() == worker ? attempt.pendingTokens() : 0;
+        }
+        return tokens;
     }
 
     double pendingSeconds(WorkerLink worker, long nowNanos) {
-        double seconds = 0;
+        double seconds = worker.rivals().claim().promptSeconds();
         double done = 0;
         for (Attempt attempt : promptsOn(worker)) {
             seconds += attempt.pendingSeconds();
@@ -105,13 +125,17 @@ final class Ledger {
         return seconds - done;
     }
 
+    int running(WorkerLink worker) {
+        return on(worker).size() + worker.rivals().claim().requests();
+    }
+
     int maxRunning(WorkerLink decode) {
         return Math.min(maxRunningRequests, decode.capacity().maxRunningRequests());
     }
 
     /** As the worker itself decides: any that it has preempted first, and a page for each running request to grow into. */
     boolean hasRoom(WorkerLink worker, Request request) {
-        int running = on(worker).size();
+        int running = running(worker);
         return running == 0
                 || (running < maxRunning(worker)
                         && worker.report().load().waitingRequests() == 0
@@ -120,18 +144,33 @@ final class Ledger {
     }
 
     long pagesBooked(WorkerLink decode) {
-        return on(decode).stream()
-                .mapToLong(attempt -> pages(decode, attempt.request))
-                .sum();
+        return decode.rivals().claim().pages() + ownPages(decode, _ -> true);
+    }
+
+    long ownPages(WorkerLink decode, Predicate<Attempt> counted) {
+        long pages = 0;
+        for (Attempt attempt : on(decode)) {
+            pages += counted.test(attempt) ? pages(decode, attempt.request) : 0;
+        }
+        return pages;
     }
 
     /** Our own sum counts a shared prefix once per request, and the worker's report lags; so the smaller is nearer. */
     long pagesTaken(WorkerLink decode) {
-        long reported = decode.report().load().pagesInUse();
-        for (Attempt attempt : on(decode)) {
-            reported += attempt.reported() ? 0 : pages(decode, attempt.request);
-        }
+        long reported = decode.report().load().pagesInUse()
+                + decode.rivals().claim().unreportedPages()
+                + ownPages(decode, attempt -> !attempt.reported());
         return Math.min(pagesBooked(decode), reported);
+    }
+
+    /** A decode step for all that it runs. */
+    double secondsPerToken(WorkerLink decode) {
+        double tokens =
+                (double) decode.rivals().claim().pages() * decode.capacity().pageTokens();
+        for (Attempt attempt : on(decode)) {
+            tokens += attempt.request.knownTokens();
+        }
+        return decode.cost().decodeSeconds(running(decode), tokens);
     }
 
     static int pages(WorkerLink worker, Request request) {

@@ -20,6 +20,9 @@ final class Placer {
 
     private static final double TIE_SECONDS = 0.005;
 
+    /** Trying every pair would take the square of the fleet. This many decode workers are tried for each merit. */
+    private static final int SHORTLIST = 2;
+
     private final Ledger ledger;
     private final boolean roundRobin;
 
@@ -33,7 +36,9 @@ final class Placer {
      * dry or can be overtaken. It may then go to a busier one that has its prefix, if that gives a token sooner.
      */
     Optional<Placement> place(Request request, long nowNanos) {
-        List<Placement> choices = choices(request);
+        List<Placement> choices = choices(request).stream()
+                .filter(choice -> !choice.promptWorker().rivals().first())
+                .toList();
         if (roundRobin) {
             choices = whoseTurn(choices);
         }
@@ -57,6 +62,17 @@ final class Placer {
                         .toList(),
                 request,
                 worker -> pending.computeIfAbsent(worker, _ -> ledger.pendingSeconds(worker, nowNanos)));
+    }
+
+    /** Whether {@link #place} is worth its cost for a request that has been waiting, short of overtaking. */
+    boolean mightPlace(Request request) {
+        return request.localOnly
+                || request.prospects
+                        .bestDecode()
+                        .filter(decode -> !Ledger.isShort(request, decode))
+                        .isEmpty()
+                || ledger.promptWorkers().stream()
+                        .anyMatch(worker -> !worker.rivals().first() && isFree(worker));
     }
 
     /** Why a request could not be placed. Decode counts as full only while that leaves prefill with nothing to do. */
@@ -91,11 +107,13 @@ final class Placer {
                     .filter(choice -> choice.reuse().tokens() >= soonest.reuse().tokens()
                             && firstToken.applyAsDouble(choice)
                                     <= (isNeglected(choice) ? Math.max(limit, safe) : limit))
-                    .min(Comparator.comparingInt((Placement choice) ->
-                                    ledger.on(choice.decode()).size())
+                    .min(Comparator.comparingInt((Placement choice) -> ledger.running(choice.decode()))
                             .thenComparingLong(this::pendingTokens)
                             .thenComparingInt(choice ->
                                     -request.prospects.at(choice.decode()).tokens())
+                            .thenComparing(
+                                    choice -> choice.promptWorker().rivals().favoured())
+                            .thenComparing(choice -> choice.decode().rivals().favoured())
                             .thenComparingLong(choice -> ledger.lastTurn(choice.promptWorker())));
         });
     }
@@ -108,7 +126,7 @@ final class Placer {
 
     /** The step that a decode worker must finish first. It grows with its streams, so a hot prefix spills from there too. */
     private double stepSeconds(WorkerLink decode) {
-        int streams = ledger.on(decode).size();
+        int streams = ledger.running(decode);
         double tokens =
                 (double) decode.report().load().pagesInUse() * decode.capacity().pageTokens();
         return streams == 0 ? 0 : decode.cost().decodeSeconds(streams, tokens);
@@ -126,7 +144,11 @@ final class Placer {
     }
 
     private boolean isFree(Placement choice) {
-        return pendingTokens(choice) <= choice.promptWorker().capacity().chunkTokens();
+        return isFree(choice.promptWorker());
+    }
+
+    private boolean isFree(WorkerLink worker) {
+        return ledger.pendingTokens(worker) <= worker.capacity().chunkTokens();
     }
 
     private boolean mayQueue(Placement choice) {
@@ -153,7 +175,26 @@ final class Placer {
         if (!decoders.isEmpty()) {
             request.prospects = Prospects.of(request, ledger);
         }
-        return decoders.stream().flatMap(decode -> choices(request, decode)).toList();
+        return shortlist(request, decoders).stream()
+                .flatMap(decode -> choices(request, decode))
+                .toList();
+    }
+
+    /** Of those with the same partners: the least busy, and those that hold most of the prompt. */
+    private List<WorkerLink> shortlist(Request request, List<WorkerLink> decoders) {
+        if (decoders.size() <= 2 * SHORTLIST) {
+            return decoders;
+        }
+        Comparator<WorkerLink> byLoad = Comparator.comparingInt(ledger::running)
+                .thenComparing(decode -> decode.rivals().favoured());
+        Comparator<WorkerLink> byCache =
+                Comparator.comparingInt(decode -> -request.prospects.at(decode).tokens());
+        return ledger.alike(decoders).stream()
+                .flatMap(group -> Stream.concat(
+                        group.stream().sorted(byLoad).limit(SHORTLIST),
+                        group.stream().sorted(byCache.thenComparing(byLoad)).limit(SHORTLIST)))
+                .distinct()
+                .toList();
     }
 
     private Stream<Placement> choices(Request request, WorkerLink decode) {
@@ -182,6 +223,10 @@ final class Placer {
 
     private boolean mayOvertake(Request request, Placement choice, long nowNanos) {
         WorkerLink worker = choice.promptWorker();
+        // The deadlines of other routers' prompts are not known here.
+        if (worker.rivals().claim().promptTokens() > 0) {
+            return false;
+        }
         long overtakingTokens = 0;
         long longestTokens = 0;
         long pages = Ledger.pages(worker, request);

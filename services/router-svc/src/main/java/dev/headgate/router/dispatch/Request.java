@@ -43,6 +43,9 @@ final class Request {
     /** While it is queued, the seconds until its prefill should begin. */
     double expectedWait;
 
+    /** Seconds that count as its age against other routers' requests, beyond those that it has waited. */
+    double seniority;
+
     int repeatedTokens;
 
     /** Of its prompt, so far. */

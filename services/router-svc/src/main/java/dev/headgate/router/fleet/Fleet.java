@@ -6,6 +6,8 @@ import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.net.Network;
 import java.net.URI;
+import java.util.Collection;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,25 +25,30 @@ public final class Fleet {
     /** Of all workers together, at 12 to 24 bytes each. A block beyond them is served, but not predicted. */
     private static final int MOST_MIRRORED_BLOCKS = 12_000_000;
 
+    private final long router;
     private final Loop loop;
     private final Network network;
     private final WorkerLink.Listener listener;
     private final Map<URI, WorkerLink> workers = new LinkedHashMap<>();
+    private final Map<URI, WorkerStatus> statuses = new LinkedHashMap<>();
+    private Roster roster = new Roster(List.of());
     private volatile List<WorkerStatus> snapshot = List.of();
 
-    public Fleet(Loop loop, Network network, WorkerLink.Listener dispatcher) {
+    /** @param router a random number, by which workers tell this router from others */
+    public Fleet(long router, Loop loop, Network network, WorkerLink.Listener dispatcher) {
+        this.router = router;
         this.loop = loop;
         this.network = network;
         this.listener = new WorkerLink.Listener() {
             @Override
             public void onReport(WorkerLink worker) {
-                publish();
+                publish(worker);
                 dispatcher.onReport(worker);
             }
 
             @Override
             public void onDown(WorkerLink worker) {
-                publish();
+                publish(worker);
                 dispatcher.onDown(worker);
             }
         };
@@ -52,7 +59,7 @@ public final class Fleet {
         WorkerLink known = workers.get(url);
         if (known != null) {
             boolean resumed = known.role() == role && known.setDrained(false);
-            publish();
+            publish(known);
             return resumed;
         }
         if (workers.size() >= MAX_WORKERS) {
@@ -61,6 +68,7 @@ public final class Fleet {
         var worker = new WorkerLink(
                 url,
                 role,
+                router,
                 loop,
                 network,
                 listener,
@@ -68,7 +76,7 @@ public final class Fleet {
                 new CacheMirror(() -> MOST_MIRRORED_BLOCKS / workers.size()));
         workers.put(url, worker);
         worker.connect();
-        publish();
+        publish(worker);
         return true;
     }
 
@@ -77,7 +85,7 @@ public final class Fleet {
         WorkerLink worker = workers.get(url);
         if (worker != null) {
             worker.setDrained(true);
-            publish();
+            publish(worker);
         }
         return worker != null;
     }
@@ -92,9 +100,21 @@ public final class Fleet {
     }
 
     public List<WorkerLink> ready(LoadReport.Role role) {
-        return workers.values().stream()
-                .filter(worker -> worker.role() == role && worker.state() == LoadReport.State.READY)
-                .toList();
+        return roster.ready(role);
+    }
+
+    /** The ready prefill workers with a decode worker's fingerprint. Equal decode workers get the same instance. */
+    public List<WorkerLink> compatibleWith(WorkerLink decode) {
+        return roster.compatibleWith(decode);
+    }
+
+    /** In any state. */
+    public Collection<WorkerLink> workers() {
+        return Collections.unmodifiableCollection(workers.values());
+    }
+
+    Map<URI, WorkerStatus> byUrl() {
+        return Collections.unmodifiableMap(statuses);
     }
 
     /** Any thread may ask. */
@@ -145,7 +165,14 @@ public final class Fleet {
         return Optional.empty();
     }
 
-    private void publish() {
-        snapshot = workers.values().stream().map(WorkerLink::status).toList();
+    private void publish(WorkerLink worker) {
+        WorkerStatus status = worker.status();
+        WorkerStatus before = worker.removed() ? statuses.remove(worker.url()) : statuses.put(worker.url(), status);
+        snapshot = List.copyOf(statuses.values());
+        if (before == null
+                || before.state() != status.state()
+                || !before.capacity().equals(status.capacity())) {
+            roster = new Roster(workers.values());
+        }
     }
 }

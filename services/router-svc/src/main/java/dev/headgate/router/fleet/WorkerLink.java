@@ -6,9 +6,11 @@ import static java.util.Objects.requireNonNullElse;
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.Tier;
+import dev.headgate.protocol.message.Claim;
 import dev.headgate.protocol.message.Cost;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Peer;
+import dev.headgate.protocol.message.Rivals;
 import dev.headgate.protocol.message.TierUse;
 import dev.headgate.protocol.message.ToWorker;
 import dev.headgate.protocol.net.Cancellable;
@@ -43,6 +45,7 @@ public final class WorkerLink {
 
     private final URI url;
     private final LoadReport.Role role;
+    private final long router;
     private final Loop loop;
     private final Network network;
     private final Listener listener;
@@ -57,10 +60,15 @@ public final class WorkerLink {
     private boolean drained;
     private boolean removed;
     private Cancellable connection = () -> {};
+    private @Nullable Channel<LoadReport, ToWorker> reports;
+    private long reportNanos;
+    private Claim claimed = Claim.NONE;
+    private long claimedNanos;
 
     WorkerLink(
             URI url,
             LoadReport.Role role,
+            long router,
             Loop loop,
             Network network,
             Listener listener,
@@ -70,6 +78,7 @@ public final class WorkerLink {
         this.vetting = vetting;
         this.url = url;
         this.role = role;
+        this.router = router;
         this.loop = loop;
         this.network = network;
         this.listener = listener;
@@ -166,6 +175,33 @@ public final class WorkerLink {
         return new Peer(url, report().identity().epoch());
     }
 
+    /** The other routers that use it. */
+    public Rivals rivals() {
+        return report == null ? Rivals.NONE : requireNonNullElse(report.rivals(), Rivals.NONE);
+    }
+
+    /** What they have waiting, with its ages as of now. */
+    public Claim.Queued rivalsQueued() {
+        return rivals().claim().queued().after((loop.nanoTime() - reportNanos) / 1e9);
+    }
+
+    /** Tells the other routers, through the worker, unless what they know still holds. */
+    public void claim(Claim latest) {
+        Claim.Queued known = claimed.queued().after((loop.nanoTime() - claimedNanos) / 1e9);
+        if (reports != null
+                && !(latest.with(claimed.queued()).equals(claimed)
+                        && latest.queued().resembles(known))) {
+            reports.send(new ToWorker.Book(latest));
+            claimed = latest;
+            claimedNanos = loop.nanoTime();
+        }
+    }
+
+    /** Whether it needs to hear of this router's claims: for other routers, or to forget an old one. */
+    public boolean shared() {
+        return rivals().routers() > 0 || !claimed.equals(Claim.NONE);
+    }
+
     WorkerStatus status() {
         return new WorkerStatus(role, url, state(), report, breaker.open(), drained ? outages.over() : outages);
     }
@@ -205,7 +241,9 @@ public final class WorkerLink {
             }
         });
         connection = channel::close;
-        channel.send(new ToWorker.Subscribe(Protocol.VERSION));
+        reports = channel;
+        claimed = Claim.NONE;
+        channel.send(new ToWorker.Subscribe(Protocol.VERSION, router));
     }
 
     void disconnect() {
@@ -237,6 +275,7 @@ public final class WorkerLink {
             outages = outages.over();
         }
         report = latest;
+        reportNanos = loop.nanoTime();
         state = latest.state();
         doubted = false;
         if (state == LoadReport.State.READY) {
