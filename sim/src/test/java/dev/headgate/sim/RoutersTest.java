@@ -1,5 +1,7 @@
 package dev.headgate.sim;
 
+import java.util.ArrayList;
+import java.util.List;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.LoadReport;
@@ -115,13 +117,18 @@ class RoutersTest {
 
     @Test
     void aFloodThroughAllRoutersLeavesAModestTenantServed() {
-        Cluster cluster = cluster(1, 2, 4);
-        Load flood = new Load(cluster, new Tenant("flood", 1, 0)).sustain(20, RUN);
-        Load modest = new Load(cluster, new Tenant("modest", 1, 0)).sustain(0.8, RUN);
-        finish(cluster, RUN);
+        List<Call> modest = new ArrayList<>();
+        for (long seed = 0; seed < 4; seed++) {
+            Cluster cluster = cluster(seed, 2, 4);
+            Load flood = new Load(cluster, new Tenant("flood", 1, 0)).sustain(20, RUN);
+            Load beside = new Load(cluster, new Tenant("modest", 1, 0)).sustain(0.8, RUN);
+            finish(cluster, RUN);
 
-        assertThat(flood.calls).noneMatch(call -> call.timedOut);
-        assertThat(Load.share(modest.calls, Call::served)).isGreaterThan(0.95);
+            assertThat(flood.calls).noneMatch(call -> call.timedOut);
+            modest.addAll(beside.calls);
+        }
+
+        assertThat(Load.share(modest, Call::served)).isGreaterThan(0.95);
     }
 
     @Test

@@ -92,22 +92,16 @@ class HostsTest {
         try (var cluster = new Cluster(folder)) {
             List<Cluster.Service> workers = List.of(
                     cluster.start("prefill", tls("worker", authority)),
-                    cluster.start("decode", tls("worker", authority, "--kv-transport=http2")),
-                    cluster.start("decode", tls("stranger", authority)));
+                    cluster.start("decode", tls("worker", authority, "--kv-transport=http2")));
             Cluster.Service router = cluster.start(
                             "router",
                             authority,
                             "--prefill=" + https(workers.get(0).endpoint()),
-                            "--decode=" + https(workers.get(1).endpoint()) + ","
-                                    + https(workers.get(2).endpoint()))
-                    .awaitReady();
-            Poll.eventually(() -> {
-                assertThat(router.endpoint().status().workers())
-                        .map(Status.Worker::state)
-                        .containsExactly("ready", "ready", "starting");
-                assertThat(router.command().output())
-                        .contains(https(workers.get(2).endpoint()) + ": its TLS certificate is not trusted");
-            });
+                            "--decode=" + https(workers.get(1).endpoint()) ).awaitReady();
+            Endpoint stranger = cluster.start("decode", tls("stranger", authority)).endpoint();
+            router.endpoint().post("/workers", "{\"role\": \"decode\", \"url\": \"" + https(stranger) + "\"}").response();
+            Poll.eventually(() -> assertThat(router.command().output()).contains(https(stranger) + ": its TLS certificate is not trusted"));
+            assertThat(router.endpoint().status().workers()).map(Status.Worker::state).containsExactly("ready", "ready", "starting");
 
             assertThat(router.endpoint().complete(REQUEST).completionTokens()).isEqualTo(8);
 

@@ -71,8 +71,7 @@ final class Claims {
         return ages.length == 0
                 ? Claim.Queued.NONE
                 : new Claim.Queued(
-                        queuedSeconds,
-                        ages[ages.length - 1],
+                        queuedSeconds, Arrays.stream(ages).max().orElseThrow(),
                         Arrays.stream(ages).average().orElseThrow());
     }
 

@@ -80,11 +80,10 @@ final class FairQueue implements Iterable<Request> {
         return order.getLast().request();
     }
 
-    /** With their seniority, youngest first. */
+    /** With their seniority, in the order of the queue. */
     double[] ages(long nowNanos) {
         return order.stream()
                 .mapToDouble(place -> place.request().age(nowNanos) + place.request().seniority)
-                .sorted()
                 .toArray();
     }
 

@@ -16,8 +16,8 @@ import java.util.Set;
  * Plays the queue forward. A request starts once a worker is free for its prompt and decode has room at that moment;
  * it then holds that room until its output is expected to end. Times are seconds from now.
  *
- * <p>Workers give the turn to the router whose queue has the oldest request. So the request in a given place goes after
- * what other routers have waiting that is older than this router's request of that rank by age.
+ * <p>Workers give the turn to the router whose queue has the oldest request. So a request goes after what other
+ * routers have waiting that is older than it, and than all those that it has passed here.
  */
 final class Forecast {
     /**
@@ -68,7 +68,7 @@ final class Forecast {
     private final double unshared;
 
     private final Claim.Queued rivalsQueued;
-    /** Of this router's queue, youngest first; empty if no rival has one. */
+    /** For each place in this router's queue, the greatest age from there on; empty if no rival has a queue. */
     private final double[] ages;
 
     private int booked;
@@ -97,6 +97,9 @@ final class Forecast {
         }
         this.rivalsQueued = new Claim.Queued(queued.seconds() / lanes.size(), queued.oldestAge(), queued.meanAge());
         this.ages = queued.any() ? queue.ages(nowNanos) : new double[0];
+for (int place = ages.length - 2; place >= 0; place--) {
+ages[place] = Math.max(ages[place], ages[place + 1]);
+}
         for (WorkerLink decode : decoders) {
             if (!promptWorkers.contains(decode)) {
                 localLanes.add(new Lane(decode, ledger.pendingSeconds(decode, nowNanos)));
@@ -174,7 +177,7 @@ final class Forecast {
         bookedStreams += stream.endsAt() - start;
         bookedTokens += (stream.endsAt() - start) * stream.tokens();
         booked++;
-        double rivals = booked > ages.length ? 0 : rivalsQueued.secondsOlderThan(ages[ages.length - booked]);
+        double rivals = booked > ages.length ? 0 : rivalsQueued.secondsOlderThan(ages[booked - 1]);
         return new Estimate(start + rivals, own, tenantBacklog + rivals, clusterSeconds);
     }
 
