@@ -97,11 +97,18 @@ class HostsTest {
                             "router",
                             authority,
                             "--prefill=" + https(workers.get(0).endpoint()),
-                            "--decode=" + https(workers.get(1).endpoint()) ).awaitReady();
-            Endpoint stranger = cluster.start("decode", tls("stranger", authority)).endpoint();
-            router.endpoint().post("/workers", "{\"role\": \"decode\", \"url\": \"" + https(stranger) + "\"}").response();
-            Poll.eventually(() -> assertThat(router.command().output()).contains(https(stranger) + ": its TLS certificate is not trusted"));
-            assertThat(router.endpoint().status().workers()).map(Status.Worker::state).containsExactly("ready", "ready", "starting");
+                            "--decode=" + https(workers.get(1).endpoint()))
+                    .awaitReady();
+            Endpoint stranger =
+                    cluster.start("decode", tls("stranger", authority)).endpoint();
+            router.endpoint()
+                    .post("/workers", "{\"role\": \"decode\", \"url\": \"" + https(stranger) + "\"}")
+                    .response();
+            Poll.eventually(() -> assertThat(router.command().output())
+                    .contains(https(stranger) + ": its TLS certificate is not trusted"));
+            assertThat(router.endpoint().status().workers())
+                    .map(Status.Worker::state)
+                    .containsExactly("ready", "ready", "starting");
 
             assertThat(router.endpoint().complete(REQUEST).completionTokens()).isEqualTo(8);
 

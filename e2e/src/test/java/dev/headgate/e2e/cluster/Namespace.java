@@ -16,10 +16,11 @@ final class Namespace implements AutoCloseable {
 
     /** @param beside one whose user namespace it shares, or null for a new one */
     Namespace(String address, Namespace beside) {
-        String[] hold = {"sh", "-c", "echo ready && exec sleep 600"};
+        // UCX finds the network devices in /sys.
+        String[] hold = {"sh", "-c", "mount -t sysfs sysfs /sys && echo ready && exec sleep 600"};
         Command holder = beside == null
-                ? Command.program(joined(List.of("unshare", "--map-root-user", "--net"), hold))
-                : Command.program(beside.inside(joined(List.of("unshare", "--net"), hold)));
+                ? Command.program(joined(List.of("unshare", "--map-root-user", "--net", "--mount"), hold))
+                : Command.program(beside.inside(joined(List.of("unshare", "--net", "--mount"), hold)));
         commands.add(holder);
         Poll.eventually(() -> assertThat(holder.output()).isEqualTo("ready\n"));
         this.address = address;
@@ -56,7 +57,8 @@ final class Namespace implements AutoCloseable {
     }
 
     private String[] inside(String... line) {
-        return joined(List.of("nsenter", "--target=" + pid, "--user", "--net", "--preserve-credentials"), line);
+        return joined(
+                List.of("nsenter", "--target=" + pid, "--user", "--net", "--mount", "--preserve-credentials"), line);
     }
 
     static String[] joined(List<String> first, String... rest) {

@@ -28,18 +28,18 @@ class RanksTest {
     @TempDir
     Path folder;
 
-    /** Each size sends once and receives once, and each fixture pairs them with the transports differently. */
+    /** Each fixture runs at all three sizes. Together they take every pair of unequal ones. */
     @ParameterizedTest
-    @EnumSource(names = {"LLAMA", "QWEN2", "QWEN3", "DEEPSEEK_V4"})
-    void theFixturesPassAcrossUnequalSizes(Fixture fixture) {
-        List<Integer> sizes = List.of(1, 2, 4);
+    @CsvSource({"LLAMA, 1 4 2", "QWEN2, 4 2 1", "QWEN3, 4 1 2", "DEEPSEEK_V4, 2 4 1"})
+    void theFixturesPassAcrossUnequalSizes(Fixture fixture, String chain) {
+        List<Integer> sizes = Stream.of(chain.split(" ")).map(Integer::valueOf).toList();
         List<Long> bytesRead = new ArrayList<>();
         try (var cluster = new Cluster(folder)) {
             Endpoint router =
                     cluster.start("router", "--model-path=" + fixture.folder()).endpoint();
-            for (int i = 0; i < sizes.size(); i++) {
+            for (int i = 0; i + 1 < sizes.size(); i++) {
                 String transport = TRANSPORTS.get((i + fixture.ordinal()) % 3);
-                int decodeSize = sizes.get((i + 1 + fixture.ordinal() % 2) % 3);
+                int decodeSize = sizes.get(i + 1);
                 List<Cluster.Service> pair = List.of(
                         start(cluster, "prefill", fixture, sizes.get(i), transport),
                         start(cluster, "decode", fixture, decodeSize, transport));

@@ -14,7 +14,6 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
-import java.util.concurrent.Executor;
 
 /**
  * Reads straight from the {@link SharedPoolFile} of a prefill worker on this host, which takes no part in the copy.
@@ -23,12 +22,22 @@ import java.util.concurrent.Executor;
  * memory, and keep a dead worker's pool alive.
  */
 public final class ShmTransport implements KvTransport {
-    private final Path folder;
-    private final Executor copier;
+    /** The kernel copies a file more slowly than memory. Two threads make up for that, and leave the checksums their own. */
+    private static final int READERS = 2;
 
-    public ShmTransport(Path folder, Executor copier) {
+    private final Path folder;
+    /** Each room has only a few blocks under way, which bounds the queue. Idle threads exit, so there is nothing to close. */
+    private final ThreadPoolExecutor readers = new ThreadPoolExecutor(
+            READERS,
+            READERS,
+            1,
+            TimeUnit.MINUTES,
+            new LinkedBlockingQueue<>(),
+            Thread.ofPlatform().daemon().name("shm-read-", 0).factory());
+
+    public ShmTransport(Path folder) {
         this.folder = folder;
-        this.copier = copier;
+        readers.allowCoreThreadTimeOut(true);
     }
 
     @Override
@@ -65,8 +74,8 @@ public final class ShmTransport implements KvTransport {
                         .write(
                                 to.offset(),
                                 to.bytes(),
-                                host -> CompletableFuture.runAsync(() -> copy(from, host.asByteBuffer()), copier),
-                                copier);
+                                host -> CompletableFuture.runAsync(() -> copy(from, host.asByteBuffer()), readers),
+                                destination.copier());
             });
         }
 

@@ -8,7 +8,6 @@ import dev.headgate.protocol.message.Exposure;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Executor;
 
 /** A transport from one pool to another, both in this process. */
 final class Ends implements AutoCloseable {
@@ -20,10 +19,10 @@ final class Ends implements AutoCloseable {
     final Exposure exposure;
     private final List<UcxTransport> ucx = new ArrayList<>();
 
-    Ends(String name, KvPool from, KvPool to, Path folder, VertxLoop loop, Executor copier, ClusterSecret secret) {
+    Ends(String name, KvPool from, KvPool to, Path folder, VertxLoop loop, ClusterSecret secret) {
         exposure = Exposure.of(from, name.equals("ucx") ? ucx(from).exposure() : null);
         transport = switch (name) {
-            case "shm" -> new ShmTransport(folder, copier);
+            case "shm" -> new ShmTransport(folder);
             case "http2" -> new Http2Transport(loop, new Http2Network(loop, secret));
             default -> ucx(to);
         };

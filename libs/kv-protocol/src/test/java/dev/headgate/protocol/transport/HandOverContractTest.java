@@ -114,7 +114,7 @@ class HandOverContractTest {
         byte[] content = new byte[(int) SHAPE.bytes()];
         new Random(1).nextBytes(content);
         prefillPool = new KvPool(SHAPE, file.memory().copyFrom(MemorySegment.ofArray(content)));
-        ends = new Ends(transportName, prefillPool, decodePool, folder, loop, background, SECRET);
+        ends = new Ends(transportName, prefillPool, decodePool, folder, loop, SECRET);
         transport = ends.transport;
         Wire.Acceptor rooms = Channel.acceptor(loop, Route.ROOM, this::room);
         server = await(vertx.createHttpServer()

@@ -28,7 +28,7 @@ final class Lending implements AutoCloseable {
     final KvPool from;
     final KvPool to;
     final List<MemorySegment> toRanks;
-    final ExecutorService copier = Executors.newSingleThreadExecutor();
+    private final ExecutorService copier = Executors.newSingleThreadExecutor();
 
     private final Vertx vertx = Vertx.vertx();
     private final SharedPoolFile file;
@@ -67,7 +67,7 @@ final class Lending implements AutoCloseable {
                 .toCompletableFuture()
                 .join()
                 .actualPort();
-        ends = new Ends(transport, from, to, folder, new VertxLoop(vertx), copier, ClusterSecret.NONE);
+        ends = new Ends(transport, from, to, folder, new VertxLoop(vertx), ClusterSecret.NONE);
         reader = ends.transport.open(new Peer(URI.create("http://127.0.0.1:" + port), epoch), "room", ends.exposure);
     }
 

@@ -46,7 +46,7 @@ class SharedPoolFileTest {
 
     @Test
     void anEpochCannotNameAnotherFile() {
-        var transport = new ShmTransport(folder, Runnable::run);
+        var transport = new ShmTransport(folder);
 
         assertThatThrownBy(() ->
                         transport.open(new Peer(URI.create("http://localhost"), "/../other"), "room", Exposure.NONE))

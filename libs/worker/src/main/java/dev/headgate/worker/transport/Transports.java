@@ -49,7 +49,7 @@ public final class Transports {
                 PoolMemory pool = worker.backend().orElseThrow().pool().memory();
                 chosen = pool.parts().getFirst().onGpu()
                         ? new CudaIpcTransport(worker.loop(), folder, pool)
-                        : new ShmTransport(folder, worker.background());
+                        : new ShmTransport(folder);
             }
             return chosen.open(prefill, room, exposure);
         }

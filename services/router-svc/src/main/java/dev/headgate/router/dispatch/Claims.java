@@ -71,7 +71,8 @@ final class Claims {
         return ages.length == 0
                 ? Claim.Queued.NONE
                 : new Claim.Queued(
-                        queuedSeconds, Arrays.stream(ages).max().orElseThrow(),
+                        queuedSeconds,
+                        Arrays.stream(ages).max().orElseThrow(),
                         Arrays.stream(ages).average().orElseThrow());
     }
 

@@ -97,9 +97,9 @@ final class Forecast {
         }
         this.rivalsQueued = new Claim.Queued(queued.seconds() / lanes.size(), queued.oldestAge(), queued.meanAge());
         this.ages = queued.any() ? queue.ages(nowNanos) : new double[0];
-for (int place = ages.length - 2; place >= 0; place--) {
-ages[place] = Math.max(ages[place], ages[place + 1]);
-}
+        for (int place = ages.length - 2; place >= 0; place--) {
+            ages[place] = Math.max(ages[place], ages[place + 1]);
+        }
         for (WorkerLink decode : decoders) {
             if (!promptWorkers.contains(decode)) {
                 localLanes.add(new Lane(decode, ledger.pendingSeconds(decode, nowNanos)));
