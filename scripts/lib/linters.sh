@@ -1,20 +1,23 @@
 # shellcheck shell=bash
-# The linters for everything that is not Java, pinned, in a virtual environment of their own.
+# Pinned Python packages in virtual environments, and the linters for everything that is not Java.
 
 LINTERS=$TOOLS/linters
-LINTER_PINS=$ROOT/scripts/linters.txt
 
-use_linters() {
-  cmp -s "$LINTER_PINS" "$LINTERS/installed.txt" || locked "linter install" install_linters
+use_linters() { use_venv linters; }
+
+# use_venv NAME: installs the packages of scripts/NAME.txt into a virtual environment, $TOOLS/NAME.
+use_venv() {
+  cmp -s "$ROOT/scripts/$1.txt" "$TOOLS/$1/installed.txt" || locked "install of the $1" install_venv "$1"
 }
 
-install_linters() {
-  cmp -s "$LINTER_PINS" "$LINTERS/installed.txt" && return
-  say "installing shellcheck, ruff and mypy into $LINTERS"
-  quietly python3 -m venv --clear "$LINTERS" ||
-    die "the linters need Python 3 with venv (Debian, Ubuntu: sudo apt install python3-venv)"
-  quietly "$LINTERS/bin/python" -m pip install --requirement "$LINTER_PINS" || die "could not install the linters"
-  cp "$LINTER_PINS" "$LINTERS/installed.txt"
+install_venv() {
+  local pins=$ROOT/scripts/$1.txt venv=$TOOLS/$1
+  cmp -s "$pins" "$venv/installed.txt" && return
+  say "installing the $1 into $venv"
+  quietly python3 -m venv --clear "$venv" ||
+    die "the $1 need Python 3 with venv (Debian, Ubuntu: sudo apt install python3-venv)"
+  quietly "$venv/bin/python" -m pip install --requirement "$pins" || die "could not install the $1"
+  cp "$pins" "$venv/installed.txt"
 }
 
 # Runs a linter from the root, as a module where it has a launcher script: those break when the checkout moves.

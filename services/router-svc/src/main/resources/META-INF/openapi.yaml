@@ -4,7 +4,7 @@ info:
   version: 0.1.0
   description: >-
     OpenAI's chat and completions API. A null field counts as absent and unknown fields are ignored. A known field that
-    the server cannot honour, such as tools or response_format, gets a 400 unless its value is neutral.
+    the server cannot honour, such as regex or suffix, gets a 400 unless its value is neutral.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 
 security: [{}, {key: []}]
@@ -56,6 +56,141 @@ paths:
             text/event-stream:
               schema: {$ref: "#/components/schemas/EventStream"}
         default: {$ref: "#/components/responses/Error"}
+  /generate:
+    post:
+      operationId: generate
+      summary: SGLang's own route
+      parameters:
+        - $ref: "#/components/parameters/Deadline"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/GenerateRequest"}
+      responses:
+        "200":
+          description: One result, or a list for several prompts or outputs. A stream's events hold all the text so far.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - $ref: "#/components/schemas/Generated"
+                  - {type: array, items: {$ref: "#/components/schemas/Generated"}}
+            text/event-stream:
+              schema: {$ref: "#/components/schemas/EventStream"}
+        default: {$ref: "#/components/responses/Error"}
+  /abort_request:
+    post:
+      operationId: abortRequest
+      summary: End one or all of the tenant's requests
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                rid: {type: [string, "null"], description: Needed unless abort_all is true.}
+                abort_all: {type: [boolean, "null"], default: false}
+      responses:
+        "200":
+          description: Also when no such request runs.
+          content:
+            application/json:
+              schema: {type: object}
+        default: {$ref: "#/components/responses/Error"}
+  /tokenize:
+    post:
+      operationId: tokenize
+      summary: The token ids of a prompt or a conversation; also under /v1
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              anyOf:
+                - type: object
+                  required: [prompt]
+                  properties: {prompt: {type: string}, add_special_tokens: {type: [boolean, "null"], default: true}}
+                - $ref: "#/components/schemas/Conversation"
+      responses:
+        "200":
+          description: The ids.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [count, max_model_len, tokens]
+                properties:
+                  count: {type: integer}
+                  max_model_len: {type: integer}
+                  tokens: {$ref: "#/components/schemas/TokenIds"}
+        default: {$ref: "#/components/responses/Error"}
+  /detokenize:
+    post:
+      operationId: detokenize
+      summary: The text of token ids; also under /v1
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [tokens]
+              properties:
+                tokens: {$ref: "#/components/schemas/TokenIds"}
+                skip_special_tokens: {type: [boolean, "null"], default: true, description: Applies to text.}
+      responses:
+        "200":
+          description: The text.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [prompt, text]
+                properties: {prompt: {type: string, description: With every token spelled.}, text: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+  /model_info:
+    get:
+      operationId: modelInfo
+      summary: The model, as SGLang describes it; also /get_model_info
+      responses:
+        "200":
+          description: The model.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ModelInfo"}
+        default: {$ref: "#/components/responses/Error"}
+  /server_info:
+    get:
+      operationId: serverInfo
+      summary: The server, as SGLang describes it; also /get_server_info
+      responses:
+        "200":
+          description: The model, the version and the limits.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - $ref: "#/components/schemas/ModelInfo"
+                  - type: object
+                    required: [version]
+                    properties:
+                      version: {type: string}
+                      context_length: {type: [integer, "null"]}
+                      tp_size: {type: integer}
+                      max_total_num_tokens: {type: integer}
+                      max_running_requests: {type: integer}
+                      max_queued_requests: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+  /health_generate:
+    get:
+      operationId: healthGenerate
+      summary: Whether the cluster can produce a token
+      security: []
+      responses:
+        "200": {description: "It did, or is only too busy."}
+        "503": {description: None came within 20 s.}
   /v1/models:
     get:
       operationId: listModels
@@ -342,11 +477,33 @@ components:
               worker: {type: [string, "null"]}
               fault: {type: [string, "null"]}
     GenerationOptions:
+      allOf:
+        - $ref: "#/components/schemas/Sampling"
+        - type: object
+          properties:
+            model: {type: [string, "null"], description: "If given, the served model's name."}
+            max_tokens: {$ref: "#/components/schemas/TokenLimit"}
+            max_completion_tokens: {$ref: "#/components/schemas/TokenLimit"}
+            seed: {type: [integer, "null"], format: int64, description: Random if absent.}
+            response_format: {$ref: "#/components/schemas/ResponseFormat"}
+            cache_salt:
+              type: [string, "null"]
+              minLength: 1
+              maxLength: 1024
+              description: Cached prefixes are shared only among requests with the same salt.
+            return_token_ids: {type: [boolean, "null"], default: false, description: Adds token_ids and prompt_token_ids.}
+            return_tokens_as_token_ids:
+              {type: [boolean, "null"], default: false, description: "Spells tokens in logprobs as token_id:123."}
+            stream: {type: [boolean, "null"], default: false}
+            stream_options:
+              type: [object, "null"]
+              properties:
+                include_usage: {type: [boolean, "null"], default: false}
+                continuous_usage_stats: {type: [boolean, "null"], default: false}
+    Sampling:
       type: object
+      description: The model's generation_config.json may replace these defaults.
       properties:
-        model: {type: [string, "null"], description: "If given, the served model's name."}
-        max_tokens: {$ref: "#/components/schemas/TokenLimit"}
-        max_completion_tokens: {$ref: "#/components/schemas/TokenLimit"}
         temperature: {type: [number, "null"], minimum: 0, maximum: 2, default: 1}
         top_p: {type: [number, "null"], minimum: 0, maximum: 1, default: 1}
         top_k: {type: [integer, "null"], format: int32, minimum: -1, default: 0, description: 0 and -1 are off.}
@@ -354,46 +511,91 @@ components:
         presence_penalty: {type: [number, "null"], minimum: -2, maximum: 2, default: 0}
         frequency_penalty: {type: [number, "null"], minimum: -2, maximum: 2, default: 0}
         repetition_penalty: {type: [number, "null"], minimum: 0.01, maximum: 100, default: 1}
-        seed: {type: [integer, "null"], format: int64, description: Random if absent.}
-        n: {type: [integer, "null"], minimum: 1, maximum: 1}
+        n: {type: [integer, "null"], minimum: 1, maximum: 256, default: 1}
+        logit_bias:
+          type: [object, "null"]
+          maxProperties: 1024
+          propertyNames: {pattern: "^(0|[1-9][0-9]*)$"}
+          additionalProperties: {type: number, minimum: -100, maximum: 100}
         stop:
           anyOf:
             - {type: [string, "null"], minLength: 1, maxLength: 256}
             - {type: array, maxItems: 32, items: {type: string, minLength: 1, maxLength: 256}}
         stop_token_ids: {type: [array, "null"], maxItems: 256, items: {type: integer, minimum: 0}}
         ignore_eos: {type: [boolean, "null"], default: false}
-        cache_salt:
-          type: [string, "null"]
-          minLength: 1
-          maxLength: 1024
-          description: Cached prefixes are shared only among requests with the same salt.
-        return_token_ids: {type: [boolean, "null"], default: false, description: Adds token_ids and prompt_token_ids.}
-        return_tokens_as_token_ids:
-          {type: [boolean, "null"], default: false, description: "Spells tokens in logprobs as token_id:123."}
-        stream: {type: [boolean, "null"], default: false}
-        stream_options:
-          type: [object, "null"]
-          properties:
-            include_usage: {type: [boolean, "null"], default: false}
-            continuous_usage_stats: {type: [boolean, "null"], default: false}
+    ResponseFormat:
+      type: [object, "null"]
+      required: [type]
+      properties:
+        type: {type: string, enum: [text, json_object, json_schema]}
+        json_schema:
+          type: object
+          required: [schema]
+          properties: {schema: {type: object, description: A keyword that cannot be enforced is refused.}}
     TokenLimit:
-      {type: [integer, "null"], format: int64, minimum: 1, description: "If absent or too large, the remaining context."}
+      type: [integer, "null"]
+      format: int64
+      minimum: 0
+      description: If absent or too large, the remaining context. 0 needs echo.
     TokenIds: {type: array, items: {type: integer, minimum: 0}}
 
     ChatRequest:
       allOf:
         - $ref: "#/components/schemas/GenerationOptions"
+        - $ref: "#/components/schemas/Conversation"
         - type: object
-          required: [messages]
           properties:
-            messages: {type: array, minItems: 1, maxItems: 32768, items: {$ref: "#/components/schemas/Message"}}
             logprobs: {type: [boolean, "null"], default: false}
             top_logprobs: {type: [integer, "null"], minimum: 0, maximum: 20, description: Needs logprobs.}
+    Conversation:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, minItems: 1, maxItems: 32768, items: {$ref: "#/components/schemas/Message"}}
+        tools: {type: [array, "null"], maxItems: 1024, items: {$ref: "#/components/schemas/Tool"}}
+        tool_choice:
+          anyOf:
+            - {enum: [auto, none, required, null]}
+            - type: object
+              required: [function]
+              properties:
+                function: {type: object, required: [name], properties: {name: {$ref: "#/components/schemas/ToolName"}}}
+        parallel_tool_calls: {type: [boolean, "null"], default: true}
+        reasoning_effort: {type: [string, "null"], description: For the template; none turns thinking off.}
+        chat_template_kwargs: {type: [object, "null"], description: Variables of the template.}
+    ToolName: {type: string, pattern: "^[A-Za-z0-9_.:/-]{1,128}$"}
+    Tool:
+      type: object
+      required: [function]
+      properties:
+        type: {type: string, const: function}
+        function:
+          type: object
+          required: [name]
+          properties:
+            name: {$ref: "#/components/schemas/ToolName"}
+            description: {type: string}
+            parameters: {type: [object, "null"], description: A JSON schema.}
+            strict: {type: [boolean, "null"], default: false}
+    ToolCall:
+      type: object
+      required: [function]
+      properties:
+        id: {type: string}
+        type: {type: string, const: function}
+        function:
+          type: object
+          required: [name, arguments]
+          properties:
+            name: {type: string}
+            arguments: {type: string, description: A JSON object.}
     Message:
       type: object
       required: [role]
       properties:
-        role: {type: string, enum: [system, developer, user, assistant]}
+        role: {type: string, enum: [system, developer, user, assistant, tool]}
+        tool_call_id: {type: [string, "null"]}
+        tool_calls: {type: [array, "null"], items: {$ref: "#/components/schemas/ToolCall"}}
         name: {type: [string, "null"]}
         reasoning_content: {type: [string, "null"]}
         content:
@@ -415,12 +617,64 @@ components:
             prompt:
               anyOf:
                 - $ref: "#/components/schemas/Prompt"
-                - {type: array, minItems: 1, maxItems: 1, items: {$ref: "#/components/schemas/Prompt"}}
+                - {type: array, minItems: 1, maxItems: 256, items: {$ref: "#/components/schemas/Prompt"}}
             logprobs: {type: [integer, "null"], minimum: 0, maximum: 20, description: The number of alternatives.}
+            echo: {type: [boolean, "null"], default: false, description: "Puts the prompt first, with its logprobs."}
+            add_special_tokens: {type: [boolean, "null"], default: true}
     Prompt:
       anyOf:
         - {type: string, minLength: 1}
         - {type: array, minItems: 1, items: {type: integer, minimum: 0}}
+
+    GenerateRequest:
+      type: object
+      description: It has either text or input_ids.
+      properties:
+        text:
+          anyOf:
+            - {type: [string, "null"], minLength: 1}
+            - {type: array, minItems: 1, maxItems: 256, items: {type: string, minLength: 1}}
+        input_ids:
+          anyOf:
+            - $ref: "#/components/schemas/TokenIds"
+            - {type: [array, "null"], maxItems: 256, items: {$ref: "#/components/schemas/TokenIds"}}
+        sampling_params:
+          allOf:
+            - $ref: "#/components/schemas/Sampling"
+            - type: object
+              properties:
+                max_new_tokens: {type: [integer, "null"], format: int64, minimum: 1, default: 128}
+                sampling_seed: {type: [integer, "null"], format: int64}
+                json_schema: {type: [string, object, "null"]}
+        rid: {type: [string, "null"], description: A name for /abort_request.}
+        stream: {type: [boolean, "null"], default: false}
+        return_logprob: {type: [boolean, "null"], default: false}
+        top_logprobs_num: {type: [integer, "null"], minimum: 0, maximum: 20}
+    Generated:
+      type: object
+      required: [text, output_ids, meta_info]
+      properties:
+        text: {type: string}
+        output_ids: {$ref: "#/components/schemas/TokenIds"}
+        meta_info:
+          type: object
+          required: [id, prompt_tokens, completion_tokens, cached_tokens, finish_reason]
+          properties:
+            id: {type: string}
+            prompt_tokens: {type: integer}
+            completion_tokens: {type: integer}
+            cached_tokens: {type: integer}
+            finish_reason: {type: [object, "null"], properties: {type: {type: string, enum: [stop, length, abort]}}}
+            output_token_logprobs: {type: array, items: {type: array}, description: "Each is logprob, id and null."}
+            output_top_logprobs: {type: array, items: {type: array}}
+    ModelInfo:
+      type: object
+      required: [model_path, tokenizer_path, is_generation]
+      properties:
+        model_path: {type: string}
+        tokenizer_path: {type: string}
+        served_model_name: {type: [string, "null"]}
+        is_generation: {type: boolean}
 
     ChatCompletion:
       type: object
@@ -439,12 +693,16 @@ components:
             required: [index, message, logprobs, finish_reason]
             properties:
               index: {type: integer}
-              finish_reason: {type: string, enum: [stop, length]}
+              finish_reason: {type: string, enum: [stop, length, tool_calls, abort]}
               token_ids: {$ref: "#/components/schemas/TokenIds"}
               message:
                 type: object
                 required: [role, content]
-                properties: {role: {type: string, const: assistant}, content: {type: string}}
+                properties:
+                  role: {type: string, const: assistant}
+                  content: {type: [string, "null"], description: Null beside tool calls if there is no text.}
+                  reasoning_content: {type: string}
+                  tool_calls: {type: array, items: {$ref: "#/components/schemas/ToolCall"}}
               logprobs:
                 type: [object, "null"]
                 properties:
@@ -480,15 +738,15 @@ components:
             properties:
               index: {type: integer}
               text: {type: string}
-              finish_reason: {type: string, enum: [stop, length]}
+              finish_reason: {type: string, enum: [stop, length, abort]}
               token_ids: {$ref: "#/components/schemas/TokenIds"}
               prompt_token_ids: {$ref: "#/components/schemas/TokenIds"}
               logprobs:
                 type: [object, "null"]
                 properties:
                   tokens: {type: array, items: {type: string}}
-                  token_logprobs: {type: array, items: {type: number}}
-                  top_logprobs: {type: array, items: {type: object, additionalProperties: {type: number}}}
+                  token_logprobs: {type: array, items: {type: [number, "null"]}}
+                  top_logprobs: {type: array, items: {type: [object, "null"], additionalProperties: {type: number}}}
                   text_offset: {type: array, items: {type: integer}}
     EventStream:
       description: >-

@@ -137,7 +137,7 @@ class PublicApiTest {
             {"prompt": [1, 2                  | invalid_json          | prompt
             {"prompt": [1, 512]}              | invalid_value         | prompt
             {"prompt": "a", "temperature": 3} | invalid_value         | temperature
-            {"prompt": "a", "n": 2}           | unsupported_parameter | n
+            {"prompt": "a", "best_of": 2}     | unsupported_parameter | best_of
             """)
     void badInputIsRefusedByName(String body, String code, String field) {
         assertRefusedAndStillServing(

@@ -10,6 +10,7 @@ import dev.headgate.runtime.Span;
 import dev.headgate.runtime.cpu.CpuDevice;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.stream.IntStream;
 import org.assertj.core.data.Offset;
@@ -59,7 +60,12 @@ class SamplingTest {
                 penalized ? 2 : 1,
                 1_000,
                 random.nextDouble(),
-                random.nextInt(-1, 4));
+                random.nextInt(-1, 4),
+                random.nextInt(3) == 0 ? Map.of(random.nextInt(POISON), 100f, POISON, -2.5f) : Map.of(),
+                random.nextInt(3) == 0
+                        ? random.ints(Math.ceilDiv(VOCABULARY, Integer.SIZE)).toArray()
+                        : null,
+                random.nextInt(9) == 0 ? random.nextInt(VOCABULARY) : Draw.FREE);
         return new Span(tokens, 2_000, 1, new int[63], -1, draw);
     }
 

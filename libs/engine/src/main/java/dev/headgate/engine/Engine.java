@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.headgate.engine.cache.TieredCache;
 import dev.headgate.engine.cache.Tiers;
+import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.engine.pace.Pace;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
@@ -60,6 +61,7 @@ public final class Engine {
     private final Program program;
     private final Limits limits;
     private final int pageTokens;
+    private final Grammars grammars;
     private final Pace pace;
     private final Runnable wake;
     private final Totals totals = new Totals();
@@ -80,8 +82,13 @@ public final class Engine {
         this(program, blocks, Tiers.none(), limits, pace, wake);
     }
 
-    /** @param wake tells the engine's thread that a command is waiting */
     public Engine(Program program, KvPool blocks, Tiers tiers, Limits limits, Pace pace, Runnable wake) {
+        this(program, blocks, tiers, limits, Grammars.without(limits.vocabulary()), pace, wake);
+    }
+
+    /** @param wake tells the engine's thread that a command is waiting */
+    public Engine(
+            Program program, KvPool blocks, Tiers tiers, Limits limits, Grammars grammars, Pace pace, Runnable wake) {
         PoolShape pool = blocks.shape();
         if (pool.layout().pagesFor(limits.sequenceTokens()) > pool.pages()) {
             throw new IllegalArgumentException(
@@ -90,6 +97,7 @@ public final class Engine {
         this.program = program;
         this.limits = limits;
         this.pageTokens = pool.layout().pageTokens();
+        this.grammars = grammars;
         this.pace = pace;
         this.wake = wake;
         this.cache = new TieredCache(blocks, tiers, pace::cost, this::post);
@@ -138,7 +146,7 @@ public final class Engine {
             return new Submission.Refused(
                     new Failure(Failure.Cause.UNAVAILABLE, "the worker already holds " + capacity + " requests"));
         }
-        var sequence = new Sequence(job, arrivals.getAndIncrement(), pageTokens, listener);
+        var sequence = new Sequence(job, arrivals.getAndIncrement(), pageTokens, grammars, listener);
         post(() -> scheduler.add(sequence));
         return new Submission.Accepted(new SequenceTicket(sequence));
     }

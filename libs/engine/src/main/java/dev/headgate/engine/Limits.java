@@ -1,8 +1,10 @@
 package dev.headgate.engine;
 
 import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.Steering;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * An engine's bounds.
@@ -26,8 +28,13 @@ public record Limits(int vocabulary, int sequenceTokens, int chunkTokens, int ru
             return Optional.of(
                     "prompt and output come to " + length + " tokens, and this worker holds " + sequenceTokens);
         }
-        boolean inVocabulary = IntStream.concat(
-                        IntStream.of(generation.promptIds()), IntStream.of(generation.emittedIds()))
+        Steering steering = generation.sampling().steering();
+        boolean inVocabulary = Stream.of(
+                        IntStream.of(generation.promptIds()),
+                        IntStream.of(generation.emittedIds()),
+                        IntStream.of(generation.stopTokenIds()).filter(_ -> steering.grammar() != null),
+                        steering.bias().keySet().stream().mapToInt(id -> id))
+                .flatMapToInt(ids -> ids)
                 .allMatch(id -> id >= 0 && id < vocabulary);
         return inVocabulary ? Optional.empty() : Optional.of("a token id is outside the vocabulary of " + vocabulary);
     }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.headgate.engine.cache.Loader;
 import dev.headgate.engine.cache.PagedCache;
 import dev.headgate.engine.cache.TieredCache;
+import dev.headgate.engine.grammar.GrammarException;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.message.Failure;
@@ -15,13 +16,12 @@ import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.Span;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.Iterator;
 import java.util.List;
 import java.util.NavigableSet;
 import java.util.Optional;
 import java.util.TreeSet;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Closes the gap between the tokens that each sequence knows and those that it has computed. Chunked prefill, prefix
@@ -94,13 +94,21 @@ final class Scheduler {
         List<Work> step = new ArrayList<>();
         for (Sequence sequence : List.copyOf(running)) {
             if (sequence.decoding() && makeRoom(sequence)) {
-                step.add(new Work(sequence, sequence.span(1)));
+                schedule(step, sequence, 1);
             }
         }
         int budget = step.isEmpty() ? limits.chunkTokens() : Math.ceilDiv(limits.chunkTokens(), SHARED_STEP_DIVISOR);
         admit(budget);
         planPrompts(step, budget);
         return step;
+    }
+
+    private void schedule(List<Work> step, Sequence sequence, int count) {
+        try {
+            step.add(new Work(sequence, sequence.span(count)));
+        } catch (GrammarException e) {
+            fail(sequence, new Failure(Failure.Cause.INVALID_REQUEST, String.valueOf(e.getMessage())));
+        }
     }
 
     /** Preempts the youngest until the sequence has a page for its next token, or is itself the youngest. */
@@ -194,7 +202,7 @@ final class Scheduler {
         sequence.listener.accept(
                 handOver
                         ? new JobEvent.Reserved(sequence.generationSoFar(), slots, sequence.lease.held())
-                        : new JobEvent.Prefilled(sequence.progress(), slots, List.of()));
+                        : new JobEvent.Prefilled(sequence.progress(List.of()), slots, List.of()));
         return true;
     }
 
@@ -216,13 +224,15 @@ final class Scheduler {
                 .sorted(Comparator.comparing(sequence -> !sequence.overtakes()))
                 .toList();
         for (Sequence sequence : prompts) {
-            int count = nextStop(sequence) - sequence.computed;
+            int count = Math.min(
+                    nextStop(sequence) - sequence.computed,
+                    sequence.scoring() ? Span.MAX_SCORED_ROWS : Integer.MAX_VALUE);
             // Part of a long prompt would only delay the first tokens of those already in the step.
             if (count > left && left < budget) {
                 return;
             }
             count = Math.min(count, left);
-            step.add(new Work(sequence, sequence.span(count)));
+            schedule(step, sequence, count);
             left -= count;
         }
     }
@@ -245,26 +255,28 @@ final class Scheduler {
     }
 
     void apply(List<Work> step, List<Sample> samples) {
-        Iterator<Sample> sampled = samples.iterator();
+        int next = 0;
         for (Work work : step) {
-            apply(work.sequence(), work.span(), work.span().draw() == null ? null : sampled.next());
+            int count = work.span().picks().size();
+            apply(work.sequence(), work.span(), samples.subList(next, next + count));
+            next += count;
         }
     }
 
-    private void apply(Sequence sequence, Span span, @Nullable Sample sample) {
-        if (sample != null && !sample.valid()) {
+    private void apply(Sequence sequence, Span span, List<Sample> samples) {
+        if (!samples.stream().allMatch(Sample::valid)) {
             fail(sequence, new Failure(Failure.Cause.ENGINE_FAILED, "the model's logits are not finite"));
             return;
         }
         boolean prefilling = sequence.prefilling();
         sequence.computed = span.end();
         remember(sequence, prefilling);
-        Token token = sample == null ? null : sequence.toToken(sample);
+        Token token = span.draw() == null ? null : sequence.toToken(samples.getLast());
         List<Token> lent = token != null && sequence.job instanceof Job.Lend ? List.of(token) : List.of();
         if (prefilling) {
             totals.prefilledTokens.addAndGet(span.count());
-            sequence.listener.accept(
-                    new JobEvent.Prefilled(sequence.progress(), sequence.lease().slots(), lent));
+            sequence.listener.accept(new JobEvent.Prefilled(
+                    sequence.progress(scored(span, samples)), sequence.lease().slots(), lent));
         }
         if (!lent.isEmpty()) {
             sequence.phase = Sequence.Phase.LENDING;
@@ -274,6 +286,18 @@ final class Scheduler {
             sequence.listener.accept(new JobEvent.Emitted(token));
             extend(sequence, token);
         }
+    }
+
+    private static List<Token> scored(Span span, List<Sample> samples) {
+        return IntStream.range(0, samples.size() - (span.draw() == null ? 0 : 1))
+                .mapToObj(row -> new Token(
+                        span.from() + row + 1,
+                        samples.get(row).token(),
+                        new Token.Logprobs(
+                                samples.get(row).logprob(),
+                                samples.get(row).topIds(),
+                                samples.get(row).topLogprobs())))
+                .toList();
     }
 
     private void remember(Sequence sequence, boolean prefilling) {

@@ -4,10 +4,12 @@ import static java.util.Objects.requireNonNull;
 
 import dev.headgate.engine.cache.Loader;
 import dev.headgate.engine.cache.PagedCache;
+import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.cache.TokenChain;
 import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.Grammar;
 import dev.headgate.protocol.message.Progress;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Token;
@@ -16,6 +18,7 @@ import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.Span;
 import java.util.Arrays;
 import java.util.EnumMap;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -40,6 +43,8 @@ final class Sequence {
     final long arrival;
     final TokenChain chain;
     final Consumer<JobEvent> listener;
+    private final Grammars grammars;
+    private Grammars.@Nullable Cursor cursor;
     Phase phase = Phase.WAITING;
     PagedCache.@Nullable Lease lease;
 
@@ -63,8 +68,9 @@ final class Sequence {
     /** Where this sequence leaves the cached ones. A tail saved there serves the next that shares as much. */
     int branchPoint;
 
-    Sequence(Job job, long arrival, int pageTokens, Consumer<JobEvent> listener) {
+    Sequence(Job job, long arrival, int pageTokens, Grammars grammars, Consumer<JobEvent> listener) {
         this.job = job;
+        this.grammars = grammars;
         this.arrival = arrival;
         this.chain = job.generation().chain(pageTokens);
         this.listener = listener;
@@ -99,8 +105,13 @@ final class Sequence {
         return phase == Phase.COMPUTING && computed >= promptEnd;
     }
 
-    Progress progress() {
-        return new Progress(cached, computed);
+    Progress progress(List<Token> scored) {
+        return new Progress(cached, computed, scored);
+    }
+
+    boolean scoring() {
+        return job.generation().scoresPrompt()
+                && chain.length() == job.generation().promptIds().length;
     }
 
     /** The generation with all that has been output so far. */
@@ -110,6 +121,7 @@ final class Sequence {
                 start.attempt(), Arrays.copyOfRange(chain.tokens(), start.promptIds().length, chain.length()));
     }
 
+    /** @throws GrammarException if its next token cannot be drawn */
     Span span(int count) {
         Slots slots = lease().slots();
         return new Span(
@@ -118,7 +130,8 @@ final class Sequence {
                 count,
                 slots.pages(),
                 slots.tail(),
-                computed + count == chain.length() ? draw() : null);
+                computed + count == chain.length() ? draw() : null,
+                scoring() ? Math.max(0, job.generation().sampling().topLogprobs()) : -1);
     }
 
     Token toToken(Sample sample) {
@@ -141,7 +154,20 @@ final class Sequence {
                 sampling.repetitionPenalty(),
                 job.generation().promptIds().length,
                 uniform(sampling.seed(), chain.length()),
-                sampling.topLogprobs());
+                sampling.topLogprobs(),
+                sampling.steering().bias(),
+                allowed(sampling.steering().grammar()),
+                Draw.FREE);
+    }
+
+    private int @Nullable [] allowed(@Nullable Grammar grammar) {
+        if (grammar == null) {
+            return null;
+        }
+        if (cursor == null) {
+            cursor = grammars.follow(grammar, job.generation().stopTokenIds());
+        }
+        return cursor.allowedAfter(chain.tokens(), job.generation().promptIds().length, chain.length());
     }
 
     /** SplitMix64 at a position, so that any worker can go on from any token. */

@@ -58,7 +58,7 @@ public interface Operations {
     SparseOperations sparse(SparseKv cache);
 
     /**
-     * Draws a token from {@code head · hidden} at the last row of each span that asks for one. Each rank holds its shard
+     * Draws a token from {@code head · hidden} at each of the spans' picks. Each rank holds its shard
      * of the head's rows, and only the first need report the tokens.
      */
     void sample(Activations hidden, Matrix head);

@@ -15,7 +15,7 @@ public interface Program {
 
     @FunctionalInterface
     interface Launch {
-        /** Waits for the step, and returns a sample for each span that asked for one, in order. */
+        /** Waits for the step, and returns a sample for each of the spans' picks, in order. */
         List<Sample> await();
     }
 }

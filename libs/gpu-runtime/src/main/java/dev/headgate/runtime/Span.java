@@ -1,5 +1,7 @@
 package dev.headgate.runtime;
 
+import java.util.List;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -9,6 +11,7 @@ import org.jspecify.annotations.Nullable;
  * @param pages the pool slot of each of its pages
  * @param tail the pool slot of its tail, if the model has one
  * @param draw how to sample after the last token, or null if the span ends inside a prompt
+ * @param scoring unless negative, each known token that follows a row is reported too, with this many alternatives
  */
 public record Span(
         int[] tokens,
@@ -16,7 +19,28 @@ public record Span(
         int count,
         int[] pages,
         int tail,
-        @Nullable Draw draw) {
+        @Nullable Draw draw,
+        int scoring) {
+    /** What one pass of a GPU can report. */
+    public static final int MAX_SCORED_ROWS = 128;
+
+    /** @param row counted from the span's first */
+    public record Pick(int row, Draw draw) {}
+
+    public Span(int[] tokens, int from, int count, int[] pages, int tail, @Nullable Draw draw) {
+        this(tokens, from, count, pages, tail, draw, -1);
+    }
+
+    /** The rows that give a sample, in order. */
+    public List<Pick> picks() {
+        if (scoring < 0) {
+            return draw == null ? List.of() : List.of(new Pick(count - 1, draw));
+        }
+        return IntStream.range(0, count)
+                .mapToObj(row -> new Pick(
+                        row, row == count - 1 && draw != null ? draw : Draw.scoring(tokens[from + row + 1], scoring)))
+                .toList();
+    }
 
     public int end() {
         return from + count;

@@ -122,6 +122,10 @@ record Arguments(Map<Setting<?>, Given> given, Optional<String> configFile, bool
                     .collect(joining(", "));
             return flag + " is not a flag of " + command.label() + ", only of " + takers;
         }
+        Optional<String> advice = ForeignFlags.advice(name);
+        if (advice.isPresent()) {
+            return flag + " is not a flag of Headgate: " + advice.get();
+        }
         List<String> known = new ArrayList<>(List.of(CONFIG, "help", "version"));
         Flags.of(command).stream()
                 .filter(setting -> !setting.hidden())

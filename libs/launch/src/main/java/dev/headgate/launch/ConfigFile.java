@@ -112,7 +112,10 @@ final class ConfigFile {
         String name = key.split("[:=]", 2)[0];
         return yaml.refusal(
                 name.equals(key)
-                        ? "unknown key '" + key + "'" + Spelling.hint(key, known, "")
+                        ? "unknown key '" + key + "'"
+                                + ForeignFlags.advice(key)
+                                        .map(advice -> ": " + advice)
+                                        .orElseGet(() -> Spelling.hint(key, known, ""))
                         : "expected a colon and a space after " + name);
     }
 }

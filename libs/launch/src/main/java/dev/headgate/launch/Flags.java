@@ -121,6 +121,34 @@ public final class Flags {
             add(define("served-model-name", ValueType.text("NAME").optional(), ROUTERS, "The model's name in the API.")
                     .byDefault(Optional.empty(), "the model path"));
 
+    public static final Setting<Optional<Path>> CHAT_TEMPLATE = add(define(
+                    "chat-template",
+                    ValueType.path("FILE").optional(),
+                    ROUTERS,
+                    "A Jinja file to use as the chat template.")
+            .byDefault(Optional.empty(), "the model's"));
+
+    public static final Setting<DefaultsSource> SAMPLING_DEFAULTS = add(define(
+                    "sampling-defaults",
+                    choice(DefaultsSource.values()),
+                    ROUTERS,
+                    "Whether sampling defaults come from the model's generation_config.json, or are OpenAI's.")
+            .byDefault("model"));
+
+    public static final Setting<Boolean> PARSE_CONTROL_TOKENS = add(define(
+                    "parse-control-tokens",
+                    ValueType.onOff(),
+                    ROUTERS,
+                    "Encode a control token that is spelled in a message as that token, and not as text.")
+            .byDefault("false"));
+
+    public static final Setting<List<String>> CORS_ORIGINS = add(define(
+                    "cors-origins",
+                    ValueType.origins(),
+                    ROUTERS,
+                    "An origin whose web pages may call the API, or * for all. Repeat for more.")
+            .byDefault(List.of(), "none"));
+
     public static final Setting<Long> MAX_BODY_SIZE =
             add(define("max-body-size", ValueType.size(), ROUTERS, "The largest request body.")
                     .byDefault("16MiB"));

@@ -101,6 +101,13 @@ public final class Launch {
         System.setProperty(
                 "quarkus.log.console.json.enabled", Boolean.toString(settings.get(Flags.LOG_FORMAT) == LogFormat.JSON));
         System.setProperty("quarkus.log.console.json.additional-field.role.value", role.label());
+        if (role == Role.ROUTER && !settings.get(Flags.CORS_ORIGINS).isEmpty()) {
+            System.setProperty("quarkus.http.cors.enabled", "true");
+            System.setProperty("quarkus.http.cors.origins", String.join(",", settings.get(Flags.CORS_ORIGINS)));
+            System.setProperty(
+                    "quarkus.http.cors.exposed-headers", "x-request-id,retry-after,retry-after-ms,x-should-retry");
+            System.setProperty("quarkus.http.cors.access-control-allow-credentials", "false");
+        }
         if (settings.get(Flags.EXIT_WITH_PARENT)) {
             ParentWatch.start();
         }

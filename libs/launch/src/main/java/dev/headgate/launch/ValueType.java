@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /**
  * How the text of a setting becomes its value, whichever source the text came from.
@@ -186,6 +187,20 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
     }
 
     /** One without a path gets OTLP's own. */
+    static ValueType<List<String>> origins() {
+        return new ValueType<>("ORIGIN", Shape.LIST, text -> {
+            List<String> origins = Stream.of(text.split(","))
+                    .map(origin -> origin.strip().replaceFirst("/$", ""))
+                    .filter(origin -> !origin.isEmpty())
+                    .toList();
+            if (!origins.equals(List.of("*"))
+                    && !origins.stream().allMatch(origin -> origin.matches("[a-z][a-z0-9+.-]*://[\\w.:\\[\\]-]+"))) {
+                throw new IllegalArgumentException("expected * alone, or origins such as https://app.example.com");
+            }
+            return origins;
+        });
+    }
+
     static ValueType<URI> collectorUrl() {
         return single("URL", text -> {
             String expectation = "expected an OTLP/HTTP address such as http://127.0.0.1:4318";

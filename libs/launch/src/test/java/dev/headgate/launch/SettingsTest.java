@@ -97,6 +97,8 @@ class SettingsTest {
             ROUTER | --threads 2                | --threads is not a flag of router, only of serve, prefill, decode
             ROUTER | --decode a                 | expected http://HOST:PORT
             ROUTER | --decode ftp://a:1         | expected http://HOST:PORT
+            ROUTER | --queue-size 5             | use --ttft-deadline
+            ROUTER | --cors-origins a.example   | origins such as https://
             ROUTER | --decode a:1/v1            | expected http://HOST:PORT
             ROUTER | --decode a:1 --decode A:1/ | http://a:1 is listed twice
             """)

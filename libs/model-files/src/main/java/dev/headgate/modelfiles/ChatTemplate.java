@@ -18,11 +18,20 @@ public final class ChatTemplate {
     private static final List<String> SPECIAL_TOKENS =
             List.of("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token");
 
+    /** How a model writes its calls to tools. */
+    public enum ToolFormat {
+        QWEN,
+        LLAMA,
+        DEEPSEEK
+    }
+
     private final Template standard;
     private final Template withTools;
     private final Map<String, String> specialTokens;
+    private final String sources;
 
-    private ChatTemplate(Template standard, Template withTools, Map<String, String> specialTokens) {
+    private ChatTemplate(Template standard, Template withTools, Map<String, String> specialTokens, String sources) {
+        this.sources = sources;
         this.standard = standard;
         this.withTools = withTools;
         this.specialTokens = specialTokens;
@@ -34,10 +43,15 @@ public final class ChatTemplate {
      * @throws ModelFileException if the template uses anything that this interpreter lacks
      */
     public static Optional<ChatTemplate> load(ModelFolder folder) {
+        return load(folder, Optional.empty());
+    }
+
+    /** @param replacement a Jinja file to use in place of the model's own template */
+    public static Optional<ChatTemplate> load(ModelFolder folder, Optional<Path> replacement) {
         Path configFile = folder.path().resolve("tokenizer_config.json");
         JsonNode config = JsonFiles.readOptionalObject(configFile);
-        Path ownFile = folder.path().resolve("chat_template.jinja");
-        boolean hasOwnFile = Files.exists(ownFile);
+        Path ownFile = replacement.orElse(folder.path().resolve("chat_template.jinja"));
+        boolean hasOwnFile = replacement.isPresent() || Files.exists(ownFile);
         Path file = hasOwnFile ? ownFile : configFile;
         Map<String, String> sources =
                 hasOwnFile ? Map.of("default", JsonFiles.readText(ownFile)) : namedSources(file, config);
@@ -52,7 +66,42 @@ public final class ChatTemplate {
         Template standard = parse(file, standardSource);
         String toolSource = sources.get("tool_use");
         Template withTools = toolSource == null ? standard : parse(file, toolSource);
-        return Optional.of(new ChatTemplate(standard, withTools, specialTokens(folder, config)));
+        return Optional.of(new ChatTemplate(
+                standard, withTools, specialTokens(folder, config), String.join("", sources.values())));
+    }
+
+    /** Whether the model may reason between {@code <think>} and {@code </think>} before it answers. */
+    public boolean thinks() {
+        return sources.contains("<think>") || sources.contains("</think>");
+    }
+
+    /** Whether tools that are offered reach the prompt at all. */
+    public boolean showsTools() {
+        String name = "probe_of_tools";
+        Map<String, Object> function =
+                Map.of("name", name, "description", "", "parameters", Map.of("type", "object", "properties", Map.of()));
+        try {
+            return render(
+                            List.of(Map.of("role", "user", "content", "Hi")),
+                            true,
+                            Map.of("tools", List.of(Map.of("type", "function", "function", function))))
+                    .contains(name);
+        } catch (TemplateException _) {
+            return false;
+        }
+    }
+
+    /** As the template writes the calls of earlier turns, if that is a known way. */
+    public Optional<ToolFormat> toolFormat() {
+        if (sources.contains("｜DSML｜tool_calls")) {
+            return Optional.of(ToolFormat.DEEPSEEK);
+        }
+        if (sources.contains("<tool_call>") && !sources.contains("<function=") && !sources.contains("<arg_key>")) {
+            return Optional.of(ToolFormat.QWEN);
+        }
+        return sources.contains("ipython") && sources.contains("\"parameters\": ")
+                ? Optional.of(ToolFormat.LLAMA)
+                : Optional.empty();
     }
 
     /**
@@ -84,7 +133,7 @@ public final class ChatTemplate {
             return Optional.empty();
         }
         Template template = Template.parse(DeepseekFormat.TEMPLATE);
-        return Optional.of(new ChatTemplate(template, template, Map.of()));
+        return Optional.of(new ChatTemplate(template, template, Map.of(), DeepseekFormat.TEMPLATE));
     }
 
     private static Map<String, String> namedSources(Path file, JsonNode config) {

@@ -1,5 +1,7 @@
 package dev.headgate.modelfiles;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 /**
  * Turns a stream of tokens into text, holding back only the (at most three) bytes of an unfinished character. The pieces
  * add up to {@link Tokenizer#decode} of the whole stream. A token costs one table look-up, so this may run on an event
@@ -9,9 +11,11 @@ public final class Detokenizer {
     private final Vocabulary vocabulary;
     private final Utf8Decoder utf8 = new Utf8Decoder();
     private final StringBuilder text = new StringBuilder();
+    private final boolean keepsSpecial;
     private boolean dropLeadingSpace;
 
-    Detokenizer(Vocabulary vocabulary, boolean dropLeadingSpace) {
+    Detokenizer(Vocabulary vocabulary, boolean dropLeadingSpace, boolean keepsSpecial) {
+        this.keepsSpecial = keepsSpecial;
         this.vocabulary = vocabulary;
         this.dropLeadingSpace = dropLeadingSpace;
     }
@@ -19,7 +23,7 @@ public final class Detokenizer {
     /** Returns the text that this token completes, which may be empty. */
     public String push(int id) {
         if (!vocabulary.isText(id)) {
-            return "";
+            return keepsSpecial ? finish() + new String(vocabulary.bytes(id), UTF_8) : "";
         }
         byte[] bytes = vocabulary.bytes(id);
         int first = dropLeadingSpace && bytes[0] == ' ' ? 1 : 0;

@@ -33,10 +33,15 @@ public final class ModelConfig {
     }
 
     static ModelConfig read(Path folder) {
-        Path generationFile = folder.resolve("generation_config.json");
-        var generation = new ModelConfig(generationFile, "", JsonFiles.readOptionalObject(generationFile), new int[0]);
+        ModelConfig generation = readGeneration(folder);
         Path file = folder.resolve("config.json");
         return new ModelConfig(file, "", JsonFiles.readObject(file), generation.eosTokenIds());
+    }
+
+    /** Empty if there is no such file. */
+    static ModelConfig readGeneration(Path folder) {
+        Path file = folder.resolve("generation_config.json");
+        return new ModelConfig(file, "", JsonFiles.readOptionalObject(file), new int[0]);
     }
 
     public String modelType() {

@@ -67,6 +67,11 @@ public final class ModelFolder {
         return config;
     }
 
+    /** What {@code generation_config.json} says, if anything. */
+    public ModelConfig generationConfig() {
+        return ModelConfig.readGeneration(path);
+    }
+
     private static Path toPath(String modelPath) {
         try {
             return Path.of(modelPath);

@@ -1,7 +1,11 @@
 package dev.headgate.modelfiles;
 
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Text to token ids and back, as a model's {@code tokenizer.json} defines. Thread-safe. */
 public final class Tokenizer implements AutoCloseable {
@@ -22,6 +26,42 @@ public final class Tokenizer implements AutoCloseable {
         return new Tokenizer(NativeEncoder.create(file, json), vocabulary);
     }
 
+    /** The bytes of each of the model's ids, empty for one that is not text. It needs no native library, nor even the file. */
+    public static List<byte[]> textOfTokens(ModelFolder folder) {
+        Path file = folder.path().resolve("tokenizer.json");
+        Vocabulary vocabulary = Files.exists(file) ? Vocabulary.parse(file, JsonFiles.readText(file)) : null;
+        byte[] none = {};
+        return IntStream.range(0, folder.config().vocabSize())
+                .mapToObj(id -> vocabulary != null && vocabulary.isText(id) ? vocabulary.bytes(id) : none)
+                .toList();
+    }
+
+    /** @param withMarkup whether tags such as {@code <think>} count, beside the special tokens */
+    public ControlTokens controlTokens(boolean withMarkup) {
+        return new ControlTokens(Stream.concat(
+                        vocabulary.specialSpellings().stream(),
+                        withMarkup ? vocabulary.markupSpellings().stream() : Stream.empty())
+                .toList());
+    }
+
+    /** Like {@link #encode} without special tokens around, for a text that holds results of {@link ControlTokens#defuse}. */
+    public int[] encodeDefused(String text) {
+        String[] pieces = text.split(ControlTokens.CUT, -1);
+        return IntStream.range(0, pieces.length)
+                .flatMap(i -> IntStream.of(
+                        i == 0 || vocabulary.isByteLevel() ? encode(pieces[i], false) : encodeContinuation(pieces[i])))
+                .toArray();
+    }
+
+    /** SentencePiece puts a space before a text. A line break takes that space here, and merges with nothing. */
+    private int[] encodeContinuation(String text) {
+        int[] lead = encode("\n", false);
+        int[] ids = encode("\n" + text, false);
+        return Arrays.mismatch(lead, ids) == lead.length
+                ? Arrays.copyOfRange(ids, lead.length, ids.length)
+                : encode(text, false);
+    }
+
     /**
      * Never truncates or pads. Takes time in proportion to the text, so keep it off event loops. Special tokens spelled
      * out in the text become their ids, which is how chat templates place them.
@@ -37,7 +77,20 @@ public final class Tokenizer implements AutoCloseable {
 
     /** Drops special tokens and unknown ids, and gives U+FFFD for broken UTF-8. */
     public String decode(int[] ids) {
-        Detokenizer detokenizer = detokenizer(new int[0]);
+        return decode(ids, detokenizer(new int[0]));
+    }
+
+    /** Spells special tokens out. */
+    public String decodeAll(int[] ids) {
+        return decode(ids, verbatimDetokenizer());
+    }
+
+    /** From the start of a text, with special tokens spelled out. */
+    public Detokenizer verbatimDetokenizer() {
+        return new Detokenizer(vocabulary, vocabulary.dropsLeadingSpace(), true);
+    }
+
+    private static String decode(int[] ids, Detokenizer detokenizer) {
         var text = new StringBuilder();
         for (int id : ids) {
             text.append(detokenizer.push(id));
@@ -62,7 +115,7 @@ public final class Tokenizer implements AutoCloseable {
     public Detokenizer detokenizer(int[] precedingIds) {
         boolean dropLeadingSpace =
                 vocabulary.dropsLeadingSpace() && Arrays.stream(precedingIds).noneMatch(vocabulary::isText);
-        return new Detokenizer(vocabulary, dropLeadingSpace);
+        return new Detokenizer(vocabulary, dropLeadingSpace, false);
     }
 
     /** Waits for calls to {@link #encode} in progress; later ones throw. Decoding goes on working. */

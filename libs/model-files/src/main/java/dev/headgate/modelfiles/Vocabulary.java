@@ -12,6 +12,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** The bytes of every token. Decoding reads this table, so it costs no native call. Immutable once parsed. */
@@ -19,10 +20,16 @@ final class Vocabulary {
     private static final int MAX_TOKENS = 1 << 22;
     private static final byte[] NO_BYTES = {};
 
+    /** Tokenizers differ in whether they call these special. A reply is parsed by them, so they are always text. */
+    private static final Set<String> REPLY_MARKUP =
+            Set.of("<think>", "</think>", "<tool_call>", "</tool_call>", "｜DSML｜");
+
     private final Path file;
     private final TokenSpelling spelling;
     private final List<byte[]> bytesById = new ArrayList<>();
     private final BitSet special = new BitSet();
+    private final List<String> specialSpellings = new ArrayList<>();
+    private final List<String> markupSpellings = new ArrayList<>();
 
     private Vocabulary(Path file, TokenSpelling spelling) {
         this.file = file;
@@ -45,6 +52,15 @@ final class Vocabulary {
     /** Whether the token appears in decoded text. */
     boolean isText(int id) {
         return bytes(id).length > 0 && !special.get(id);
+    }
+
+    List<String> specialSpellings() {
+        return specialSpellings;
+    }
+
+    /** Of the added tokens that appear in text, and that give it structure. */
+    List<String> markupSpellings() {
+        return markupSpellings;
     }
 
     boolean isByteLevel() {
@@ -72,7 +88,12 @@ final class Vocabulary {
     private void addAddedToken(JsonNode token) {
         int id = token.path("id").asInt(-1);
         String content = token.path("content").asText();
-        boolean isSpecial = token.path("special").asBoolean();
+        boolean isSpecial = token.path("special").asBoolean() && !REPLY_MARKUP.contains(content);
+        if (isSpecial) {
+            specialSpellings.add(content);
+        } else if (REPLY_MARKUP.contains(content) || (content.startsWith("<") && content.endsWith(">"))) {
+            markupSpellings.add(content);
+        }
         put(id, isSpecial ? content.getBytes(UTF_8) : spelling.bytes(content));
         special.set(id, isSpecial);
     }

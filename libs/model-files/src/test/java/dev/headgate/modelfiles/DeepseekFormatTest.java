@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -47,6 +48,39 @@ class DeepseekFormatTest {
     void aSystemMessageAtTheEndStillAsksForAnAnswer() {
         assertThat(template.render(List.of(message("user", "One"), message("system", "Be brief.")), true, Map.of()))
                 .isEqualTo(BEGIN + "<｜User｜>OneBe brief.<｜Assistant｜></think>");
+    }
+
+    @Test
+    void toolsFollowTheSystemTextAndTheirResultsAreAUserTurn() {
+        Map<String, Object> call =
+                Map.of("function", Map.of("name", "f", "arguments", new TreeMap<>(Map.of("n", List.of(1), "s", "x"))));
+        List<Map<String, Object>> messages = List.of(
+                message("system", "Be brief."),
+                message("user", "Go"),
+                Map.of("role", "assistant", "content", "", "reasoning_content", "Why.", "tool_calls", List.of(call)),
+                message("tool", "1"),
+                message("tool", "2"));
+
+        assertThat(template.render(
+                        messages,
+                        true,
+                        Map.of("thinking", true, "tools", List.of(Map.of("function", Map.of("name", "f"))))))
+                .startsWith(BEGIN + "Be brief.\n\n## Tools\n\nYou have access")
+                .contains("### Available Tool Schemas\n\n{\"name\": \"f\"}\n\nYou MUST")
+                .endsWith("""
+                        tool calls.
+                        <｜User｜>Go<｜Assistant｜><think>Why.</think>
+
+                        <｜DSML｜tool_calls>
+                        <｜DSML｜invoke name="f">
+                        <｜DSML｜parameter name="n" string="false">[1]</｜DSML｜parameter>
+                        <｜DSML｜parameter name="s" string="true">x</｜DSML｜parameter>
+                        </｜DSML｜invoke>
+                        </｜DSML｜tool_calls><｜end▁of▁sentence｜><｜User｜><tool_result>1</tool_result>
+
+                        <tool_result>2</tool_result><｜Assistant｜><think>""");
+        assertThat(template.showsTools()).isTrue();
+        assertThat(template.toolFormat()).contains(ChatTemplate.ToolFormat.DEEPSEEK);
     }
 
     @Test

@@ -6,17 +6,24 @@ import dev.headgate.router.access.KeyCheck;
 import dev.headgate.router.openai.ApiError;
 import io.vertx.core.Future;
 import io.vertx.core.http.HttpHeaders;
+import io.vertx.core.http.HttpServerRequest;
 import io.vertx.ext.web.Router;
 import io.vertx.ext.web.RoutingContext;
 import java.util.Map;
 import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 
-/** Serves JSON routes that need the admin key. */
-record AdminGate(Router router, KeyCheck keyCheck) {
+/** Serves JSON routes to those whom {@code guard} does not turn away. */
+record AdminGate(Router router, Consumer<HttpServerRequest> guard) {
+    /** For the holder of the admin key. */
+    AdminGate(Router router, KeyCheck keys) {
+        this(router, keys::requireAdmin);
+    }
+
     record Answer(int status, JsonNode body) {}
 
     static Future<Answer> show(JsonNode body) {
@@ -28,7 +35,7 @@ record AdminGate(Router router, KeyCheck keyCheck) {
         router.route(path)
                 .handler(routing -> Future.succeededFuture()
                         .compose(_ -> {
-                            keyCheck.requireAdmin(routing.request());
+                            guard.accept(routing.request());
                             var method = methods.get(routing.request().method().name());
                             if (method == null) {
                                 routing.response().putHeader(HttpHeaders.ALLOW, allowed);

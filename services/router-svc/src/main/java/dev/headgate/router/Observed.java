@@ -5,6 +5,7 @@ import dev.headgate.protocol.message.Token;
 import dev.headgate.router.dispatch.Ending;
 import dev.headgate.router.dispatch.Generator;
 import dev.headgate.router.dispatch.Terms;
+import java.util.List;
 import java.util.OptionalInt;
 
 /** Starts each request's span, and times the gaps between its tokens. */
@@ -22,6 +23,11 @@ record Observed(Generator cluster, RequestSpans spans, RouterMetrics metrics) im
                 }
                 lastTokenNanos = now;
                 client.onToken(token, cachedPromptTokens);
+            }
+
+            @Override
+            public void onPromptScored(List<Token> tokens) {
+                client.onPromptScored(tokens);
             }
 
             @Override

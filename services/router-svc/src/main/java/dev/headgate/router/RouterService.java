@@ -1,5 +1,6 @@
 package dev.headgate.router;
 
+import dev.headgate.launch.DefaultsSource;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
 import dev.headgate.launch.LogFormat;
@@ -188,8 +189,11 @@ final class RouterService {
             OpenAiRoutes api,
             AdminRoutes admin,
             ExplainRoutes explain,
-            ClusterHealth health) {
+            ClusterHealth health,
+            Dispatcher dispatcher) {
         api.register(router);
+        new SglangRoutes(dispatcher, settings.get(Flags.MODEL_PATH), () -> Optional.ofNullable(model))
+                .register(router, new KeyCheck(keys));
         admin.register(router);
         explain.register(router);
         health.register(router);
@@ -226,7 +230,13 @@ final class RouterService {
             ModelFolder folder =
                     ModelFolder.resolve(path, ModelFolder.Contents.WITHOUT_WEIGHTS, System.getenv(), System.err);
             model = ServedModel.load(
-                    folder, settings.get(Flags.SERVED_MODEL_NAME).orElse(path), settings.get(Flags.CONTEXT_LENGTH));
+                    folder,
+                    settings.get(Flags.SERVED_MODEL_NAME).orElse(path),
+                    new ServedModel.Options(
+                            settings.get(Flags.CONTEXT_LENGTH),
+                            settings.get(Flags.CHAT_TEMPLATE),
+                            settings.get(Flags.PARSE_CONTROL_TOKENS),
+                            settings.get(Flags.SAMPLING_DEFAULTS) == DefaultsSource.MODEL));
         } catch (ModelFileException e) {
             Launch.fail(Role.ROUTER, String.valueOf(e.getMessage()));
             Quarkus.asyncExit(Launch.EXIT_REFUSED);

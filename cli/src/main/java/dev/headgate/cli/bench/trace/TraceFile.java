@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.MappingIterator;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.headgate.cli.bench.BenchException;
+import dev.headgate.launch.Spelling;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -13,6 +14,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 
 /** Reads Mooncake's format: a JSON object for each request. */
 final class TraceFile {
@@ -23,6 +25,8 @@ final class TraceFile {
     private static final long MOST_BLOCKS = 4_000_000;
 
     private static final String NOT_JSON = "this is not JSON; a trace has one object on each line";
+
+    private static final List<String> KEYS = List.of("timestamp", "input_length", "output_length", "hash_ids");
 
     private final Path file;
     private int lineNumber;
@@ -75,12 +79,12 @@ final class TraceFile {
     }
 
     private Line line(JsonNode json) {
-        JsonNode timestamp = json.path("timestamp");
+        JsonNode timestamp = field(json, "timestamp");
         if (!timestamp.isNumber() || !Double.isFinite(timestamp.doubleValue())) {
             throw problem("timestamp must be a number of milliseconds");
         }
         int input = length(json, "input_length", 1);
-        JsonNode ids = json.path("hash_ids");
+        JsonNode ids = field(json, "hash_ids");
         if (!ids.isArray() || !ids.valueStream().allMatch(JsonNode::canConvertToExactIntegral)) {
             throw problem("hash_ids must be a list of whole numbers");
         }
@@ -98,11 +102,26 @@ final class TraceFile {
     }
 
     private int length(JsonNode json, String field, int least) {
-        JsonNode value = json.path(field);
+        JsonNode value = field(json, field);
         if (!value.canConvertToExactIntegral() || value.doubleValue() < least || value.doubleValue() > MOST_TOKENS) {
             throw problem(field + " must be a whole number from " + least + " to " + MOST_TOKENS);
         }
         return value.intValue();
+    }
+
+    /** With underscores or with dashes. */
+    private JsonNode field(JsonNode json, String name) {
+        JsonNode value = json.has(name) ? json.get(name) : json.path(name.replace('_', '-'));
+        if (value.isMissingNode()) {
+            for (Map.Entry<String, JsonNode> other : json.properties()) {
+                if (!KEYS.contains(other.getKey().replace('-', '_'))
+                        && !Spelling.hint(other.getKey(), List.of(name.replace('_', '-')), "")
+                                .isEmpty()) {
+                    throw problem("unknown key '" + other.getKey() + "'; did you mean " + name + "?");
+                }
+            }
+        }
+        return value;
     }
 
     private BenchException problem(String what) {

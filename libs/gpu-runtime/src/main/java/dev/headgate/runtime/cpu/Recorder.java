@@ -1,7 +1,5 @@
 package dev.headgate.runtime.cpu;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Constants;
 import dev.headgate.runtime.Device.Matrix;
@@ -207,37 +205,35 @@ record Recorder(Script script) implements Operations {
         var logits = new Logits(script, (CpuMatrix) head, LOGIT_ROWS);
         List<Sampler> samplers = script.perThread(() -> new Sampler(logits.whole.width()));
         script.product.reserve(LOGIT_ROWS, head.inputs());
-        Span[] drawing = new Span[LOGIT_ROWS];
+
         Sample[] samples = new Sample[LOGIT_ROWS];
         script.add(step -> {
-            for (int next = 0; next < step.spans.size(); ) {
-                int rows = 0;
-                for (; next < step.spans.size() && rows < LOGIT_ROWS; next++) {
-                    if (step.spans.get(next).draw() != null) {
-                        System.arraycopy(
-                                from.values,
-                                (step.endRow(next) - 1) * from.stride,
-                                lastRows.values,
-                                rows * from.stride,
-                                from.stride);
-                        drawing[rows++] = step.spans.get(next);
-                    }
+            List<Step.Pick> picks = step.picks();
+            for (int first = 0; first < picks.size(); first += LOGIT_ROWS) {
+                List<Step.Pick> batch = picks.subList(first, Math.min(picks.size(), first + LOGIT_ROWS));
+                for (int i = 0; i < batch.size(); i++) {
+                    System.arraycopy(
+                            from.values,
+                            batch.get(i).row() * from.stride,
+                            lastRows.values,
+                            i * from.stride,
+                            from.stride);
                 }
-                logits.compute(lastRows, rows);
+                logits.compute(lastRows, batch.size());
                 if (script.collectives.rank().index() > 0) {
                     continue;
                 }
-                script.pool.run(rows, (row, thread) -> {
-                    Span span = drawing[row];
-                    samples[row] = samplers.get(thread)
+                script.pool.run(batch.size(), (i, thread) -> {
+                    Span span = step.span(batch.get(i).row());
+                    samples[i] = samplers.get(thread)
                             .sample(
                                     logits.whole.values,
-                                    row * logits.whole.stride,
-                                    requireNonNull(span.draw()),
+                                    i * logits.whole.stride,
+                                    batch.get(i).draw(),
                                     span.tokens(),
                                     span.end());
                 });
-                step.samples.addAll(Arrays.asList(samples).subList(0, rows));
+                step.samples.addAll(Arrays.asList(samples).subList(0, batch.size()));
             }
         });
     }

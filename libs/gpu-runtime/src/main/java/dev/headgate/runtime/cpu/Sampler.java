@@ -6,6 +6,7 @@ import static dev.headgate.runtime.cpu.Simd.LANES;
 import dev.headgate.runtime.Draw;
 import dev.headgate.runtime.Sample;
 import java.util.Arrays;
+import java.util.Objects;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.VectorOperators;
 
@@ -38,12 +39,31 @@ final class Sampler {
             return Sample.INVALID;
         }
         float peak = rawPeak;
-        if (draw.repetitionPenalty() != 1 || draw.presencePenalty() != 0 || draw.frequencyPenalty() != 0) {
-            penalize(draw, tokens, length);
+        if (draw.penalized() || !draw.bias().isEmpty() || draw.allowed() != null) {
+            adjust(draw, tokens, length);
             peak = Rows.max(weights, 0, padded);
         }
-        int token = draw.temperature() < MIN_TEMPERATURE ? firstIndexOf(peak) : drawAtRandom(draw, peak);
+        int token = draw.forced();
+        if (token == Draw.FREE) {
+            token = draw.temperature() < MIN_TEMPERATURE ? firstIndexOf(peak) : drawAtRandom(draw, peak);
+        }
         return draw.topLogprobs() < 0 ? Sample.of(token) : withLogprobs(token, logits, at, rawPeak, draw.topLogprobs());
+    }
+
+    private void adjust(Draw draw, int[] tokens, int length) {
+        if (draw.penalized()) {
+            penalize(draw, tokens, length);
+        }
+        draw.bias().forEach((token, bias) -> weights[Objects.checkIndex(token, vocabulary)] += bias);
+        int[] allowed = draw.allowed();
+        for (int word = 0; allowed != null && word < allowed.length; word++) {
+            for (int barred = ~allowed[word]; barred != 0; barred &= barred - 1) {
+                int token = word * Integer.SIZE + Integer.numberOfTrailingZeros(barred);
+                if (token < vocabulary) {
+                    weights[token] = Float.NEGATIVE_INFINITY;
+                }
+            }
+        }
     }
 
     private void penalize(Draw draw, int[] tokens, int length) {

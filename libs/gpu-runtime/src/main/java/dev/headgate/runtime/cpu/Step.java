@@ -1,5 +1,6 @@
 package dev.headgate.runtime.cpu;
 
+import dev.headgate.runtime.Draw;
 import dev.headgate.runtime.PoolBounds;
 import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.Span;
@@ -70,6 +71,19 @@ final class Step {
             }
         }
         return runs;
+    }
+
+    /** @param row counted from the step's first */
+    record Pick(int row, Draw draw) {}
+
+    List<Pick> picks() {
+        List<Pick> picks = new ArrayList<>();
+        for (int i = 0; i < spans.size(); i++) {
+            for (Span.Pick pick : spans.get(i).picks()) {
+                picks.add(new Pick(firstRows[i] + pick.row(), pick.draw()));
+            }
+        }
+        return picks;
     }
 
     /** How many rows of its span there are from this one on. */

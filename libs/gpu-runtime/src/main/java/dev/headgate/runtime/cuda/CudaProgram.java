@@ -1,6 +1,5 @@
 package dev.headgate.runtime.cuda;
 
-import dev.headgate.runtime.Draw;
 import dev.headgate.runtime.Program;
 import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.Span;
@@ -108,10 +107,10 @@ final class CudaProgram implements Program {
         cuda.synchronize(stream);
         long offset = 0;
         for (Span span : spans) {
-            Draw draw = span.draw();
-            if (draw != null) {
+            for (Span.Pick pick : span.picks()) {
                 samples.add(sample(
-                        results.asSlice(offset, RESULT_BYTES), PassWriter.alternatives(draw, recording.vocabulary())));
+                        results.asSlice(offset, RESULT_BYTES),
+                        PassWriter.alternatives(pick.draw(), recording.vocabulary())));
                 offset += RESULT_BYTES;
             }
         }

@@ -11,10 +11,10 @@ import java.util.Objects;
 final class PassWriter {
     private static final int ROW_INTS = 6;
     private static final int TILE_INTS = 3;
-    private static final int DRAW_INTS = 11;
+    private static final int DRAW_INTS = 15;
     private static final int TILE_QUERIES = 64;
 
-    /** For page tables and penalised tokens, beyond what the largest single span needs. */
+    /** For page tables, penalised tokens, biases and masks, beyond what the largest single span needs. */
     private static final int SPARE_TABLE_INTS = 1 << 20;
 
     private static final int INERT = -1;
@@ -33,7 +33,7 @@ final class PassWriter {
         this.recording = recording;
         this.cuda = context.cuda;
         this.stream = stream;
-        this.tableCapacity = recording.pool().pages() + 2L * recording.vocabulary() + SPARE_TABLE_INTS;
+        this.tableCapacity = recording.pool().pages() + 5L * recording.vocabulary() + SPARE_TABLE_INTS;
         long tilesPerRow = Math.ceilDiv(recording.group(), TILE_QUERIES);
         long ints = recording.maxRows() * (ROW_INTS + 1 + tilesPerRow * TILE_INTS)
                 + recording.maxDraws() * (1L + DRAW_INTS)
@@ -49,8 +49,8 @@ final class PassWriter {
         int draws = 0;
         for (int i = 0; i < spans.size(); i++) {
             Span span = spans.get(i);
-            tableInts += pages(span) + (penalized(span) ? 2L * Math.min(span.end(), counts.length) : 0);
-            draws += span.draw() == null ? 0 : 1;
+            tableInts += pages(span) + drawTableInts(span);
+            draws += span.picks().size();
             if (i > 0 && (tableInts > tableCapacity || draws > recording.maxDraws())) {
                 return i;
             }
@@ -68,8 +68,9 @@ final class PassWriter {
             rows += span.count();
             singles += tiles(span) == 0 ? span.count() : 0;
             tiles += tiles(span);
-            draws += span.draw() == null ? 0 : 1;
+            draws += span.picks().size();
         }
+        Objects.checkIndex(draws, recording.maxDraws() + 1);
         var sections = new Sections(rows, singles, tiles, draws);
         int row = 0;
         for (Span span : spans) {
@@ -98,10 +99,17 @@ final class PassWriter {
         return recording.pool().pagesOf(span);
     }
 
-    private static boolean penalized(Span span) {
+    private long drawTableInts(Span span) {
         Draw draw = span.draw();
-        return draw != null
-                && (draw.repetitionPenalty() != 1 || draw.presencePenalty() != 0 || draw.frequencyPenalty() != 0);
+        return draw == null
+                ? 0
+                : (draw.penalized() ? 2L * Math.min(span.end(), counts.length) : 0)
+                        + 2L * draw.bias().size()
+                        + (draw.allowed() == null ? 0 : maskInts());
+    }
+
+    private int maskInts() {
+        return Math.ceilDiv(counts.length, Integer.SIZE);
     }
 
     private final class Cursor {
@@ -168,13 +176,12 @@ final class PassWriter {
             for (int tile = tiles(span) - 1; tile >= 0; tile--) {
                 tiles.put(firstRow).put(span.count()).put(tile * TILE_QUERIES);
             }
-            Draw draw = span.draw();
-            if (draw != null) {
+            for (Span.Pick pick : span.picks()) {
                 int seen = tables.written();
-                if (penalized(span)) {
-                    addSeen(span, draw.promptTokens());
+                if (pick.draw().penalized()) {
+                    addSeen(span, pick.draw().promptTokens());
                 }
-                addDraw(draw, firstRow + span.count() - 1, seen, (tables.written() - seen) / 2);
+                addDraw(pick.draw(), firstRow + pick.row(), seen, (tables.written() - seen) / 2);
             }
         }
 
@@ -203,7 +210,19 @@ final class PassWriter {
                     .put(draw.topK())
                     .put(alternatives(draw, counts.length))
                     .put(seen)
-                    .put(seenCount);
+                    .put(seenCount)
+                    .put(tables.written())
+                    .put(draw.bias().size());
+            draw.bias()
+                    .forEach((token, bias) ->
+                            tables.put(Objects.checkIndex(token, counts.length)).putFloat(bias));
+            int[] allowed = draw.allowed();
+            draws.put(allowed == null ? -1 : tables.written())
+                    .put(draw.forced() == Draw.FREE ? Draw.FREE : Objects.checkIndex(draw.forced(), counts.length));
+            if (allowed != null) {
+                MemorySegment.copy(allowed, 0, host, ValueLayout.JAVA_INT, tables.next * Integer.BYTES, maskInts());
+                tables.next += maskInts();
+            }
         }
 
         Pass upload() {

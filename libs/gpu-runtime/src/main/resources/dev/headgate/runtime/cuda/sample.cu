@@ -15,6 +15,10 @@ struct Draw {
   int alternatives;  // Negative for no logprobs at all.
   int seen;          // Where its pairs of a token and its count in the output start, in the step's tables.
   int seen_count;    // Zero if it has no penalty.
+  int biases;        // Where its pairs of a token and the bits of a float start.
+  int bias_count;
+  int mask;    // Where its bit for each token starts, or -1.
+  int forced;  // The token to report, or -1.
 };
 
 struct Result {
@@ -89,14 +93,25 @@ DEVICE int token_at(const float* weights, int count, float cut, float uniform) {
   return token;
 }
 
-DEVICE void penalize(const Draw& draw, const int* seen, const float* logits, int count, float* penalized) {
-  for (int i = threadIdx.x; i < count; i += blockDim.x) penalized[i] = logits[i];
+// Penalties, then biases, then the mask.
+DEVICE void adjust(const Draw& draw, const int* tables, const float* logits, int count, float* adjusted) {
+  const int* seen = tables + draw.seen;
+  for (int i = threadIdx.x; i < count; i += blockDim.x) adjusted[i] = logits[i];
   __syncthreads();
   for (int i = threadIdx.x; i < draw.seen_count; i += blockDim.x) {
     int token = seen[2 * i], outputs = seen[2 * i + 1];
     float logit = logits[token] > 0 ? logits[token] / draw.repetition_penalty : logits[token] * draw.repetition_penalty;
     logit -= outputs * draw.frequency_penalty + (outputs > 0 ? draw.presence_penalty : 0);
-    penalized[token] = fminf(fmaxf(logit, -MAX_LOGIT), MAX_LOGIT);
+    adjusted[token] = fminf(fmaxf(logit, -MAX_LOGIT), MAX_LOGIT);
+  }
+  __syncthreads();
+  const int* biases = tables + draw.biases;
+  for (int i = threadIdx.x; i < draw.bias_count; i += blockDim.x) {
+    adjusted[biases[2 * i]] += __uint_as_float(biases[2 * i + 1]);
+  }
+  __syncthreads();
+  for (int i = threadIdx.x; draw.mask >= 0 && i < count; i += blockDim.x) {
+    if (!(tables[draw.mask + i / 32] >> i % 32 & 1)) adjusted[i] = minus_infinity();
   }
   __syncthreads();
 }
@@ -149,12 +164,13 @@ sample(const Draw* draws, const int* tables, const float* all_logits, int count,
 
   const float* scores = logits;
   int token = number_of(best);
-  if (draw.seen_count > 0) {
-    penalize(draw, tables + draw.seen, logits, count, weights);
+  if (draw.seen_count > 0 || draw.bias_count > 0 || draw.mask >= 0) {
+    adjust(draw, tables, logits, count, weights);
     scores = weights;
     token = number_of(best_up_to(scores, count, ~0ull));
   }
   if (draw.temperature >= MIN_TEMPERATURE) token = draw_at_random(draw, scores, token, count, weights);
+  if (draw.forced >= 0) token = draw.forced;
   if (threadIdx.x == 0) result.token = token;
   if (draw.alternatives >= 0) report_logprobs(logits, count, best, token, draw.alternatives, result);
 }

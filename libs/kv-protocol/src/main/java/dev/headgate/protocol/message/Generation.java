@@ -118,6 +118,26 @@ public record Generation(
                 traceParent);
     }
 
+    /** Another output for the same prompt, which shares its cached pages. */
+    public Generation sibling(String requestId, Sampling sampling) {
+        return new Generation(
+                requestId,
+                attempt,
+                promptIds,
+                emittedIds,
+                maxTokens,
+                stopTokenIds,
+                sampling,
+                scope,
+                overtakes,
+                traceParent);
+    }
+
+    /** Only until the first token, since the prompt's logprobs come before it. */
+    public boolean scoresPrompt() {
+        return sampling.steering().scoresPrompt() && emittedIds.length == 0;
+    }
+
     public TokenChain chain(int pageTokens) {
         return new TokenChain(pageTokens, scope, promptIds, emittedIds);
     }

@@ -5,6 +5,7 @@ import dev.headgate.engine.Limits;
 import dev.headgate.engine.cache.Background;
 import dev.headgate.engine.cache.TieredCache;
 import dev.headgate.engine.cache.Tiers;
+import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.engine.model.Footprint;
 import dev.headgate.engine.model.Model;
 import dev.headgate.engine.model.Weights;
@@ -22,6 +23,7 @@ import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelConfig;
 import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.ModelFolder;
+import dev.headgate.modelfiles.Tokenizer;
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.CacheLayout;
@@ -140,6 +142,8 @@ public final class BackendLoader implements AutoCloseable {
         Weights weights = settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
                 ? Weights.dummy()
                 : model.weights(Checkpoint.open(Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS)));
+        var grammars =
+                new Grammars(Tokenizer.textOfTokens(Blueprint.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS)));
         Footprint footprint = hardware.footprint(model, weights);
         PoolShape shape = hardware.sizePool(blueprint, footprint);
         long hostCacheBytes = tierSizing.hostBytes(
@@ -194,7 +198,7 @@ public final class BackendLoader implements AutoCloseable {
                         .map(folder -> new Tiers.Disk(folder, tierSizing.diskBytes(), fingerprint.space()))
                         .orElse(null),
                 LOG::warn);
-        var engine = new Engine(program, pool.blocks(), tiers, limits, pace, wake);
+        var engine = new Engine(program, pool.blocks(), tiers, limits, grammars, pace, wake);
         cache = engine.cache();
         logTiers(engine.cache().use(), shape.layout());
         return new Backend(engine, pool.blocks(), fingerprint, limits, blueprint.ranks(), remote);

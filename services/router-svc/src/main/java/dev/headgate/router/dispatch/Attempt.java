@@ -134,6 +134,7 @@ final class Attempt {
             firstChunkNanos = OptionalLong.of(firstChunkNanos.orElse(nowNanos));
         }
         request.started = true;
+        request.score(latest.scored());
         progress = latest;
         progressNanos = nowNanos;
     }

@@ -77,7 +77,7 @@ final class Gate {
         }
         Forecast.Estimate estimate = estimate(request, placement, now);
         request.predicted = Seconds.toDuration(request.age(now) + estimate.firstToken());
-        if (policy.mode() != Policy.Mode.OFF) {
+        if (policy.mode() != Policy.Mode.OFF && !request.follows) {
             boolean idle = placement != null && ledger.pendingTokens(placement.promptWorker()) == 0;
             admission
                     .onArrival(request, estimate, idle, 1 + rivals(), now)
@@ -180,6 +180,7 @@ final class Gate {
 
     private boolean isLate(Request request, double queued, double own) {
         return policy.mode() != Policy.Mode.OFF
+                && !request.follows
                 && request.emittedTokens() == 0
                 && Admission.hopeless(request, queued, own, loop.nanoTime());
     }

@@ -2,6 +2,7 @@ package dev.headgate.router.dispatch;
 
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Token;
+import java.util.List;
 import java.util.OptionalInt;
 
 /** What the public API needs of the cluster. Any thread may call it. */
@@ -28,6 +29,9 @@ public interface Generator {
     interface Observer {
         /** Each token of the output, once and in order, a final stop token included. */
         void onToken(Token token, int cachedPromptTokens);
+
+        /** Before the first token, if they were asked for: the prompt's tokens but the first, with their logprobs. */
+        default void onPromptScored(List<Token> tokens) {}
 
         void onEnd(Ending ending);
     }

@@ -73,7 +73,7 @@ final class Ledger {
     /** The decode workers, in groups that have the same partners. */
     Collection<List<WorkerLink>> alike(List<WorkerLink> decoders) {
         List<List<WorkerLink>> groups = new ArrayList<>();
-        Map<List<WorkerLink>, List<WorkerLink>> byPartners = new IdentityHashMap<>();
+        IdentityHashMap<List<WorkerLink>, List<WorkerLink>> byPartners = new IdentityHashMap<>();
         for (WorkerLink decode : decoders) {
             byPartners
                     .computeIfAbsent(fleet.compatibleWith(decode), _ -> {

@@ -8,7 +8,9 @@ import dev.headgate.protocol.message.Token;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.router.fleet.WorkerLink;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One request from arrival to ending, across its attempts. It holds all that another worker needs to go on. */
@@ -18,10 +20,12 @@ final class Request {
     final Deadline deadline;
     final Failover failover = new Failover();
     final Timeline timeline;
+    final boolean follows;
     private final Tenant tenant;
     private final long arrivedNanos;
     private final Generator.Observer observer;
     private int[] emitted = new int[0];
+    private final List<Token> scored = new ArrayList<>();
     private int emittedCount;
     private int cachedTokens;
     private long firstTokenNanos;
@@ -80,6 +84,7 @@ final class Request {
         this.serial = serial;
         this.deadline = Deadline.of(policy, terms);
         this.tenant = terms.tenant();
+        this.follows = terms.follows();
         this.observer = observer;
         this.arrivedNanos = nowNanos - terms.elapsed().toNanos();
         this.timeline = new Timeline(arrivedNanos);
@@ -156,7 +161,18 @@ final class Request {
     }
 
     Generation nextAttempt() {
-        return generation.resumed(attempts++, Arrays.copyOf(emitted, emittedCount));
+        Generation next = generation.resumed(attempts++, Arrays.copyOf(emitted, emittedCount));
+        // Only computed tokens are scored, so it must not find what an earlier attempt left in a cache.
+        return next.scoresPrompt() && next.attempt() > 0 ? next.within("attempt " + next.attempt()) : next;
+    }
+
+    /** Keeps those that are new. */
+    void score(List<Token> tokens) {
+        for (Token token : tokens) {
+            if (token.index() == scored.size() + 1) {
+                scored.add(token);
+            }
+        }
     }
 
     /** Passes on the next token, and drops one that the client has already. False if a token is missing before it. */
@@ -168,6 +184,9 @@ final class Request {
             firstTokenNanos = nowNanos;
             cachedTokens = cachedInThisAttempt;
             cutoff.cancel();
+            if (generation.scoresPrompt()) {
+                observer.onPromptScored(List.copyOf(scored));
+            }
         }
         if (emittedCount == emitted.length) {
             emitted = Arrays.copyOf(emitted, 2 * emittedCount + 16);

@@ -9,11 +9,21 @@ import org.jspecify.annotations.Nullable;
  * @param deadline replaces the operator's
  * @param clientTimeout when the client will give up, which can only shorten the deadline
  * @param elapsed since the request reached the server
+ * @param follows whether it is a further output of a request that has its first token, and so cannot be refused any more
  */
 public record Terms(
         Tenant tenant,
         @Nullable Duration deadline,
         @Nullable Duration clientTimeout,
-        Duration elapsed) {
+        Duration elapsed,
+        boolean follows) {
     public static final Terms DEFAULT = new Terms(Tenant.DEFAULT, null, null, Duration.ZERO);
+
+    public Terms(Tenant tenant, @Nullable Duration deadline, @Nullable Duration clientTimeout, Duration elapsed) {
+        this(tenant, deadline, clientTimeout, elapsed, false);
+    }
+
+    public static Terms following(Tenant tenant) {
+        return new Terms(tenant, null, null, Duration.ZERO, true);
+    }
 }

@@ -1,5 +1,6 @@
 package dev.headgate.router.openai;
 
+import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.router.dispatch.Tenant;
 import dev.headgate.router.dispatch.Terms;
 import io.vertx.core.MultiMap;
@@ -12,6 +13,7 @@ record Arrival(
         Tenant tenant,
         @Nullable Duration deadline,
         @Nullable Duration clientTimeout,
+        @Nullable String traceParent,
         long arrivedNanos) {
     private static final String DEADLINE = "x-ttft-deadline-ms";
 
@@ -30,7 +32,12 @@ record Arrival(
                     DEADLINE,
                     "The header '" + DEADLINE + "' must be a number of milliseconds from 1 to " + MAX_MILLIS + ".");
         }
-        return new Arrival(tenant, deadline, duration(headers.get(CLIENT_TIMEOUT), 1000), System.nanoTime());
+        return new Arrival(
+                tenant,
+                deadline,
+                duration(headers.get(CLIENT_TIMEOUT), 1000),
+                headers.get(Tracing.HEADER),
+                System.nanoTime());
     }
 
     /** The upload and the tokenizing count against the deadline too. */

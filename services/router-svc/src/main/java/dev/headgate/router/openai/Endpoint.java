@@ -1,9 +1,11 @@
 package dev.headgate.router.openai;
 
-/** The two routes that generate, and OpenAI's names for their parts. */
+/** The routes that generate, and OpenAI's names for their parts. */
 enum Endpoint {
     CHAT("/v1/chat/completions", "messages", "chatcmpl-", "chat.completion", "chat.completion.chunk"),
-    COMPLETIONS("/v1/completions", "prompt", "cmpl-", "text_completion", "text_completion");
+    COMPLETIONS("/v1/completions", "prompt", "cmpl-", "text_completion", "text_completion"),
+    /** SGLang's own. */
+    GENERATE("/generate", "text", "", "", "");
 
     final String path;
     final String promptKey;

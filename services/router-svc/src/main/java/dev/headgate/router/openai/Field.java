@@ -2,8 +2,13 @@ package dev.headgate.router.openai;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import java.math.BigDecimal;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A value in a request and the path that names it. Readers never coerce: they return a value of the right type and
@@ -76,6 +81,44 @@ record Field(String path, JsonNode value) {
             throw invalid("must be from " + plain(min) + " to " + plain(max));
         }
         return (float) number;
+    }
+
+    Field object() {
+        if (!value.isObject()) {
+            throw wrongType("an object");
+        }
+        return this;
+    }
+
+    boolean flag(boolean fallback) {
+        return isPresent() ? flag() : fallback;
+    }
+
+    /** Maps, lists, strings, numbers, booleans and null, as a chat template takes them. */
+    @Nullable
+    Object data(UnaryOperator<String> eachString) {
+        return data(value, eachString);
+    }
+
+    private @Nullable Object data(JsonNode node, UnaryOperator<String> eachString) {
+        if (node.isObject()) {
+            Map<String, @Nullable Object> map = new LinkedHashMap<>();
+            node.forEachEntry((key, inner) -> map.put(eachString.apply(key), data(inner, eachString)));
+            return map;
+        }
+        if (node.isArray()) {
+            List<@Nullable Object> list = new ArrayList<>();
+            node.forEach(inner -> list.add(data(inner, eachString)));
+            return list;
+        }
+        if (node.isNumber()) {
+            return node.isIntegralNumber() && node.canConvertToLong()
+                    ? (Object) node.longValue()
+                    : (Object) node.doubleValue();
+        }
+        return node.isTextual()
+                ? eachString.apply(new Field(path, node).text())
+                : node.isBoolean() ? node.booleanValue() : null;
     }
 
     List<Field> list(int maxSize) {

@@ -69,12 +69,21 @@ final class LogprobsJson {
         json.writeEndArray();
         json.writeArrayFieldStart("token_logprobs");
         for (PlacedToken placed : tokens) {
-            json.writeNumber(finite(logprobs(placed).chosen()));
+            // Nothing predicts the first token of an echoed prompt.
+            if (placed.token().logprobs() == null) {
+                json.writeNull();
+            } else {
+                json.writeNumber(finite(logprobs(placed).chosen()));
+            }
         }
         json.writeEndArray();
         json.writeArrayFieldStart("top_logprobs");
         for (PlacedToken placed : tokens) {
-            writeAlternatives(json, placed.token().id(), logprobs(placed));
+            if (placed.token().logprobs() == null) {
+                json.writeNull();
+            } else {
+                writeAlternatives(json, placed.token().id(), logprobs(placed));
+            }
         }
         json.writeEndArray();
         json.writeArrayFieldStart("text_offset");
@@ -122,7 +131,7 @@ final class LogprobsJson {
         return requireNonNull(placed.token().logprobs(), "a token lacks the logprobs that were asked for");
     }
 
-    private static float finite(float logprob) {
+    static float finite(float logprob) {
         return Float.isFinite(logprob) ? logprob : IMPOSSIBLE;
     }
 }

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.core.JsonGenerator;
 import dev.headgate.router.dispatch.Generator;
 import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Tenant;
+import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Handler;
 import io.vertx.core.Vertx;
@@ -15,14 +16,15 @@ import io.vertx.ext.web.RoutingContext;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 
-/** Everything under {@code /v1}. */
+/** The routes that tenants use: everything under {@code /v1}, and those of SGLang and vLLM that take a body. */
 public final class OpenAiRoutes {
     private static final Duration LOADING_RETRY_AFTER = Duration.ofSeconds(2);
 
@@ -40,7 +42,7 @@ public final class OpenAiRoutes {
     private final Authenticator authenticator;
     private final Supplier<Optional<ServedModel>> loadedModel;
     private final Exchange.Shared shared;
-    private final Set<Future<Void>> openExchanges = ConcurrentHashMap.newKeySet();
+    private final Map<Exchange, Future<Void>> openExchanges = new ConcurrentHashMap<>();
 
     /**
      * @param earlyEndings hears of requests that ended before they reached the generator
@@ -76,6 +78,15 @@ public final class OpenAiRoutes {
             router.route(endpoint.path)
                     .handler(only(HttpMethod.POST, (routing, tenant) -> generate(routing, tenant, endpoint)));
         }
+        for (String base : List.of("", "/v1")) {
+            answer(
+                    router,
+                    base + "/tokenize",
+                    (request, _) -> new Tokenizing(request, model())
+                            .tokenize(model().contextTokens(shared.generator().maxSequenceTokens())));
+            answer(router, base + "/detokenize", (request, _) -> new Tokenizing(request, model()).detokenize());
+        }
+        answer(router, "/abort_request", this::abort);
         router.route("/v1/models").handler(only(HttpMethod.GET, (routing, _) -> listModels(routing, model())));
         // A wildcard, because hub ids contain a slash.
         router.route("/v1/models/*").handler(only(HttpMethod.GET, (routing, _) -> describeModel(routing, model())));
@@ -90,7 +101,7 @@ public final class OpenAiRoutes {
 
     /** Completes once each request that has arrived so far has had its last byte written, or has lost its client. */
     public CompletionStage<?> repliesWritten() {
-        return Future.join(List.copyOf(openExchanges)).toCompletionStage();
+        return Future.join(List.copyOf(openExchanges.values())).toCompletionStage();
     }
 
     private Handler<RoutingContext> authenticated(Route route) {
@@ -115,9 +126,36 @@ public final class OpenAiRoutes {
 
     private void generate(RoutingContext routing, Tenant tenant, Endpoint endpoint) {
         Arrival arrival = Arrival.now(tenant, routing.request().headers());
-        Future<Void> done = new Exchange(shared, routing, vertx.getOrCreateContext(), model()).run(endpoint, arrival);
-        openExchanges.add(done);
-        done.onComplete(_ -> openExchanges.remove(done));
+        var exchange = new Exchange(shared, routing, vertx.getOrCreateContext(), model(), arrival);
+        Future<Void> done = exchange.run(endpoint);
+        openExchanges.put(exchange, done);
+        done.onComplete(_ -> openExchanges.remove(exchange));
+    }
+
+    /** A route that needs no worker. Its body is read on the text pool, within the same bounds as a prompt. */
+    private void answer(Router router, String path, BiFunction<Field, Tenant, Json.Members> answerer) {
+        router.route(path).handler(only(HttpMethod.POST, (routing, tenant) -> {
+            Context context = vertx.getOrCreateContext();
+            var outlet = new Outlet(routing, shared.limits(), () -> {});
+            BodyBudget.Lease lease = shared.budget().open();
+            RequestId.of(routing.response());
+            Upload.receive(routing, shared.limits(), lease)
+                    .compose(body -> shared.pool()
+                            .run(
+                                    context,
+                                    body.length,
+                                    () -> Json.object(answerer.apply(RequestJson.parse(body), tenant))))
+                    .andThen(_ -> lease.close())
+                    .onComplete(
+                            outlet::end, failure -> Exchange.report(failure, RequestId.of(routing.response()), outlet));
+        }));
+    }
+
+    private Json.Members abort(Field request, Tenant tenant) {
+        String name =
+                request.get("abort_all").flag() ? null : request.get("rid").text();
+        openExchanges.keySet().forEach(exchange -> exchange.abortIf(tenant, name));
+        return _ -> {};
     }
 
     private ServedModel model() {

@@ -1,22 +1,70 @@
 package dev.headgate.router.openai;
 
-import dev.headgate.protocol.message.FinishReason;
 import dev.headgate.protocol.message.Token;
+import dev.headgate.router.tools.ReplySplitter;
 import java.util.List;
+import java.util.Locale;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A stretch of a reply: one chunk of a stream, or all of it. The text need not be that of these tokens, since some may
+ * A stretch of one choice: a chunk of a stream, or all of it. The text need not be that of these tokens, since some may
  * be held back for a later stretch.
  *
- * @param finishReason set on the last stretch only
+ * @param callsBefore how many calls its earlier stretches had
+ * @param echoed the prompt's tokens, in the first stretch of a choice that echoes them
+ * @param finish set on the last stretch only
  * @param usage up to the end of this stretch
  */
 record Output(
-        String text, List<PlacedToken> tokens, @Nullable FinishReason finishReason, Usage usage) {
-
+        int choice,
+        ReplySplitter.Parts parts,
+        int callsBefore,
+        List<PlacedToken> echoed,
+        List<PlacedToken> tokens,
+        @Nullable Finish finish,
+        Usage usage) {
     /** @param textOffset the code points of the reply before this token */
     record PlacedToken(Token token, int textOffset) {}
 
-    record Usage(int promptTokens, int cachedPromptTokens, int completionTokens) {}
+    record Usage(int promptTokens, int cachedPromptTokens, int completionTokens) {
+        static final Usage NONE = new Usage(0, 0, 0);
+
+        Usage plus(Usage other) {
+            return new Usage(
+                    promptTokens + other.promptTokens,
+                    cachedPromptTokens + other.cachedPromptTokens,
+                    completionTokens + other.completionTokens);
+        }
+    }
+
+    enum Finish {
+        STOP,
+        LENGTH,
+        TOOL_CALLS,
+        ABORT;
+
+        String code() {
+            return name().toLowerCase(Locale.ROOT);
+        }
+    }
+
+    /** One choice's stretches, in order, as one. */
+    static Output joined(List<Output> stretches) {
+        var parts = new ReplySplitter.Parts(
+                stretches.stream().map(stretch -> stretch.parts.reasoning()).collect(Collectors.joining()),
+                stretches.stream().map(stretch -> stretch.parts.content()).collect(Collectors.joining()),
+                stretches.stream()
+                        .flatMap(stretch -> stretch.parts.calls().stream())
+                        .toList());
+        Output last = stretches.getLast();
+        return new Output(
+                last.choice,
+                parts,
+                0,
+                stretches.getFirst().echoed,
+                stretches.stream().flatMap(stretch -> stretch.tokens.stream()).toList(),
+                last.finish,
+                last.usage);
+    }
 }

@@ -1,18 +1,11 @@
 package dev.headgate.router.openai;
 
-import static java.util.stream.Collectors.joining;
-
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.headgate.modelfiles.ChatTemplate;
-import dev.headgate.modelfiles.TemplateException;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
+import java.util.function.Function;
 
-/** Turns {@code messages} or {@code prompt} into token ids that leave room for at least one more. */
+/** Turns a field's prompts into token ids that leave room for at least one more. */
 final class PromptReader {
-    private static final int MAX_LIST_ENTRIES = 32_768;
-    private static final int MAX_TEMPLATE_ERROR_CHARS = 200;
 
     /** Few texts have more, so a text that would need more to fit is measured before it is tokenized whole. */
     private static final int USUAL_CHARS_PER_TOKEN = 6;
@@ -32,11 +25,26 @@ final class PromptReader {
         this.contextTokens = contextTokens;
     }
 
-    int[] read(Endpoint endpoint) {
-        int[] ids = switch (endpoint) {
-            case CHAT -> encode(render(), /* addSpecialTokens= */ false); // The template places them.
-            case COMPLETIONS -> textOrIds();
-        };
+    /** A chat's text, in which the template has placed the special tokens. */
+    int[] chat(String text) {
+        return fitting(encode(text, model.tokenizer()::encodeDefused));
+    }
+
+    /** Whether the field is a list of prompts, and not one prompt of token ids. */
+    boolean isBatch() {
+        JsonNode first = prompt.value().path(0);
+        return first.isTextual() || first.isArray();
+    }
+
+    /** Each is a string or a list of token ids. */
+    List<int[]> prompts(int most, boolean addSpecialTokens) {
+        return (isBatch() ? prompt.list(most) : List.of(prompt))
+                .stream()
+                        .map(single -> fitting(textOrIds(new Field(prompt.path(), single.value()), addSpecialTokens)))
+                        .toList();
+    }
+
+    private int[] fitting(int[] ids) {
         if (ids.length == 0) {
             throw empty();
         }
@@ -46,13 +54,7 @@ final class PromptReader {
         return ids;
     }
 
-    private int[] textOrIds() {
-        JsonNode first = prompt.value().path(0);
-        boolean isBatch = first.isTextual() || first.isArray();
-        if (isBatch && prompt.value().size() > 1) {
-            throw prompt.unsupported("send one prompt in each request");
-        }
-        Field single = isBatch ? new Field(prompt.path(), first) : prompt;
+    private int[] textOrIds(Field single, boolean addSpecialTokens) {
         if (single.value().isArray()) {
             return single.tokenIds(model.vocabSize());
         }
@@ -63,81 +65,14 @@ final class PromptReader {
         if (text.isEmpty()) {
             throw empty();
         }
-        return encode(text, /* addSpecialTokens= */ true);
+        return encode(text, whole -> model.tokenizer().encode(whole, addSpecialTokens));
     }
 
-    private String render() {
-        ChatTemplate template = model.chatTemplate()
-                .orElseThrow(() -> prompt.error(
-                        "no_chat_template", "cannot be used: this model has no chat template, so use /v1/completions"));
-        List<Map<String, Object>> messages = prompt.list(MAX_LIST_ENTRIES).stream()
-                .map(PromptReader::message)
-                .toList();
-        if (messages.isEmpty()) {
-            throw empty();
-        }
-        try {
-            return template.render(messages, /* addGenerationPrompt= */ true, Map.of());
-        } catch (TemplateException e) {
-            String reason = Field.shorten(String.valueOf(e.getMessage()), MAX_TEMPLATE_ERROR_CHARS);
-            throw prompt.invalid("was refused by the model's chat template: " + reason);
-        }
-    }
-
-    private static Map<String, Object> message(Field message) {
-        if (!message.isPresent()) {
-            throw message.wrongType("an object");
-        }
-        String role = role(message.get("role"));
-        Unsupported.refuseInMessage(message);
-        Field content = message.get("content");
-        var turn = new LinkedHashMap<String, Object>();
-        turn.put("role", role);
-        turn.put("content", role.equals("assistant") && !content.isPresent() ? "" : content(content));
-        for (String key : List.of("name", "reasoning_content")) {
-            Field optional = message.get(key);
-            if (optional.isPresent()) {
-                turn.put(key, optional.text());
-            }
-        }
-        return turn;
-    }
-
-    private static String role(Field role) {
-        String name = role.text();
-        return switch (name) {
-            case "system", "user", "assistant" -> name;
-            case "developer" -> "system";
-            case "tool", "function" -> throw role.unsupported("there is no tool calling");
-            default -> throw role.invalid("must be system, developer, user or assistant");
-        };
-    }
-
-    private static String content(Field content) {
-        if (content.value().isTextual()) {
-            return content.text();
-        }
-        if (!content.value().isArray()) {
-            throw content.wrongType("a string or a list of text parts");
-        }
-        return content.list(MAX_LIST_ENTRIES).stream()
-                .map(PromptReader::textPart)
-                .collect(joining("\n"));
-    }
-
-    private static String textPart(Field part) {
-        Field type = part.get("type");
-        if (!type.text().equals("text")) {
-            throw type.unsupported("send only parts of type \"text\"");
-        }
-        return part.get("text").text();
-    }
-
-    private int[] encode(String text, boolean addSpecialTokens) {
+    private int[] encode(String text, Function<String, int[]> encoder) {
         if (text.length() > Math.max(SLICE_CHARS, (long) USUAL_CHARS_PER_TOKEN * contextTokens)) {
             requireChanceToFit(text);
         }
-        int[] ids = model.tokenizer().encode(text, addSpecialTokens);
+        int[] ids = encoder.apply(text);
         for (int id : ids) {
             if (id >= model.vocabSize()) {
                 throw prompt.invalid("holds token " + id + ", which the tokenizer knows but the model does not");
@@ -151,7 +86,7 @@ final class PromptReader {
         long leastTokens = 0;
         for (int start = 0; start < text.length(); start += SLICE_CHARS) {
             String slice = text.substring(start, Math.min(text.length(), start + SLICE_CHARS));
-            int tokens = model.tokenizer().encode(slice, /* addSpecialTokens= */ false).length;
+            int tokens = model.tokenizer().encodeDefused(slice).length;
             leastTokens += tokens - SLACK_TOKENS_PER_SLICE;
             if (leastTokens >= contextTokens) {
                 throw tooLong("at least " + leastTokens);

@@ -1,82 +1,89 @@
 package dev.headgate.router.openai;
 
-import dev.headgate.router.openai.CompletionRequest.Delivery;
-import dev.headgate.router.openai.Output.PlacedToken;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.headgate.router.openai.Output.Usage;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.buffer.Buffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
-/** Delivers a request's output. Nothing is sent before the first token, so until then an error is a real status. */
-sealed interface Reply {
+/** Delivers a request's choices. Nothing is sent before the first token, so until then an error is a real status. */
+final class Reply {
+    /** Beyond this many logprobs, writing the JSON would hold up the other streams of the event loop. */
+    private static final int MAX_INLINE_LOGPROBS = 1000;
 
-    void add(Output output);
+    private final CompletionRequest request;
+    private final ReplyFormat format;
+    private final Outlet outlet;
+    private final Context context;
+    private final boolean streamed;
+    private final @Nullable Usage[] usages;
 
-    /** Returns the last bytes to send. */
-    Future<Buffer> finish(Output last);
+    /** For a reply that goes out whole. The context length and the number of choices bound it. */
+    private final List<List<Output>> gathered;
 
-    /** One event for each token, then one with the finish reason. */
-    final class Streamed implements Reply {
-        private final CompletionRequest request;
-        private final ReplyJson json;
-        private final Outlet outlet;
+    private Usage usage = Usage.NONE;
+    private long logprobs;
+    private int unfinished;
 
-        Streamed(CompletionRequest request, ReplyJson json, Outlet outlet) {
-            this.request = request;
-            this.json = json;
-            this.outlet = outlet;
-        }
-
-        @Override
-        public void add(Output output) {
-            outlet.writeEvent(json.chunk(output, !outlet.isStreaming()));
-        }
-
-        @Override
-        public Future<Buffer> finish(Output last) {
-            Buffer events = json.chunk(last, !outlet.isStreaming());
-            if (request.delivery() != Delivery.STREAM) {
-                events.appendBuffer(json.usageChunk(last.usage()));
-            }
-            outlet.startStream();
-            return Future.succeededFuture(events.appendString("data: [DONE]\n\n"));
-        }
+    Reply(CompletionRequest request, ServedModel model, Outlet outlet, Context context) {
+        this.request = request;
+        this.format =
+                request.endpoint() == Endpoint.GENERATE ? new GenerateJson(request) : new ReplyJson(request, model);
+        this.outlet = outlet;
+        this.context = context;
+        this.streamed = request.delivery() != CompletionRequest.Delivery.WHOLE;
+        this.unfinished = request.choices();
+        this.usages = new Usage[unfinished];
+        this.gathered =
+                Stream.<List<Output>>generate(ArrayList::new).limit(unfinished).toList();
     }
 
-    /** One object at the end. What it gathers until then is bounded by the context length. */
-    final class Whole implements Reply {
-        /** Beyond this many logprobs, writing the JSON would hold up the other streams of the event loop. */
-        private static final int MAX_INLINE_LOGPROBS = 1000;
-
-        private final CompletionRequest request;
-        private final ReplyJson json;
-        private final Context context;
-        private final StringBuilder text = new StringBuilder();
-        private final List<PlacedToken> tokens = new ArrayList<>();
-
-        Whole(CompletionRequest request, ReplyJson json, Context context) {
-            this.request = request;
-            this.json = json;
-            this.context = context;
+    /** @return the last bytes to send, once every choice has finished */
+    Optional<Future<Buffer>> add(Output output) {
+        boolean isFirst = usages[output.choice()] == null;
+        count(output);
+        unfinished -= output.finish() == null ? 0 : 1;
+        if (!streamed) {
+            gathered.get(output.choice()).add(output);
+            logprobs += (request.topLogprobs() + 1L)
+                    * (output.echoed().size() + output.tokens().size());
+            return unfinished > 0 ? Optional.empty() : Optional.of(whole());
         }
-
-        @Override
-        public void add(Output output) {
-            text.append(output.text());
-            tokens.addAll(output.tokens());
+        Buffer event = format.chunk(output, isFirst, usage);
+        if (unfinished > 0) {
+            outlet.writeEvent(event);
+            return Optional.empty();
         }
+        outlet.startStream();
+        return Optional.of(Future.succeededFuture(
+                event.appendBuffer(format.afterChunks(usage)).appendString("data: [DONE]\n\n")));
+    }
 
-        @Override
-        public Future<Buffer> finish(Output last) {
-            add(last);
-            var whole = new Output(text.toString(), tokens, last.finishReason(), last.usage());
-            int logprobsPerToken = request.generation().sampling().topLogprobs() + 1;
-            return (long) logprobsPerToken * tokens.size() <= MAX_INLINE_LOGPROBS
-                    ? Future.succeededFuture(json.whole(whole))
-                    : context.executeBlocking(() -> json.whole(whole), /* ordered= */ false)
-                            .map(Objects::requireNonNull);
-        }
+    /** A prompt counts once, however many outputs it has. */
+    private void count(Output output) {
+        Usage before = requireNonNullElse(usages[output.choice()], Usage.NONE);
+        Usage now = output.usage();
+        int share = output.choice() % request.outputsPerPrompt() == 0 ? 1 : 0;
+        usage = usage.plus(new Usage(
+                share * (now.promptTokens() - before.promptTokens()),
+                share * (now.cachedPromptTokens() - before.cachedPromptTokens()),
+                now.completionTokens() - before.completionTokens()));
+        usages[output.choice()] = now;
+    }
+
+    private Future<Buffer> whole() {
+        Supplier<Buffer> write =
+                () -> format.whole(gathered.stream().map(Output::joined).toList(), usage);
+        return logprobs <= MAX_INLINE_LOGPROBS
+                ? Future.succeededFuture(write.get())
+                : context.executeBlocking(write::get, /* ordered= */ false).map(Objects::requireNonNull);
     }
 }

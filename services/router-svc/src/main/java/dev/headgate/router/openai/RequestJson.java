@@ -1,5 +1,7 @@
 package dev.headgate.router.openai;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonLocation;
 import com.fasterxml.jackson.core.JsonParser;
@@ -47,6 +49,16 @@ final class RequestJson {
             }
         } catch (IOException _) {
             throw invalid(null, "The request body is not text in UTF-8.");
+        }
+    }
+
+    /** A field whose string is the text of a JSON object. */
+    static Field parseEmbedded(Field text) {
+        byte[] bytes = text.text().getBytes(UTF_8);
+        try {
+            return new Field(text.path(), parse(bytes).value());
+        } catch (ApiError _) {
+            throw text.invalid("must hold one JSON object");
         }
     }
 

@@ -5,38 +5,63 @@ import dev.headgate.modelfiles.ModelConfig;
 import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.ModelFolder;
 import dev.headgate.modelfiles.Tokenizer;
+import java.nio.file.Path;
 import java.time.Instant;
 import java.util.Optional;
 import java.util.OptionalInt;
+import java.util.function.UnaryOperator;
 
 /** The model as clients see it: a name, a context, and the way between text and token ids. Thread-safe. */
 public final class ServedModel {
+    /**
+     * What the operator has said about text.
+     *
+     * @param contextLength replaces the model's own, as {@code chatTemplate} does
+     * @param parsesControlTokens whether a control token that is spelled in a message becomes that token
+     * @param modelsSampling whether sampling defaults come from {@code generation_config.json}
+     */
+    public record Options(
+            Optional<Integer> contextLength,
+            Optional<Path> chatTemplate,
+            boolean parsesControlTokens,
+            boolean modelsSampling) {
+        public static final Options DEFAULT = new Options(Optional.empty(), Optional.empty(), false, true);
+    }
+
     private final String name;
     private final int contextLength;
     private final int vocabSize;
     private final int[] eosIds;
     private final Optional<ChatTemplate> chatTemplate;
     private final Tokenizer tokenizer;
+    private final boolean showsTools;
+    private final UnaryOperator<String> asPlainText;
+    private final UnaryOperator<String> asMarkup;
+    private final SamplingDefaults sampling;
     private final Instant loadedAt = Instant.now();
 
-    private ServedModel(ModelFolder folder, String name, int contextLength) {
+    private ServedModel(ModelFolder folder, String name, Options options) {
         ModelConfig config = folder.config();
         this.name = name;
-        this.contextLength = contextLength;
+        this.contextLength = options.contextLength().orElseGet(config::contextLength);
         this.vocabSize = config.vocabSize();
         this.eosIds = config.eosTokenIds();
-        this.chatTemplate = ChatTemplate.load(folder);
+        this.chatTemplate = ChatTemplate.load(folder, options.chatTemplate());
         this.tokenizer = Tokenizer.load(folder);
+        this.showsTools = chatTemplate.filter(ChatTemplate::showsTools).isPresent();
+        this.asPlainText = options.parsesControlTokens() ? text -> text : tokenizer.controlTokens(true)::defuse;
+        this.asMarkup = options.parsesControlTokens() ? text -> text : tokenizer.controlTokens(false)::defuse;
+        this.sampling =
+                options.modelsSampling() ? SamplingDefaults.of(folder.generationConfig()) : SamplingDefaults.OPENAI;
     }
 
     /**
      * Reads files, so it blocks.
      *
-     * @param contextLength replaces the model's own
      * @throws ModelFileException if the configuration, the tokenizer or the chat template cannot be used
      */
-    public static ServedModel load(ModelFolder folder, String name, Optional<Integer> contextLength) {
-        return new ServedModel(folder, name, contextLength.orElseGet(folder.config()::contextLength));
+    public static ServedModel load(ModelFolder folder, String name, Options options) {
+        return new ServedModel(folder, name, options);
     }
 
     public String name() {
@@ -52,7 +77,7 @@ public final class ServedModel {
     }
 
     /** The most that prompt and output may take together, given what the workers can hold. */
-    int contextTokens(OptionalInt workerLimit) {
+    public int contextTokens(OptionalInt workerLimit) {
         return Math.min(contextLength, workerLimit.orElse(contextLength));
     }
 
@@ -70,6 +95,24 @@ public final class ServedModel {
 
     Tokenizer tokenizer() {
         return tokenizer;
+    }
+
+    boolean showsTools() {
+        return showsTools;
+    }
+
+    /** For what a user or a tool wrote: no token that is spelled in it will count as one. */
+    String asPlainText(String text) {
+        return asPlainText.apply(text);
+    }
+
+    /** For what the model wrote, which may hold its tags for reasoning and calls, but no special token. */
+    String asMarkup(String text) {
+        return asMarkup.apply(text);
+    }
+
+    SamplingDefaults sampling() {
+        return sampling;
     }
 
     Instant loadedAt() {

@@ -7,30 +7,73 @@ import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Token;
 import dev.headgate.router.openai.Output.PlacedToken;
 import dev.headgate.router.openai.Output.Usage;
+import dev.headgate.router.tools.ReplySplitter;
+import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
-/** Turns one request's tokens into text and usage. Streamed and whole replies both come from here, so they agree. */
+/** Turns one choice's tokens into text and usage. Streamed and whole replies both come from here, so they agree. */
 final class Transcriber {
+    private final CompletionRequest request;
+    private final int choice;
     private final Generation generation;
+    private final Tokenizer tokenizer;
     private final Detokenizer detokenizer;
     private final StopMatcher stops;
+    private final ReplySplitter splitter;
+    private List<Token> scoredPrompt = List.of();
     private int decodedCodePoints;
+    private int calls;
     private Usage usage;
 
-    Transcriber(CompletionRequest request, Tokenizer tokenizer) {
-        generation = request.generation();
+    Transcriber(CompletionRequest request, int choice, Tokenizer tokenizer) {
+        this.request = request;
+        this.choice = choice;
+        this.tokenizer = tokenizer;
+        generation = request.promptOf(choice);
         // A completion continues its prompt's text; a chat reply starts a text of its own.
         detokenizer = tokenizer.detokenizer(request.endpoint() == Endpoint.CHAT ? new int[0] : generation.promptIds());
         stops = new StopMatcher(request.stopStrings());
+        splitter = request.splitters().get();
         usage = new Usage(generation.promptIds().length, 0, 0);
     }
 
+    void score(List<Token> promptTokens) {
+        scoredPrompt = promptTokens;
+    }
+
     Output push(Token token, int cachedPromptTokens) {
-        String decoded = generation.finishAt(token) == FinishReason.STOP ? "" : detokenizer.push(token.id());
+        var text = new StringBuilder();
+        List<PlacedToken> echoed =
+                token.index() == 0 && request.echo() != CompletionRequest.Echo.NONE ? echo(text) : List.of();
+        boolean told = request.echo() != CompletionRequest.Echo.PROMPT_ONLY;
+        usage = new Usage(usage.promptTokens(), cachedPromptTokens, usage.completionTokens() + (told ? 1 : 0));
+        String decoded = !told || generation.finishAt(token) == FinishReason.STOP ? "" : detokenizer.push(token.id());
+        PlacedToken placed = place(token, decoded);
+        return output(
+                splitter.push(text.append(stops.push(decoded)).toString()),
+                echoed,
+                told ? List.of(placed) : List.of(),
+                null);
+    }
+
+    private List<PlacedToken> echo(StringBuilder text) {
+        Detokenizer prompt = tokenizer.detokenizer(new int[0]);
+        int[] ids = generation.promptIds();
+        List<PlacedToken> echoed = new ArrayList<>();
+        for (int i = 0; i < ids.length; i++) {
+            String decoded = prompt.push(ids[i]) + (i == ids.length - 1 ? prompt.finish() : "");
+            echoed.add(place(
+                    i == 0 || scoredPrompt.isEmpty() ? new Token(i, ids[i], null) : scoredPrompt.get(i - 1), decoded));
+            text.append(decoded);
+        }
+        return echoed;
+    }
+
+    private PlacedToken place(Token token, String decoded) {
         var placed = new PlacedToken(token, decodedCodePoints);
         decodedCodePoints += decoded.codePointCount(0, decoded.length());
-        usage = new Usage(usage.promptTokens(), cachedPromptTokens, usage.completionTokens() + 1);
-        return new Output(stops.push(decoded), List.of(placed), null, usage);
+        return placed;
     }
 
     boolean metStopString() {
@@ -38,8 +81,23 @@ final class Transcriber {
     }
 
     /** Releases whatever was held back. */
-    Output finish(FinishReason reason) {
-        String rest = stops.push(detokenizer.finish()) + stops.finish();
-        return new Output(rest, List.of(), stops.stopped() ? FinishReason.STOP : reason, usage);
+    Output finish(Output.Finish reason) {
+        ReplySplitter.Parts rest = splitter.finish(stops.push(detokenizer.finish()) + stops.finish());
+        Output.Finish finish = request.echo() == CompletionRequest.Echo.PROMPT_ONLY
+                ? Output.Finish.LENGTH
+                : stops.stopped() ? Output.Finish.STOP : reason;
+        boolean called = calls > 0 || !rest.calls().isEmpty();
+        return output(
+                rest, List.of(), List.of(), finish == Output.Finish.STOP && called ? Output.Finish.TOOL_CALLS : finish);
+    }
+
+    private Output output(
+            ReplySplitter.Parts parts,
+            List<PlacedToken> echoed,
+            List<PlacedToken> tokens,
+            Output.@Nullable Finish finish) {
+        var output = new Output(choice, parts, calls, echoed, tokens, finish, usage);
+        calls += parts.calls().size();
+        return output;
     }
 }

@@ -15,46 +15,47 @@ final class Unsupported {
         }
     }
 
-    private static final List<Rule> ON_BOTH_ROUTES = List.of(
-            number(1, "n best_of length_penalty typical_p"),
+    private static final List<Rule> ON_EVERY_ROUTE = List.of(
+            number(1, "length_penalty typical_p"),
             number(0, "min_tokens min_new_tokens no_repeat_ngram_size"),
             number(-1, "logprob_start_len"),
             flag(false, """
-                    echo use_beam_search include_stop_str_in_output no_stop_trim continue_final_message
-                    return_hidden_states return_logprob"""),
+                    use_beam_search include_stop_str_in_output no_stop_trim continue_final_message
+                    return_hidden_states"""),
             flag(true, "skip_special_tokens add_generation_prompt"),
             new Rule("empty", Unsupported::isEmpty, """
-                    suffix logit_bias tools functions documents chat_template chat_template_kwargs bad_words
+                    suffix functions documents chat_template bad_words image_data audio_data video_data
                     logits_processors custom_logit_processor lora_path stop_regex regex ebnf guided_regex
                     guided_grammar guided_choice structured_outputs structural_tag"""),
             new Rule("null", _ -> false, """
-                    audio prediction web_search_options reasoning_effort verbosity json_schema guided_json
-                    allowed_token_ids truncate_prompt_tokens prompt_logprobs prompt_embeds input_ids"""),
-            new Rule(
-                    "\"none\" or \"auto\"",
-                    value -> is(value, "none") || is(value, "auto"),
-                    "tool_choice function_call"),
-            new Rule("{\"type\": \"text\"}", value -> is(value.path("type"), "text"), "response_format"),
+                    audio prediction web_search_options verbosity allowed_token_ids truncate_prompt_tokens prompt_logprobs
+                    prompt_embeds input_embeds token_ids_logprob"""),
+            new Rule("\"none\" or \"auto\"", value -> is(value, "none") || is(value, "auto"), "function_call"),
             new Rule(
                     "[\"text\"]",
                     value -> value.isArray() && value.valueStream().allMatch(modality -> is(modality, "text")),
                     "modalities"));
 
-    private static final List<Rule> ON_CHAT = List.of(flag(false, "add_special_tokens"));
+    private static final Rule NO_TOOLS = new Rule("empty", Unsupported::isEmpty, "tools chat_template_kwargs");
+    private static final Rule NO_IDS = new Rule("null", _ -> false, "input_ids");
+    private static final List<Rule> ON_CHAT = List.of(NO_IDS, flag(false, "add_special_tokens echo return_logprob"));
     private static final List<Rule> ON_COMPLETIONS =
-            List.of(flag(true, "add_special_tokens"), number(0, "top_logprobs"));
+            List.of(NO_IDS, NO_TOOLS, flag(false, "return_logprob"), number(0, "top_logprobs"));
+    private static final List<Rule> ON_GENERATE = List.of(NO_TOOLS, flag(false, "echo return_text_in_logprobs"));
     private static final List<Rule> IN_MESSAGES =
-            List.of(new Rule("empty", Unsupported::isEmpty, "tool_calls function_call audio refusal"));
+            List.of(new Rule("empty", Unsupported::isEmpty, "function_call audio refusal"));
 
     private Unsupported() {}
 
-    static void refuseInRequest(Field request, Endpoint endpoint) {
-        refuse(request, ON_BOTH_ROUTES);
+    static void refuseInRequest(Field request, Field options, Endpoint endpoint) {
+        refuse(request, ON_EVERY_ROUTE);
+        refuse(options, ON_EVERY_ROUTE);
         refuse(
                 request,
                 switch (endpoint) {
                     case CHAT -> ON_CHAT;
                     case COMPLETIONS -> ON_COMPLETIONS;
+                    case GENERATE -> ON_GENERATE;
                 });
     }
 

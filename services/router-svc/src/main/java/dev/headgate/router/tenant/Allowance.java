@@ -89,6 +89,14 @@ final class Allowance {
         return new Pass(permit);
     }
 
+    /** For a further output of a request that was admitted. It is charged, but no limit refuses it. */
+    Decision follow(int promptTokens) {
+        if (tokens != null) {
+            tokens.take(promptTokens);
+        }
+        return new Pass(() -> {});
+    }
+
     void refund(int promptTokens) {
         if (tokens != null) {
             tokens.refund(promptTokens);

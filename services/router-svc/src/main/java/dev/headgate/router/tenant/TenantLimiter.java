@@ -6,6 +6,7 @@ import dev.headgate.router.dispatch.Ending;
 import dev.headgate.router.dispatch.Generator;
 import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Terms;
+import java.util.List;
 import java.util.OptionalInt;
 import java.util.function.Consumer;
 
@@ -25,7 +26,8 @@ public final class TenantLimiter implements Generator {
     @Override
     public Handle start(Generation generation, Terms terms, Observer observer) {
         int promptTokens = generation.promptIds().length;
-        return switch (allowances.of(terms.tenant().name()).admit(promptTokens)) {
+        Allowance allowance = allowances.of(terms.tenant().name());
+        return switch (terms.follows() ? allowance.follow(promptTokens) : allowance.admit(promptTokens)) {
             case Allowance.Pass pass -> new Running(cluster.start(generation, terms, new Meter(observer, pass)), pass);
             case Allowance.Refused(Ending.Failed ending) -> {
                 refusals.accept(Outcome.refused(generation.requestId(), terms.tenant(), ending, promptTokens));
@@ -45,6 +47,11 @@ public final class TenantLimiter implements Generator {
         public void onToken(Token token, int cachedPromptTokens) {
             pass.chargeOutputToken();
             client.onToken(token, cachedPromptTokens);
+        }
+
+        @Override
+        public void onPromptScored(List<Token> tokens) {
+            client.onPromptScored(tokens);
         }
 
         @Override

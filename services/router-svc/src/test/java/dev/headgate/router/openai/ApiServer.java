@@ -53,7 +53,8 @@ final class ApiServer implements BeforeEachCallback, AfterEachCallback {
     static final String COMPLETIONS = "/v1/completions";
     static final String MODEL_NAME = "fixtures/llama";
     static final Path FIXTURE = Path.of(System.getProperty("headgate.root"), "fixtures", "llama");
-    static final ServedModel MODEL = ServedModel.load(ModelFolder.local(FIXTURE), MODEL_NAME, Optional.empty());
+    static final ServedModel MODEL =
+            ServedModel.load(ModelFolder.local(FIXTURE), MODEL_NAME, ServedModel.Options.DEFAULT);
     static final int CONTEXT_TOKENS = 16384;
     static final int EOS = 2;
 

@@ -81,23 +81,19 @@ class BadInputTest {
             stop                 | ''                     | invalid_value
             cache_salt           | 7                      | invalid_type
             stop_token_ids       | [512]                  | invalid_value
-            n                    | 2                      | unsupported_parameter
-            n                    | '1'                    | unsupported_parameter
+            n                    | 257                    | invalid_value
+            n                    | '1'                    | invalid_type
             best_of              | 2                      | unsupported_parameter
-            echo                 | true                   | unsupported_parameter
             suffix               | 'x'                    | unsupported_parameter
-            logit_bias           | {'5': 1}               | unsupported_parameter
-            tools                | [{'type': 'function'}] | unsupported_parameter
+            logit_bias           | {'512': 1}             | invalid_value
             functions            | [{}]                   | unsupported_parameter
-            tool_choice          | 'required'             | unsupported_parameter
-            response_format      | {'type':'json_object'} | unsupported_parameter
+            response_format      | 'json'                 | invalid_type
             modalities           | ['text', 'audio']      | unsupported_parameter
             audio                | {}                     | unsupported_parameter
             min_tokens           | 5                      | unsupported_parameter
-            guided_json          | {}                     | unsupported_parameter
+            guided_json          | {'not': {}}            | unsupported_parameter
             regex                | 'a+'                   | unsupported_parameter
             skip_special_tokens  | false                  | unsupported_parameter
-            chat_template_kwargs | {'a': false}           | unsupported_parameter
             """)
     void aBadParameterIsNamedOnBothRoutes(String key, String value, String code) throws Exception {
         String field = "'" + key + "': " + value;
@@ -114,6 +110,12 @@ class BadInputTest {
         api.complete("'logprobs': true").assertError(400, "invalid_type", "logprobs");
         api.complete("'logprobs': 21").assertError(400, "invalid_value", "logprobs");
         api.complete("'top_logprobs': 5").assertError(400, "unsupported_parameter", "top_logprobs");
+    }
+
+    @Test
+    void aFieldOfTheOtherRouteIsRefused() throws Exception {
+        api.chat("'echo': true").assertError(400, "unsupported_parameter", "echo");
+        api.complete("'tools': [{}]").assertError(400, "unsupported_parameter", "tools");
     }
 
     @Test
@@ -137,8 +139,8 @@ class BadInputTest {
             [5, 'a']      | invalid_value
             [null]        | invalid_value
             '\\ud83c'     | invalid_value
-            ['a', 'b']    | unsupported_parameter
-            [[5], [6]]    | unsupported_parameter
+            ['a', '']     | invalid_value
+            [[5], 6]      | invalid_type
             """)
     void aBadPromptIsRefused(String prompt, String code) throws Exception {
         api.post(COMPLETIONS, "{'prompt': " + prompt + "}").assertError(400, code, "prompt");
@@ -153,12 +155,12 @@ class BadInputTest {
             [null]                                            | missing_required_parameter | messages[0]
             [{'content': 'Hi'}]                               | missing_required_parameter | messages[0].role
             [{'role': 'robot', 'content': 'Hi'}]              | invalid_value              | messages[0].role
-            [{'role': 'tool', 'content': 'Hi'}]               | unsupported_parameter      | messages[0].role
+            [{'role': 'tool', 'content': 'Hi'}]               | tools_not_supported        | messages[0].role
             [{'role': 'user', 'content': null}]               | missing_required_parameter | messages[0].content
             [{'role': 'user', 'content': 5}]                  | invalid_type               | messages[0].content
             [{'role':'user','content':[{'type':'text'}]}]     | missing_required_parameter | messages[0].content[0].text
             [{'role':'user','content':[{'type':'image_url'}]}]| unsupported_parameter      | messages[0].content[0].type
-            [{'role': 'assistant', 'tool_calls': [{}]}]       | unsupported_parameter      | messages[0].tool_calls
+            [{'role': 'assistant', 'tool_calls': [{}]}]       | tools_not_supported        | messages[0].tool_calls
             """)
     void aBadMessageIsNamedByItsPath(String messages, String code, String param) throws Exception {
         api.post(CHAT, "{'messages': " + messages + "}").assertError(400, code, param);

@@ -175,7 +175,10 @@ class RequestsTest {
 
     @Test
     void theDefaultLimitsAdmitAPromptOf512KTokens() throws Exception {
-        api.model = Optional.of(ServedModel.load(ModelFolder.local(FIXTURE), "long", Optional.of(1 << 20)));
+        api.model = Optional.of(ServedModel.load(
+                ModelFolder.local(FIXTURE),
+                "long",
+                new ServedModel.Options(Optional.of(1 << 20), Optional.empty(), false, true)));
         String ids = "[" + "511, ".repeat((512 << 10) - 1) + "511]";
 
         assertThat(started(api.post(COMPLETIONS, "{'prompt': " + ids + "}")).promptIds())
@@ -229,6 +232,6 @@ class RequestsTest {
             Files.copy(FIXTURE.resolve(file), folder.resolve(file));
         }
         Files.writeString(folder.resolve(changedFile), content);
-        api.model = Optional.of(ServedModel.load(ModelFolder.local(folder), "changed", Optional.empty()));
+        api.model = Optional.of(ServedModel.load(ModelFolder.local(folder), "changed", ServedModel.Options.DEFAULT));
     }
 }

@@ -1,0 +1,76 @@
+package dev.headgate.engine.grammar;
+
+import dev.headgate.protocol.message.Grammar;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.SequencedMap;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** One engine's automata. Requests with the same grammar share what it has worked out. */
+public final class Grammars {
+    private static final int KEPT = 16;
+
+    private final TokenTrie tokens;
+    private final Budget budget = new Budget();
+    private final SequencedMap<String, Automaton> recent = new LinkedHashMap<>();
+
+    /** @param tokenBytes for each id of the model; empty for one that is not text */
+    public Grammars(List<byte[]> tokenBytes) {
+        this.tokens = new TokenTrie(tokenBytes);
+    }
+
+    /** For a model whose tokens have no known text, and so satisfy no grammar. */
+    public static Grammars without(int vocabulary) {
+        return new Grammars(Collections.nCopies(vocabulary, new byte[0]));
+    }
+
+    public Cursor follow(Grammar grammar, int[] stopTokenIds) {
+        Automaton automaton = recent.computeIfAbsent(grammar.digest(), _ -> new Automaton(grammar, budget));
+        recent.putLast(grammar.digest(), automaton);
+        if (recent.size() > KEPT) {
+            recent.pollFirstEntry();
+        }
+        return new Cursor(automaton, stopTokenIds);
+    }
+
+    /** One output's place in its grammar. */
+    public final class Cursor {
+        private final Automaton automaton;
+        private final int[] stopTokenIds;
+        private Automaton.@Nullable State state;
+        private int followed;
+
+        private Cursor(Automaton automaton, int[] stopTokenIds) {
+            this.automaton = automaton;
+            this.stopTokenIds = stopTokenIds;
+        }
+
+        /**
+         * A bit for each token that may follow the output, which only ever grows. A stop token may once it is complete.
+         *
+         * @throws GrammarException if none may
+         */
+        public int[] allowedAfter(int[] sequence, int outputStart, int end) {
+            budget.beginToken();
+            Automaton.State current = state == null ? automaton.start() : state;
+            for (; outputStart + followed < end; followed++) {
+                for (byte value : tokens.bytesOf(sequence[outputStart + followed])) {
+                    current = current.after(value);
+                }
+                budget.beginToken();
+            }
+            state = current;
+            int[] allowed = current.mask(tokens).clone();
+            for (int stop : stopTokenIds) {
+                int word = stop / Integer.SIZE;
+                allowed[word] = current.complete() ? allowed[word] | 1 << stop : allowed[word] & ~(1 << stop);
+            }
+            if (IntStream.of(allowed).allMatch(word -> word == 0)) {
+                throw new GrammarException("no token of this model can continue the output as its schema demands");
+            }
+            return allowed;
+        }
+    }
+}

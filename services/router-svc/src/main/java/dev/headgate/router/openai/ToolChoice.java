@@ -1,0 +1,103 @@
+package dev.headgate.router.openai;
+
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.headgate.modelfiles.ChatTemplate;
+import dev.headgate.router.tools.CallSyntax;
+import dev.headgate.router.tools.Tool;
+import java.util.List;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The tools of a chat request, and what it demands of them.
+ *
+ * @param callable all that were offered, or the one that was named; empty if none may be called
+ */
+record ToolChoice(
+        Field offered,
+        List<Tool> callable,
+        boolean required,
+        boolean parallel,
+        @Nullable CallSyntax syntax) {
+    private static final int MAX_TOOLS = 1024;
+    private static final Pattern NAME = Pattern.compile("[\\w.:/-]{1,128}");
+
+    static ToolChoice read(Field request, ServedModel model) {
+        Field offered = request.get("tools");
+        Field choice = request.get("tool_choice");
+        boolean parallel = request.get("parallel_tool_calls").flag(true);
+        List<Tool> tools = offered.isPresent()
+                ? offered.list(MAX_TOOLS).stream().map(ToolChoice::tool).toList()
+                : List.of();
+        boolean named = choice.value().isObject();
+        String mode = named ? "required" : choice.isPresent() ? choice.text() : "auto";
+        if (!List.of("auto", "none", "required").contains(mode)) {
+            throw choice.invalid("must be auto, none, required, or an object that names a function");
+        }
+        if (mode.equals("none") || (mode.equals("auto") && tools.isEmpty())) {
+            return new ToolChoice(offered, List.of(), false, parallel, null);
+        }
+        if (named) {
+            Field name = choice.get("function").get("name");
+            String wanted = name.text();
+            tools = tools.stream().filter(tool -> tool.name().equals(wanted)).toList();
+        }
+        if (tools.isEmpty()) {
+            throw choice.invalid("demands a call of a tool that is not in 'tools'");
+        }
+        return new ToolChoice(
+                offered,
+                tools,
+                mode.equals("required"),
+                parallel && !named,
+                CallSyntax.of(format(offered, model), tools));
+    }
+
+    /** @throws ApiError that blames {@code field}, unless the model can call tools */
+    static ChatTemplate.ToolFormat format(Field field, ServedModel model) {
+        if (!model.showsTools()) {
+            throw field.error(
+                    "tools_not_supported", "cannot be used: this model's chat template has no place for tools");
+        }
+        return model.chatTemplate()
+                .flatMap(ChatTemplate::toolFormat)
+                .orElseThrow(
+                        () -> field.error(
+                                "tools_not_supported",
+                                "cannot be used: this model writes its calls in none of the formats of Qwen, Llama 3 and DeepSeek-V4"));
+    }
+
+    private static Tool tool(Field tool) {
+        Field type = tool.object().get("type");
+        if (type.isPresent() && !type.text().equals("function")) {
+            throw type.unsupported("send only tools of type \"function\"");
+        }
+        Field function = tool.get("function").object();
+        Field parameters = function.get("parameters");
+        // Arguments are an object, whether or not the schema says so.
+        ObjectNode schema = JsonNodeFactory.instance.objectNode();
+        if (parameters.isPresent()) {
+            schema.setAll((ObjectNode) parameters.object().value());
+        }
+        if (schema.isEmpty()) {
+            schema.putObject("properties");
+        }
+        if (!schema.has("$ref") && !schema.has("anyOf")) {
+            schema.put("type", "object");
+        }
+        return new Tool(
+                name(function.get("name")), schema, function.get("strict").flag());
+    }
+
+    static String name(Field name) {
+        if (!NAME.matcher(name.text()).matches()) {
+            throw name.invalid("must be 1 to 128 letters, digits, or any of _ . : / -");
+        }
+        return name.text();
+    }
+
+    int mostCalls() {
+        return parallel ? Integer.MAX_VALUE : 1;
+    }
+}
