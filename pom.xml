@@ -185,6 +185,14 @@
   </build>
 
   <profiles>
+    <!-- scripts/native-build turns it on. -->
+    <profile>
+      <id>native</id>
+      <properties>
+        <quarkus.native.enabled>true</quarkus.native.enabled>
+        <quarkus.package.jar.enabled>false</quarkus.package.jar.enabled>
+      </properties>
+    </profile>
     <!-- Off by default, so that `./headgate serve` builds quickly. scripts/test turns it on. -->
     <profile>
       <id>lint</id>

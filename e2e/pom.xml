@@ -125,6 +125,8 @@
                 <exclude>**/monitoring/*</exclude>
                 <!-- These need libucp, network namespaces and OpenSSL, and scripts/cluster-check runs them. -->
                 <exclude>**/cluster/*</exclude>
+                <!-- These need the archive and Compose, and scripts/deploy-check runs them. -->
+                <exclude>**/release/*</exclude>
               </excludes>
             </configuration>
           </execution>

@@ -84,6 +84,12 @@ stamped() {
   done
 }
 
+# build_apart FOLDER "MODULE..." MAVEN_FLAGS...: packages a copy of the sources, for a build that must leave the checkout's alone.
+build_apart() {
+  tar -C "$ROOT" --exclude=target -cf - pom.xml mvnw .mvn libs services sim cuda-check cli e2e | tar -C "$1" -xf -
+  ROOT=$1 quietly maven -q -DskipTests --projects "${2// /,}" --also-make "${@:3}" package || die "the build failed"
+}
+
 maven() (cd "$ROOT" && exec ./mvnw --batch-mode --no-transfer-progress "$@")
 
 comma_separated() {

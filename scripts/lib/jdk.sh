@@ -43,17 +43,22 @@ is_recent_jdk() {
   ((${version:-0} >= JDK_VERSION))
 }
 
-fetch_jdk() {
+# from_conda_forge FOLDER PACKAGE...
+from_conda_forge() {
   local installer
-  find_jdk && return # Another process fetched it while this one waited.
   for installer in micromamba mamba conda; do
     has "$installer" || continue
-    say "fetching JDK $JDK_VERSION from conda-forge into $TOOLS/jdk"
-    rm -rf "$TOOLS/jdk"
-    quietly "$installer" create --yes --prefix "$TOOLS/jdk" --override-channels --channel conda-forge \
-      "openjdk=$JDK_VERSION" && return
-    rm -rf "$TOOLS/jdk"
+    say "fetching ${*:2} from conda-forge into $1"
+    rm -rf "$1"
+    quietly "$installer" create --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" && return
+    rm -rf "$1"
   done
+  return 1
+}
+
+fetch_jdk() {
+  find_jdk && return # Another process fetched it while this one waited.
+  from_conda_forge "$TOOLS/jdk" "openjdk=$JDK_VERSION" && return
   die "found no JDK $JDK_VERSION or newer. Install one in any of these ways, then run this again:
   Debian 13, Ubuntu   sudo apt install openjdk-$JDK_VERSION-jdk-headless
   Fedora              sudo dnf install java-$JDK_VERSION-openjdk-devel

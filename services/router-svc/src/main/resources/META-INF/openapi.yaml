@@ -780,6 +780,7 @@ components:
         url: {type: string}
         state: {type: string, enum: [starting, ready, draining, down]}
         breaker: {type: string, enum: [closed, open], description: Open while it is avoided after failures.}
+        problem: {type: [string, "null"], description: "In lists. Why it is down, or shares pages with no worker."}
         pid: {type: [integer, "null"]}
         version: {type: [string, "null"]}
         tp_size: {type: [integer, "null"]}

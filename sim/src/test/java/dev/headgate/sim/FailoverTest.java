@@ -12,6 +12,8 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Workers that die, hang, keep failing or are taken away. {@link Cluster#settle} checks the tokens. */
 class FailoverTest {
@@ -82,11 +84,13 @@ class FailoverTest {
         assertThat(alive()).isEqualTo(2);
     }
 
-    @Test
-    void aDecodeWorkerOfAnotherModelGetsNoWork() {
+    @ParameterizedTest
+    @CsvSource({"other weights, 0, differs from", "weights, 1, speaks protocol version"})
+    void aDecodeWorkerOfAnotherModelOrProtocolGetsNoWork(String weights, int versionsAhead, String problem) {
         add(LoadReport.Role.DECODE, 1);
         var other = new WorkerSpec();
-        other.weights = "other weights";
+        other.weights = weights;
+        other.protocol += versionsAhead;
         var stranger = new SimWorker(cluster, URI.create("http://stranger"), LoadReport.Role.DECODE, other);
         cluster.workers.add(stranger);
         cluster.dispatcher.fleet().add(stranger.url, stranger.role);
@@ -96,6 +100,7 @@ class FailoverTest {
 
         assertThat(status(stranger).state()).isEqualTo(LoadReport.State.DOWN);
         assertThat(stranger.engine.totals().steps()).isZero();
+        assertThat(status(stranger).problem()).contains(problem);
     }
 
     @Test

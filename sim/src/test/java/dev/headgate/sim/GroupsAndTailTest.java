@@ -96,5 +96,9 @@ class GroupsAndTailTest {
 
         assertThat(decode.streams.transfers())
                 .isEqualTo(new LoadReport.Transfers(null, 0, 50, spec.localPrefillTokens));
+        var fleet = cluster.dispatcher.fleet().snapshot();
+        assertThat(fleet)
+                .allSatisfy(worker ->
+                        assertThat(worker.problemAmong(fleet).orElseThrow()).contains("no partner", "weights"));
     }
 }

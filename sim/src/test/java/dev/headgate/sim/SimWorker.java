@@ -7,7 +7,6 @@ import dev.headgate.engine.Engine;
 import dev.headgate.engine.cache.Background;
 import dev.headgate.engine.cache.Tiers;
 import dev.headgate.prefill.Rooms;
-import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.KvPool;
@@ -68,7 +67,7 @@ final class SimWorker {
         this.hostCache =
                 MemorySegment.ofArray(new byte[Math.toIntExact(spec.hostPages * pool.blockBytes(Block.Kind.PAGE))]);
         var fingerprint = new Fingerprint(
-                Protocol.VERSION, "config", spec.weights, "hash", spec.pool().layout());
+                spec.protocol, "config", spec.weights, "hash", spec.pool().layout());
         var disk = new Tiers.Disk(cluster.disk.folder(), spec.diskBytes, fingerprint.space());
         this.engine = new Engine(
                 program(new HashModel(pool)),

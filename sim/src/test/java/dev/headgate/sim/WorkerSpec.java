@@ -2,6 +2,7 @@ package dev.headgate.sim;
 
 import dev.headgate.engine.Limits;
 import dev.headgate.engine.pace.Pace;
+import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Span;
 import java.time.Duration;
@@ -22,6 +23,7 @@ final class WorkerSpec {
     long diskBytes;
 
     String weights = "weights";
+    int protocol = Protocol.VERSION;
     double prefillTokensPerSecond = 1_000;
     double secondsPerStep = 0.01;
 

@@ -10,21 +10,31 @@ import java.util.List;
 import java.util.regex.Pattern;
 
 /**
- * A built checkout, and the command lines that start its services.
+ * A built checkout or an unpacked release, and the command lines that start its services.
  *
  * @param javaOptions the user's own JVM flags, separated by white space
+ * @param nativeFolder holds native images, each of which replaces its service; empty for none
  */
-record Installation(Path home, String javaOptions) {
+record Installation(Path home, String javaOptions, String nativeFolder) {
     static Installation current() {
         String home = System.getProperty("headgate.home");
         if (home == null) {
             throw new StartupException("start it with ./headgate serve, or set -Dheadgate.home to the checkout");
         }
-        return new Installation(Path.of(home), System.getenv().getOrDefault("HEADGATE_JAVA_OPTS", ""));
+        return new Installation(
+                Path.of(home),
+                System.getenv().getOrDefault("HEADGATE_JAVA_OPTS", ""),
+                System.getenv().getOrDefault("HEADGATE_NATIVE_DIR", ""));
     }
 
     List<String> command(Role role) {
-        Path jar = home.resolve("services/" + role.label() + "-svc/target/quarkus-app/quarkus-run.jar");
+        String service = role.label() + "-svc";
+        Path image = Path.of(nativeFolder, service);
+        if (!nativeFolder.isEmpty() && Files.isExecutable(image)) {
+            return List.of(image.toString(), Flags.EXIT_WITH_PARENT.flag());
+        }
+        Path jar = home.resolve(isRelease() ? "lib/" + service : "services/" + service + "/target/quarkus-app")
+                .resolve("quarkus-run.jar");
         if (!Files.isRegularFile(jar)) {
             throw new StartupException(jar + " has not been built; run ./headgate serve without HEADGATE_SKIP_BUILD");
         }
@@ -32,12 +42,20 @@ record Installation(Path home, String javaOptions) {
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.add(argumentFile("service"));
         command.add(argumentFile(role == Role.ROUTER ? "router" : "worker"));
+        Path cache = jar.resolveSibling("service.aot");
+        if (Files.exists(cache)) {
+            command.add("-XX:AOTCache=" + cache);
+        }
         Pattern.compile("\\S+").matcher(javaOptions).results().forEach(option -> command.add(option.group()));
         command.addAll(List.of("-jar", jar.toString(), Flags.EXIT_WITH_PARENT.flag()));
         return command;
     }
 
     private String argumentFile(String name) {
-        return "@" + home.resolve("cli/jvm/" + name + ".args");
+        return "@" + home.resolve((isRelease() ? "lib" : "cli") + "/jvm/" + name + ".args");
+    }
+
+    private boolean isRelease() {
+        return Files.isDirectory(home.resolve("lib/jvm"));
     }
 }

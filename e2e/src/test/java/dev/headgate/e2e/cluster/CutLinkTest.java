@@ -8,6 +8,7 @@ import dev.headgate.e2e.harness.Cluster;
 import dev.headgate.e2e.harness.Command;
 import dev.headgate.e2e.harness.Fixture;
 import dev.headgate.e2e.harness.Json;
+import dev.headgate.e2e.harness.Namespace;
 import dev.headgate.e2e.harness.Poll;
 import java.nio.file.Path;
 import java.util.List;

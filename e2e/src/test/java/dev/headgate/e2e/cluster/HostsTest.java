@@ -7,6 +7,7 @@ import dev.headgate.e2e.harness.Cluster;
 import dev.headgate.e2e.harness.Command;
 import dev.headgate.e2e.harness.Endpoint;
 import dev.headgate.e2e.harness.Fixture;
+import dev.headgate.e2e.harness.Namespace;
 import dev.headgate.e2e.harness.Poll;
 import dev.headgate.e2e.harness.Reply;
 import dev.headgate.e2e.harness.Request;

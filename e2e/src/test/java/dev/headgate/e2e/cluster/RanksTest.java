@@ -31,15 +31,15 @@ class RanksTest {
 
     /** Each fixture runs at all three sizes. Together they take every pair of unequal ones. */
     @ParameterizedTest
-    @CsvSource({"LLAMA, 1 4 2", "QWEN2, 4 2 1", "QWEN3, 4 1 2", "DEEPSEEK_V4, 2 4 1"})
-    void theFixturesPassAcrossUnequalSizes(Fixture fixture, String chain) {
+    @CsvSource({"LLAMA, 1 4 2, 0", "QWEN2, 4 2 1, 1", "QWEN3, 4 1 2, 2", "DEEPSEEK_V4, 2 4 1, 0"})
+    void theFixturesPassAcrossUnequalSizes(Fixture fixture, String chain, int firstTransport) {
         List<Integer> sizes = Stream.of(chain.split(" ")).map(Integer::valueOf).toList();
         List<Long> bytesRead = new ArrayList<>();
         try (var cluster = new Cluster(folder)) {
             Endpoint router =
                     cluster.start("router", "--model-path=" + fixture.folder()).endpoint();
             for (int i = 0; i + 1 < sizes.size(); i++) {
-                String transport = TRANSPORTS.get((i + fixture.ordinal()) % 3);
+                String transport = TRANSPORTS.get((i + firstTransport) % 3);
                 int decodeSize = sizes.get(i + 1);
                 List<Cluster.Service> pair = List.of(
                         start(cluster, "prefill", fixture, sizes.get(i), transport),

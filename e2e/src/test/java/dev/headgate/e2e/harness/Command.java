@@ -47,7 +47,9 @@ public final class Command implements AutoCloseable {
     private static Command start(String name, String[] line, Map<String, String> variables) {
         var builder = new ProcessBuilder(line).redirectErrorStream(true);
         Map<String, String> environment = builder.environment();
-        environment.keySet().removeIf(variable -> variable.startsWith("HEADGATE_"));
+        environment
+                .keySet()
+                .removeIf(variable -> variable.startsWith("HEADGATE_") && !variable.equals("HEADGATE_NATIVE_DIR"));
         environment.put("HEADGATE_SKIP_BUILD", "1");
         environment.put("JAVA_HOME", System.getProperty("java.home"));
         environment.putAll(variables);

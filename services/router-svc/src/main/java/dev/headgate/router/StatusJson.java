@@ -57,7 +57,8 @@ final class StatusJson {
     static ObjectNode workers(List<WorkerStatus> workers) {
         ObjectNode json = JsonNodeFactory.instance.objectNode();
         ArrayNode list = json.putArray("workers");
-        workers.forEach(worker -> list.add(worker(worker)));
+        workers.forEach(worker -> list.add(
+                worker(worker).put("problem", worker.problemAmong(workers).orElse(null))));
         return json;
     }
 

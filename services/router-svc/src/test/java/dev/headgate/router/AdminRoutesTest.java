@@ -137,7 +137,7 @@ class AdminRoutesTest {
             POST   | /workers                  | {'url': 'a.test:1'}                           | 400 missing_required_parameter | role
             POST   | /workers                  | {'url': 'a.test:1', 'role': 'router'}         | 400 invalid_value              | role
             POST   | /workers                  | {'url': 'a.test', 'role': 'decode'}           | 400 invalid_value              | url
-            POST   | /workers                  | {'url': 'https://a.test:1', 'role': 'decode'} | 400 invalid_value              | url
+            POST   | /workers                  | {'url': 'ftp://a.test:1', 'role': 'decode'}   | 400 invalid_value              | url
             POST   | /workers                  | {'url': 'a.test:1/path', 'role': 'decode'}    | 400 invalid_value              | url
             POST   | /workers                  | {'url': 1, 'role': 'decode'}                  | 400 invalid_type               | url
             POST   | /workers                  | ""                                            | 400 invalid_json               |

@@ -1,8 +1,8 @@
 package dev.headgate.runtime.cpu;
 
+import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
 import static dev.headgate.runtime.cpu.Simd.FLOATS;
 import static dev.headgate.runtime.cpu.Simd.LANES;
-import static dev.headgate.runtime.cpu.Simd.MEMORY;
 
 import dev.headgate.runtime.SparseShape;
 import java.lang.foreign.MemorySegment;

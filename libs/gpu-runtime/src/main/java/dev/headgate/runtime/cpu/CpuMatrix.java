@@ -57,14 +57,14 @@ final class CpuMatrix implements Device.Matrix {
         long line = Panels.lineBytes(format.unit());
         if (format.unit() == ElementType.FLOAT32) {
             for (int k = 0; k < units; k++) {
-                Simd.MEMORY.set(
+                AddressSpace.MEMORY.set(
                         ValueLayout.JAVA_INT_UNALIGNED,
                         first + k * line,
                         rows.get(ValueLayout.JAVA_INT_UNALIGNED, at + k * 4L));
             }
         } else {
             for (int k = 0; k < units; k++) {
-                Simd.MEMORY.set(
+                AddressSpace.MEMORY.set(
                         ValueLayout.JAVA_SHORT_UNALIGNED,
                         first + k * line,
                         rows.get(ValueLayout.JAVA_SHORT_UNALIGNED, at + k * 2L));
@@ -77,7 +77,7 @@ final class CpuMatrix implements Device.Matrix {
         var type = (ElementType) format;
         long first = first(Objects.checkIndex(output, outputs)) / type.bytes();
         for (int k = 0; k < inputs; k++) {
-            to[at + k] = type.get(Simd.MEMORY, first + (long) k * Panels.COLUMNS);
+            to[at + k] = type.get(AddressSpace.MEMORY, first + (long) k * Panels.COLUMNS);
         }
     }
 

@@ -1,8 +1,8 @@
 package dev.headgate.runtime.cpu;
 
+import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
 import static dev.headgate.runtime.cpu.Simd.INTS;
 import static dev.headgate.runtime.cpu.Simd.LANES;
-import static dev.headgate.runtime.cpu.Simd.MEMORY;
 import static dev.headgate.runtime.cpu.Simd.ORDER;
 
 import dev.headgate.runtime.ElementType;

@@ -55,9 +55,9 @@ final class KvPanels {
 
     static void put(ElementType type, long address, float value) {
         if (type == ElementType.BFLOAT16) {
-            Simd.MEMORY.set(ValueLayout.JAVA_SHORT_UNALIGNED, address, ElementType.toBfloat16(value));
+            AddressSpace.MEMORY.set(ValueLayout.JAVA_SHORT_UNALIGNED, address, ElementType.toBfloat16(value));
         } else {
-            Simd.MEMORY.set(ValueLayout.JAVA_FLOAT_UNALIGNED, address, value);
+            AddressSpace.MEMORY.set(ValueLayout.JAVA_FLOAT_UNALIGNED, address, value);
         }
     }
 }

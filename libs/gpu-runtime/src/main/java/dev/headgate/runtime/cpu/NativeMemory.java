@@ -38,7 +38,7 @@ final class NativeMemory implements AutoCloseable {
             slabEnd = next + slabBytes;
         }
         next += aligned;
-        return Simd.MEMORY.asSlice(next - aligned, bytes);
+        return AddressSpace.MEMORY.asSlice(next - aligned, bytes);
     }
 
     /** Small tensors share slabs so that they, too, lie in huge pages: decoding streams every weight once per step. */

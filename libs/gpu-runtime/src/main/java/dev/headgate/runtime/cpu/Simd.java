@@ -1,6 +1,5 @@
 package dev.headgate.runtime.cpu;
 
-import java.lang.foreign.MemorySegment;
 import java.nio.ByteOrder;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.VectorShape;
@@ -16,13 +15,6 @@ final class Simd {
     static final VectorSpecies<Integer> INTS = FLOATS.withLanes(int.class);
     static final int LANES = FLOATS.length();
     static final ByteOrder ORDER = ByteOrder.nativeOrder();
-
-    /**
-     * The whole address space, so that no load sees two kinds of segment or checks an arena. Bounds are checked once
-     * per operation instead: shapes when it is recorded, tokens and pages at launch.
-     */
-    @SuppressWarnings("restricted")
-    static final MemorySegment MEMORY = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
 
     private Simd() {}
 

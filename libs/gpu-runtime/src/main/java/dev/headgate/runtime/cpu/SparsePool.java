@@ -1,6 +1,6 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.Simd.MEMORY;
+import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
 
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Span;

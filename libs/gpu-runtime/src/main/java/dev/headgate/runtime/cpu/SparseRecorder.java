@@ -1,7 +1,7 @@
 package dev.headgate.runtime.cpu;
 
+import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
 import static dev.headgate.runtime.cpu.Simd.LANES;
-import static dev.headgate.runtime.cpu.Simd.MEMORY;
 
 import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Constants;

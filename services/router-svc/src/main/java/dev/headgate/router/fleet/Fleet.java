@@ -1,5 +1,6 @@
 package dev.headgate.router.fleet;
 
+import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
@@ -50,6 +51,11 @@ public final class Fleet {
             public void onDown(WorkerLink worker) {
                 publish(worker);
                 dispatcher.onDown(worker);
+            }
+
+            @Override
+            public void onUnreachable(WorkerLink worker) {
+                publish(worker);
             }
         };
     }
@@ -140,10 +146,14 @@ public final class Fleet {
     }
 
     /**
-     * A decode worker of another model is refused, since it would answer with that model's tokens. Any other difference
-     * only keeps two workers from sharing pages.
+     * A worker of another protocol is refused, and so is a decode worker of another model, since it would answer with
+     * that model's tokens. Any other difference only keeps two workers from sharing pages.
      */
     private Optional<String> vet(WorkerLink newcomer, Fingerprint fingerprint) {
+        if (fingerprint.protocolVersion() != Protocol.VERSION) {
+            return Optional.of("it speaks protocol version " + fingerprint.protocolVersion() + ", and this router "
+                    + Protocol.VERSION);
+        }
         for (WorkerLink other : workers.values()) {
             Fingerprint known = other.status()
                     .capacity()

@@ -36,6 +36,8 @@ public final class WorkerLink {
 
         /** The start of the worker that was known is gone: it died, hangs or has restarted. */
         void onDown(WorkerLink worker);
+
+        default void onUnreachable(WorkerLink worker) {}
     }
 
     /** Says why a worker that has become ready must not be used, if so. */
@@ -203,7 +205,10 @@ public final class WorkerLink {
     }
 
     WorkerStatus status() {
-        return new WorkerStatus(role, url, state(), report, breaker.open(), drained ? outages.over() : outages);
+        String problem =
+                state == LoadReport.State.DOWN ? outages.lastReason() : report == null ? lastConnectFailure : "";
+        return new WorkerStatus(
+                role, url, state(), report, breaker.open(), drained ? outages.over() : outages, problem);
     }
 
     /** False if it was so already. */
@@ -236,6 +241,7 @@ public final class WorkerLink {
                 } else if (!reason.equals(lastConnectFailure)) {
                     LOG.infof("Waiting for %s: %s", WorkerLink.this, reason);
                     lastConnectFailure = reason;
+                    listener.onUnreachable(WorkerLink.this);
                 }
                 connection = loop.schedule(RECONNECT_DELAY, WorkerLink.this::connect);
             }

@@ -274,7 +274,7 @@ class RepliesTest {
 
     @Test
     void aBugOnTheTokenPathIsA500AndStopsTheWork() throws Exception {
-        api.generator.script = run -> run.emit(F, null);
+        api.generator.script = run -> run.emit(F, new Token.Logprobs(0, new int[] {F}, new float[0]));
 
         api.complete("'stream': true, 'logprobs': 1").assertError(500, "internal_error", null);
 

@@ -1,21 +1,19 @@
-package dev.headgate.e2e.cluster;
+package dev.headgate.e2e.harness;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.headgate.e2e.harness.Command;
-import dev.headgate.e2e.harness.Poll;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
 /** A network namespace, which needs no root: all of a test's are in one user namespace. It ends with its processes. */
-final class Namespace implements AutoCloseable {
-    final String address;
+public final class Namespace implements AutoCloseable {
+    public final String address;
     private final List<Command> commands = new ArrayList<>();
     private final long pid;
 
     /** @param beside one whose user namespace it shares, or null for a new one */
-    Namespace(String address, Namespace beside) {
+    public Namespace(String address, Namespace beside) {
         // UCX finds the network devices in /sys.
         String[] hold = {"sh", "-c", "mount -t sysfs sysfs /sys && echo ready && exec sleep 600"};
         Command holder = beside == null
@@ -29,7 +27,7 @@ final class Namespace implements AutoCloseable {
     }
 
     /** Joins the two by a cable of their own, whose ends both have the name {@code device}. */
-    void link(Namespace other, String device, String subnet) {
+    public void link(Namespace other, String device, String subnet) {
         shell("ip link add %s type veth peer name %1$s netns %d".formatted(device, other.pid));
         route(other, device, subnet + ".1", subnet + ".2");
         other.route(this, device, subnet + ".2", subnet + ".1");
@@ -40,18 +38,18 @@ final class Namespace implements AutoCloseable {
                 .formatted(own, device, to.address, gateway));
     }
 
-    String shell(String script) {
+    public String shell(String script) {
         return run("sh", "-c", script);
     }
 
-    String run(String... line) {
+    public String run(String... line) {
         try (Command command = Command.program(inside(line))) {
             assertThat(command.awaitExit()).as(command::output).isZero();
             return command.output();
         }
     }
 
-    Command start(String... line) {
+    public Command start(String... line) {
         commands.add(Command.program(inside(line)));
         return commands.getLast();
     }
@@ -61,7 +59,7 @@ final class Namespace implements AutoCloseable {
                 List.of("nsenter", "--target=" + pid, "--user", "--net", "--mount", "--preserve-credentials"), line);
     }
 
-    static String[] joined(List<String> first, String... rest) {
+    public static String[] joined(List<String> first, String... rest) {
         return Stream.concat(first.stream(), Stream.of(rest)).toArray(String[]::new);
     }
 

@@ -1,0 +1,4 @@
+# Scales prefill on the backlog, through KEDA.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [scaled-object.yaml]

@@ -1,0 +1,30 @@
+# From the repository's root:
+#   docker build --file docker/Dockerfile --tag headgate:cpu .
+#   docker build --file docker/Dockerfile --tag headgate:cuda --build-arg DEVICE=cuda .
+ARG DEVICE=cpu
+
+FROM eclipse-temurin:25-jdk AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends curl unzip
+COPY . /src
+RUN --mount=type=cache,target=/root/.m2 /src/scripts/package \
+ && mkdir /opt/headgate && tar --directory /opt/headgate --strip-components 1 -xf /src/dist/headgate-*.tar.gz
+
+FROM debian:trixie-slim AS cpu
+
+# It has cudart, NVRTC, cuBLAS and NCCL.
+FROM nvidia/cuda:13.0.1-runtime-ubuntu24.04 AS cuda
+
+FROM ${DEVICE}
+RUN apt-get update && apt-get install --yes --no-install-recommends curl libstdc++6 && rm -rf /var/lib/apt/lists/* \
+ && useradd --uid 10001 --user-group --home-dir /var/lib/headgate --create-home headgate \
+ && install --directory --owner headgate --group headgate /models
+COPY --from=build /opt/headgate /opt/headgate
+ENV PATH=/opt/headgate/bin:$PATH
+ENV HOME=/var/lib/headgate
+ENV HF_HOME=/models
+ENV HEADGATE_HOST=0.0.0.0
+USER 10001:10001
+WORKDIR /var/lib/headgate
+EXPOSE 30000
+ENTRYPOINT ["headgate"]
+CMD ["serve"]

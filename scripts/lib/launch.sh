@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# Becomes the process that a command line asks for. A checkout and the release archive both use it, and each defines
+# ROOT, jar_of MODULE and ensure_built MODULE...
+
+# In the C locale, which containers default to, Java turns what is not ASCII in paths and variables into '?'.
+case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in
+  C | POSIX) [[ $OSTYPE == darwin* ]] || export LC_ALL=C.UTF-8 ;;
+esac
+
+# launch JAVA FOLDER_OF_JVM_FLAGS ARGUMENTS...
+launch() {
+  local java=$1 jvm=$2 module kind=worker jar cache=()
+  shift 2
+  case ${1-} in
+    router | prefill | decode)
+      [[ -z ${HEADGATE_NATIVE_DIR-} || ! -x $HEADGATE_NATIVE_DIR/$1-svc ]] || exec "$HEADGATE_NATIVE_DIR/$1-svc" "${@:2}"
+      module=services/$1-svc
+      ensure_built "$module"
+      jar=$(jar_of "$module")
+      [[ $1 != router ]] || kind=router
+      [[ ! -f ${jar%/*}/service.aot ]] || cache=("-XX:AOTCache=${jar%/*}/service.aot")
+      set -f # The user's JVM flags are split on white space, but are not file patterns.
+      # shellcheck disable=SC2086
+      exec "$java" "@$jvm/service.args" "@$jvm/$kind.args" ${cache[@]+"${cache[@]}"} ${HEADGATE_JAVA_OPTS-} -jar "$jar" "${@:2}"
+      ;;
+    plan)
+      # It is a worker's own arithmetic, so it runs from a worker's libraries, and with a worker's heap.
+      ensure_built services/decode-svc
+      jar=$(jar_of services/decode-svc)
+      set -f
+      # shellcheck disable=SC2086
+      exec "$java" "@$jvm/cli.args" "$(grep -e ^-Xmx "$jvm/worker.args")" ${HEADGATE_JAVA_OPTS-} \
+        -cp "${jar%/*}/lib/*:${jar%/*}/lib/boot/*:${jar%/*}/lib/main/*" dev.headgate.worker.boot.PlanCommand "${@:2}"
+      ;;
+    serve) ensure_built cli services/{router,prefill,decode}-svc ;;
+    # Not the services: one may be running, and about to be measured.
+    *) ensure_built cli ;;
+  esac
+  exec "$java" "@$jvm/cli.args" "-Dheadgate.home=$ROOT" -jar "$(jar_of cli)" "$@"
+}
