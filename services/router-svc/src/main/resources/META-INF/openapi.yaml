@@ -531,7 +531,9 @@ components:
         json_schema:
           type: object
           required: [schema]
-          properties: {schema: {type: object, description: A keyword that cannot be enforced is refused.}}
+          properties:
+            schema: {type: object}
+            strict: {type: [boolean, "null"], default: true, description: Whether a keyword that cannot be enforced is refused.}
     TokenLimit:
       type: [integer, "null"]
       format: int64
@@ -599,7 +601,7 @@ components:
         name: {type: [string, "null"]}
         reasoning_content: {type: [string, "null"]}
         content:
-          description: Only an assistant's may be absent or null. Parts are joined by newlines.
+          description: Only an assistant's or a tool's may be absent or null. Parts are joined by newlines.
           anyOf:
             - {type: [string, "null"]}
             - type: array

@@ -126,6 +126,22 @@ class ClientsTest {
     }
 
     @Test
+    void aSchemaThatNoTokenCanMeetIsTheClientsMistake() {
+        int one = stack.router()
+                .post("/tokenize", "{\"prompt\": \"1\"}")
+                .response()
+                .json()
+                .at("/tokens/0")
+                .asInt();
+
+        Response refusal = stack.router()
+                .send(shaped(Json.parse("{\"const\": 1}")).with("stop_token_ids", List.of(one)))
+                .response();
+
+        assertThat(refusal.status() + " " + refusal.error("code")).isEqualTo("400 unenforceable_schema");
+    }
+
+    @Test
     void aSchemaSurvivesTheHandOverAndAFailover() {
         Request request = shaped(
                         Json.parse(
@@ -249,7 +265,8 @@ class ClientsTest {
     void sglangsRoutesAnswer() {
         Endpoint router = stack.router();
 
-        assertThat(router.get("/health_generate").status()).isEqualTo(200);
+        assertThat(List.of("/health_generate", "/liveness", "/readiness"))
+                .allMatch(path -> router.get(path).status() == 200);
         assertThat(router.get("/get_model_info").json())
                 .isEqualTo(router.get("/model_info").json());
         assertThat(router.get("/get_server_info")

@@ -100,4 +100,32 @@ class DiscoveryTest {
         dns.put("decode", List.of("10.0.0.2"));
         assertFleet(LOOKUPS, "10.0.0.1 READY", "10.0.0.2 DRAINING");
     }
+
+    @Test
+    void aRemovedWorkerStaysRemovedThroughAFailureOfDns() {
+        SimWorker removed = start("10.0.0.1");
+        dns.put("decode", List.of("10.0.0.1"));
+        follow("decode");
+        cluster.world.runFor(LOOKUPS);
+        cluster.dispatcher.fleet().remove(removed.url);
+
+        dns.clear();
+        assertFleet(LOOKUPS);
+        dns.put("decode", List.of("10.0.0.1"));
+        assertFleet(LOOKUPS);
+    }
+
+    @Test
+    void anAddressMayPassToTheOtherRoleBeforeItsOldNameDropsIt() {
+        start("10.0.0.1");
+        dns.put("prefill", List.of("10.0.0.1"));
+        discovery.follow(URI.create("http://prefill:1"), LoadReport.Role.PREFILL);
+        follow("decode");
+        assertFleet(LOOKUPS, "10.0.0.1 DOWN");
+
+        dns.put("decode", List.of("10.0.0.1"));
+        assertFleet(LOOKUPS, "10.0.0.1 READY");
+        dns.put("prefill", List.of());
+        assertFleet(LOOKUPS, "10.0.0.1 READY");
+    }
 }

@@ -164,6 +164,8 @@ class SchemasTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
             {'oneOf': [{}, {}]}                                | "oneOf"
+            {'allOf': [{'minimum': 1}, {'minimum': 2}]}        | "minimum"
+            {'allOf': [{'$ref': '#'}]}                         | in a circle
             {'type': 'array', 'uniqueItems': true}             | "uniqueItems"
             {'type': 'string', 'pattern': '(?=a)b'}            | "pattern"
             {'type': 'string', 'pattern': '[a'}                | "pattern"
@@ -196,7 +198,10 @@ class SchemasTest {
         JsonNode parameters = JSON.readTree("""
                 {"type": "object", "required": ["city"], "properties": {"city": {"type": "string"}, "unit": {"enum": ["C", "F"]},
                  "days": {"type": "array", "items": {"type": "string"}}}}""");
-        List<Tool> tools = List.of(new Tool("weather", parameters, true), new Tool("weather2", parameters, true));
+        List<Tool> tools = List.of(
+                new Tool("weather", parameters, true),
+                new Tool("weather2", JSON.readTree("""
+{"type": "object", "$ref": "#/$defs/all", "anyOf": [{"required": ["unit"]}, {"required": ["days"]}], "$defs": {"all": %s}}""".formatted(parameters)), true));
         CallSyntax syntax = CallSyntax.of(format, tools);
         var builder = new GrammarBuilder();
         Grammar grammar = builder.build(

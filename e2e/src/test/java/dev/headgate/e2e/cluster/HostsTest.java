@@ -17,6 +17,7 @@ import dev.headgate.e2e.harness.Status;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -75,9 +76,12 @@ class HostsTest {
 
             Files.writeString(hosts, "127.0.0.1 localhost\n127.0.0.3 decode.test\n");
             for (Endpoint router : routers) {
-                Poll.eventually(() -> assertThat(router.status().workers("decode"))
-                        .map(worker -> worker.url().getHost() + " " + worker.state())
-                        .containsExactly("127.0.0.3 ready"));
+                // Sooner than the JDK would ask again by default.
+                Poll.eventually(
+                        Duration.ofSeconds(15),
+                        () -> assertThat(router.status().workers("decode"))
+                                .map(worker -> worker.url().getHost() + " " + worker.state())
+                                .containsExactly("127.0.0.3 ready"));
                 assertThat(router.complete(REQUEST).output()).isEqualTo(expected.output());
                 router.assertHandedOver("shm");
             }

@@ -41,7 +41,7 @@ public final class Command implements AutoCloseable {
 
     /** Another program, from the PATH. */
     public static Command program(String... line) {
-        return start(line[0], line, Map.of());
+        return start(Path.of(line[0]).getFileName().toString(), line, Map.of());
     }
 
     private static Command start(String name, String[] line, Map<String, String> variables) {

@@ -107,7 +107,7 @@ final class Scheduler {
         try {
             step.add(new Work(sequence, sequence.span(count)));
         } catch (GrammarException e) {
-            fail(sequence, new Failure(Failure.Cause.INVALID_REQUEST, String.valueOf(e.getMessage())));
+            fail(sequence, new Failure(Failure.Cause.GRAMMAR_FAILED, String.valueOf(e.getMessage())));
         }
     }
 

@@ -14,7 +14,6 @@ final class ForeignFlags {
             the tokenizer is that of --model-path | tokenizer-path tokenizer-mode tokenizer
             the parser is chosen from the chat template | tool-call-parser reasoning-parser enable-auto-tool-choice
             structured output is always on | grammar-backend
-            the format is read from the checkpoint | quantization
             use --context-length | max-model-len
             a prompt that is too long is always refused | allow-auto-truncate
             use --mem-fraction-static | gpu-memory-utilization

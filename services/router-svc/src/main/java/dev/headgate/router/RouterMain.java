@@ -6,10 +6,12 @@ import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import dev.headgate.protocol.FileFailures;
 import dev.headgate.router.explain.StateFolder;
+import dev.headgate.router.fleet.Discovery;
 import io.quarkus.runtime.Quarkus;
 import io.quarkus.runtime.annotations.QuarkusMain;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 @QuarkusMain
@@ -19,7 +21,9 @@ public final class RouterMain {
     private RouterMain() {}
 
     public static void main(String[] args) {
+        Discovery.shortenTheJdksCache();
         Settings settings = Launch.prepare(Role.ROUTER, args);
+        requireAnAuthorityForNames(settings);
         // Before Quarkus starts, so that a folder that cannot be used is refused in one line.
         settings.get(Flags.STATE_DIR).ifPresent(RouterMain::openState);
         Quarkus.run();
@@ -27,6 +31,21 @@ public final class RouterMain {
 
     static @Nullable StateFolder state() {
         return state;
+    }
+
+    /** A name's workers are reached by their addresses, which a certificate for the name does not cover. */
+    private static void requireAnAuthorityForNames(Settings settings) {
+        Stream.concat(settings.get(Flags.PREFILL).stream(), settings.get(Flags.DECODE).stream())
+                .filter(url -> url.getScheme().equals("https")
+                        && Discovery.isName(url)
+                        && settings.get(Flags.CLUSTER_CA).isEmpty())
+                .findFirst()
+                .ifPresent(url -> {
+                    Launch.fail(
+                            Role.ROUTER,
+                            url + " needs --cluster-ca, since a name's workers are reached by their addresses");
+                    System.exit(Launch.EXIT_REFUSED);
+                });
     }
 
     private static void openState(Path folder) {

@@ -49,6 +49,8 @@ final class SglangRoutes {
             gate.route(prefix + "model_info", Map.of("GET", _ -> AdminGate.show(modelInfo())));
             gate.route(prefix + "server_info", Map.of("GET", _ -> AdminGate.show(serverInfo())));
         }
+        router.get("/liveness").handler(routing -> routing.reroute("/q/health/live"));
+        router.get("/readiness").handler(routing -> routing.reroute("/health"));
         router.get("/health_generate")
                 .handler(routing -> Future.fromCompletionStage(
                                 probe(), routing.vertx().getOrCreateContext())

@@ -6,6 +6,11 @@ import dev.headgate.runtime.Meeting;
 import dev.headgate.runtime.Shard;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.ToIntFunction;
 import java.util.stream.IntStream;
 import org.bytedeco.cuda.global.nccl;
 import org.bytedeco.cuda.nccl.ncclComm;
@@ -23,14 +28,16 @@ final class Nccl implements Collectives {
     private final Shard rank;
     private final Meeting meeting;
 
-    /** Null once NCCL has freed it. The lock keeps that from happening during a call. */
-    private @Nullable ncclComm communicator;
+    /** Null once NCCL has freed it. */
+    private final AtomicReference<@Nullable ncclComm> communicator;
+    /** Held during a call, so that an abort does not free what a call is just about to use. */
+    private final ReentrantLock calling = new ReentrantLock();
 
     private Nccl(Cuda cuda, Shard rank, Meeting meeting, ncclComm communicator) {
         this.cuda = cuda;
         this.rank = rank;
         this.meeting = meeting;
-        this.communicator = communicator;
+        this.communicator = new AtomicReference<>(communicator);
     }
 
     static List<Collectives> connect(List<Cuda> gpus, int[] ordinals) {
@@ -71,61 +78,73 @@ final class Nccl implements Collectives {
     }
 
     @Override
-    public synchronized void sum(MemorySegment values, ElementType type, long stream) {
+    public void sum(MemorySegment values, ElementType type, long stream) {
         Pointer at = NvidiaCuda.at(values.address());
         int dataType = type == ElementType.FLOAT32 ? nccl.ncclFloat32 : nccl.ncclBfloat16;
-        check(
+        call(
                 "ncclAllReduce",
-                nccl.ncclAllReduce(
+                own -> nccl.ncclAllReduce(
                         at,
                         at,
                         values.byteSize() / type.bytes(),
                         dataType,
                         nccl.ncclSum,
-                        bound(),
+                        own,
                         NvidiaCuda.stream(stream)));
     }
 
     @Override
-    public synchronized void gather(MemorySegment runs, long stream) {
+    public void gather(MemorySegment runs, long stream) {
         long bytes = runs.byteSize() / rank.count();
-        check(
+        call(
                 "ncclAllGather",
-                nccl.ncclAllGather(
+                own -> nccl.ncclAllGather(
                         NvidiaCuda.at(runs.address() + rank.index() * bytes),
                         NvidiaCuda.at(runs.address()),
                         bytes,
                         nccl.ncclUint8,
-                        bound(),
+                        own,
                         NvidiaCuda.stream(stream)));
     }
 
-    private ncclComm bound() {
-        if (communicator == null) {
-            throw new CudaException("another rank failed");
+    private void call(String name, ToIntFunction<ncclComm> function) {
+        calling.lock();
+        try {
+            ncclComm own = communicator.get();
+            if (own == null) {
+                throw new CudaException("another rank failed");
+            }
+            cuda.bindThread();
+            check(name, function.applyAsInt(own));
+        } finally {
+            calling.unlock();
         }
-        cuda.bindThread();
-        return communicator;
     }
 
     /** Ends the kernels that wait for the failed rank. Its own error adds nothing to the one that caused it. */
     @Override
     public void abort() {
         meeting.cancel();
-        synchronized (this) {
-            if (communicator != null) {
-                nccl.ncclCommAbort(communicator);
-                communicator = null;
+        boolean locked = false;
+        try {
+            // A call that takes longer is waiting for the failed rank, and only the abort can end it.
+            locked = calling.tryLock(1, TimeUnit.SECONDS);
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+        }
+        try {
+            Optional.ofNullable(communicator.getAndSet(null)).ifPresent(nccl::ncclCommAbort);
+        } finally {
+            if (locked) {
+                calling.unlock();
             }
         }
     }
 
     @Override
-    public synchronized void close() {
-        if (communicator != null) {
-            check("ncclCommDestroy", nccl.ncclCommDestroy(communicator));
-            communicator = null;
-        }
+    public void close() {
+        Optional.ofNullable(communicator.getAndSet(null))
+                .ifPresent(own -> check("ncclCommDestroy", nccl.ncclCommDestroy(own)));
     }
 
     private static void check(String name, int status) {

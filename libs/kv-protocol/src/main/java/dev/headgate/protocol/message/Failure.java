@@ -6,6 +6,8 @@ public record Failure(Cause cause, String message) implements FromDecode, FromPr
     public enum Cause {
         /** The request can never run on this worker. */
         INVALID_REQUEST,
+        /** No token can continue the output as its grammar demands, or finding one takes too long. */
+        GRAMMAR_FAILED,
         /** The worker is starting, full or stopping, or is not the start that the message was meant for. */
         UNAVAILABLE,
         /** Prefill and decode hold different weights or cache formats. */

@@ -319,6 +319,10 @@ public final class Dispatcher implements Generator {
                     end(request, new Ending.Failed(Ending.Cause.REJECTED_BY_WORKER, failure.message(), null));
                     return;
                 }
+                case GRAMMAR_FAILED -> {
+                    end(request, new Ending.Failed(Ending.Cause.UNENFORCEABLE_SCHEMA, failure.message(), null));
+                    return;
+                }
                 case UNAVAILABLE -> placement.decode().doubt();
                 case ENGINE_FAILED -> {
                     placement.decode().failed();

@@ -29,6 +29,7 @@ public sealed interface Ending {
         TENANT_CONCURRENCY(429),
         TENANT_REQUEST_RATE(429),
         TENANT_TOKEN_RATE(429),
+        UNENFORCEABLE_SCHEMA(400),
         SHUTTING_DOWN(503),
         NO_WORKER(503),
         ATTEMPTS_EXHAUSTED(503),

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  * @param deadline replaces the operator's
  * @param clientTimeout when the client will give up, which can only shorten the deadline
  * @param elapsed since the request reached the server
- * @param follows whether it is a further output of a request that has its first token, and so cannot be refused any more
+ * @param follows whether it is a further output or prompt of a request that has its first token, and so cannot be refused any more
  */
 public record Terms(
         Tenant tenant,

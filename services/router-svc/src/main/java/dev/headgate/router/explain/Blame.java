@@ -34,6 +34,7 @@ final class Blame {
         return switch (failed.cause()) {
             case TENANT_CONCURRENCY, TENANT_REQUEST_RATE, TENANT_TOKEN_RATE -> Diagnosis.TENANT_LIMITED;
             case OVERLOADED, QUEUE_FULL, INTAKE_FULL -> journey.ahead().bottleneck();
+            case UNENFORCEABLE_SCHEMA -> Diagnosis.HEALTHY;
             case DEADLINE_UNREACHABLE, CLIENT_STALLED -> Diagnosis.CLIENT_TIMEOUTS;
             case NO_WORKER, SHUTTING_DOWN, REJECTED_BY_WORKER -> Diagnosis.WORKER_DOWN;
             case ATTEMPTS_EXHAUSTED -> fault(journey).orElse(Diagnosis.WORKER_DOWN);

@@ -52,11 +52,19 @@ public final class Discovery {
         this.resolver = resolver;
     }
 
-    /** The system's resolver. A name has one lookup under way at most, and the system bounds its time. */
-    public static Resolver system() {
-        // The JDK would remember an answer for 30 s, and a failure for 10.
+    /** The JDK would remember an answer for 30 s, and a failure for 10. It reads this once, before its first lookup. */
+    public static void shortenTheJdksCache() {
         Security.setProperty("networkaddress.cache.ttl", "1");
         Security.setProperty("networkaddress.cache.negative.ttl", "1");
+    }
+
+    /** Whether it stands for a changing set of addresses. */
+    public static boolean isName(URI url) {
+        return !ONE_ADDRESS.matcher(url.getHost()).matches();
+    }
+
+    /** The system's resolver. A name has one lookup under way at most, and the system bounds its time. */
+    public static Resolver system() {
         ExecutorService threads = Executors.newCachedThreadPool(
                 Thread.ofPlatform().daemon().name("dns").factory());
         return name -> CompletableFuture.supplyAsync(
@@ -72,7 +80,7 @@ public final class Discovery {
 
     /** Call on the loop. */
     public void follow(URI url, LoadReport.Role role) {
-        if (ONE_ADDRESS.matcher(url.getHost()).matches()) {
+        if (!isName(url)) {
             fixed.add(url);
             fleet.add(url, role);
         } else {
@@ -122,14 +130,14 @@ public final class Discovery {
                             loop);
         }
 
-        /** A name without addresses looks the same as DNS being down, so the workers that still answer are kept. */
+        /** A name without addresses looks the same as DNS being down, so only workers that are down are dropped. */
         private List<URI> survivors() {
             if (!failing) {
                 LOG.warnf("%s does not resolve; the workers that it named are kept while they answer", url.getHost());
             }
             Map<URI, WorkerStatus> workers = fleet.byUrl();
             return addresses.stream()
-                    .filter(address -> reachable(workers.get(address)))
+                    .filter(address -> !workers.containsKey(address) || reachable(workers.get(address)))
                     .toList();
         }
 
@@ -160,18 +168,24 @@ public final class Discovery {
 
         private void join(URI address) {
             WorkerStatus known = fleet.byUrl().get(address);
-            if (leaving.remove(address) && known != null && known.role() != role) {
+            if (known != null && known.role() != role) {
+                if (!leaving.contains(address) && known.state() != LoadReport.State.DOWN) {
+                    return; // The next lookup tries again.
+                }
                 fleet.remove(address);
             }
+            leaving.remove(address);
             LOG.infof("%s now names %s", url.getHost(), address);
             addresses.add(address);
             fleet.add(address, role);
         }
 
         private void leave(URI address) {
-            if (fleet.byUrl().containsKey(address)
+            WorkerStatus known = fleet.byUrl().get(address);
+            if (known != null
+                    && known.role() == role
                     && !fixed.contains(address)
-                    && names.stream().noneMatch(name -> name.addresses.contains(address))) {
+                    && names.stream().noneMatch(name -> name.role == role && name.addresses.contains(address))) {
                 LOG.infof("%s no longer names %s, which gets no new work", url.getHost(), address);
                 fleet.drain(address);
                 leaving.add(address);

@@ -80,7 +80,15 @@ final class ChatReader {
         Field content = message.get("content");
         var turn = new LinkedHashMap<String, Object>();
         turn.put("role", role);
-        turn.put("content", role.equals("assistant") && !content.isPresent() ? "" : guard.apply(content(content)));
+        turn.put(
+                "content",
+                List.of("assistant", "tool").contains(role) && !content.isPresent()
+                        ? ""
+                        : guard.apply(content(content)));
+        // Newer vLLM's name for it.
+        if (message.get("reasoning").value().isTextual()) {
+            turn.put("reasoning_content", guard.apply(message.get("reasoning").text()));
+        }
         for (String key : List.of("name", "reasoning_content", "tool_call_id")) {
             Field optional = message.get(key);
             if (optional.isPresent()) {
@@ -116,12 +124,14 @@ final class ChatReader {
         Field function = call.object().get("function").object();
         Field arguments = function.get("arguments");
         if (!arguments.value().isObject()) {
-            boolean none = !arguments.isPresent() || arguments.text().isBlank();
+            boolean none = !arguments.isPresent()
+                    || List.of("", "null", "[]").contains(arguments.text().strip());
             arguments = none ? Field.root(JsonNodeFactory.instance.objectNode()) : RequestJson.parseEmbedded(arguments);
         }
         Field id = call.get("id");
         Map<String, Object> named = new LinkedHashMap<>();
-        named.put("name", ToolChoice.name(function.get("name")));
+        // Any name, since the model may have made one up.
+        named.put("name", model.asPlainText(function.get("name").text()));
         named.put("arguments", requireNonNull(arguments.data(model::asPlainText)));
         Map<String, Object> turn = new LinkedHashMap<>();
         turn.put("id", id.isPresent() ? model.asPlainText(id.text()) : "");

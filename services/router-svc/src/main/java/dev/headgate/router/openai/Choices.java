@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Runs one request's choices in the cluster, and carries their tokens from the dispatcher's loop to the reply. A prompt's
- * further outputs start once its first has a token: its pages are cached by then, so it is computed once.
+ * further outputs start once its first has a token: its pages are cached by then, so it is computed once. Limits and
+ * admission judge only the first prompt of a list. The others follow it a few at a time, and so cannot flood the queue.
  */
 final class Choices {
     /** Hears how the whole request ends, on its event loop. */
@@ -26,6 +27,8 @@ final class Choices {
         void onFailure(RuntimeException failure);
     }
 
+    private static final int MOST_PROMPTS_WAITING = 4;
+
     private final CompletionRequest request;
     private final Generator generator;
     private final Context context;
@@ -34,6 +37,7 @@ final class Choices {
     private final @Nullable String traceParent;
     private final Tenant tenant;
     private final List<Choice> choices;
+    private int nextPrompt;
 
     Choices(
             CompletionRequest request,
@@ -56,7 +60,14 @@ final class Choices {
     }
 
     void start(Terms terms) {
-        choices.stream().filter(Choice::leads).forEach(choice -> choice.start(terms));
+        startNextPrompt(terms);
+    }
+
+    private void startNextPrompt(Terms terms) {
+        if (nextPrompt < request.choices()) {
+            choices.get(nextPrompt).start(terms);
+            nextPrompt += request.outputsPerPrompt();
+        }
     }
 
     boolean isNamed(String name) {
@@ -120,6 +131,9 @@ final class Choices {
                 if (token.index() == 0 && leads()) {
                     choices.subList(index + 1, index + request.outputsPerPrompt())
                             .forEach(choice -> choice.start(Terms.following(tenant)));
+                    for (int more = index == 0 ? MOST_PROMPTS_WAITING : 1; more > 0; more--) {
+                        startNextPrompt(Terms.following(tenant));
+                    }
                 }
                 add(transcriber.push(token, cachedPromptTokens));
                 if (transcriber.metStopString() && stop(Generator.Handle::finishEarly)) {

@@ -23,7 +23,11 @@ final class Constraint {
     private final GrammarBuilder grammar = new GrammarBuilder();
     private final JsonGrammar json = new JsonGrammar(grammar);
 
-    private Constraint() {}
+    private final boolean strict;
+
+    private Constraint(boolean strict) {
+        this.strict = strict;
+    }
 
     /** @return null if the output is free */
     static @Nullable Grammar read(Field options, ChatReader.@Nullable Chat chat) {
@@ -31,9 +35,13 @@ final class Constraint {
         ToolChoice tools = chat == null || chat.tools().syntax() == null ? null : chat.tools();
         Thinking thinking = chat == null ? Thinking.NEVER : chat.thinking();
         if (tools != null && tools.required()) {
-            return blaming(tools.offered(), () -> new Constraint().build(null, tools, thinking));
+            return blaming(tools.offered(), () -> new Constraint(true).build(null, tools, thinking));
         }
-        return schema == null ? null : blaming(schema, () -> new Constraint().build(schema.value(), tools, thinking));
+        boolean strict =
+                options.get("response_format").get("json_schema").get("strict").flag(true);
+        return schema == null
+                ? null
+                : blaming(schema, () -> new Constraint(strict).build(schema.value(), tools, thinking));
     }
 
     private static @Nullable Field schema(Field options) {
@@ -58,7 +66,7 @@ final class Constraint {
     private Grammar build(@Nullable JsonNode schema, @Nullable ToolChoice tools, Thinking thinking) {
         IntStream.Builder answers = IntStream.builder();
         if (schema != null) {
-            int value = new Schema(json, schema, /* strict= */ true).compile(schema);
+            int value = new Schema(json, schema, strict).compile(schema);
             grammar.requireSatisfiable(value);
             // SentencePiece starts a text with a space, which the reply does not show.
             answers.add(grammar.sequence(grammar.optional(grammar.text(" ")), value));

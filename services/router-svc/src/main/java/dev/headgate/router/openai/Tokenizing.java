@@ -9,6 +9,7 @@ record Tokenizing(Field request, ServedModel model) {
         requireModel();
         int[] ids;
         if (request.get("messages").isPresent()) {
+            Unsupported.refuseInRequest(request, request, Endpoint.CHAT);
             ids = new PromptReader(request.get("messages"), model, MAX_TOKENS)
                     .chat(new ChatReader(request, model).read().text());
         } else {

@@ -83,14 +83,12 @@ record ToolChoice(
         if (schema.isEmpty()) {
             schema.putObject("properties");
         }
-        if (!schema.has("$ref") && !schema.has("anyOf")) {
-            schema.put("type", "object");
-        }
+        schema.put("type", "object");
         return new Tool(
                 name(function.get("name")), schema, function.get("strict").flag());
     }
 
-    static String name(Field name) {
+    private static String name(Field name) {
         if (!NAME.matcher(name.text()).matches()) {
             throw name.invalid("must be 1 to 128 letters, digits, or any of _ . : / -");
         }

@@ -18,7 +18,6 @@ final class Unsupported {
     private static final List<Rule> ON_EVERY_ROUTE = List.of(
             number(1, "length_penalty typical_p"),
             number(0, "min_tokens min_new_tokens no_repeat_ngram_size"),
-            number(-1, "logprob_start_len"),
             flag(false, """
                     use_beam_search include_stop_str_in_output no_stop_trim continue_final_message
                     return_hidden_states"""),
@@ -50,6 +49,9 @@ final class Unsupported {
     static void refuseInRequest(Field request, Field options, Endpoint endpoint) {
         refuse(request, ON_EVERY_ROUTE);
         refuse(options, ON_EVERY_ROUTE);
+        if (request.get("return_logprob").flag()) {
+            refuse(request, List.of(number(-1, "logprob_start_len")));
+        }
         refuse(
                 request,
                 switch (endpoint) {

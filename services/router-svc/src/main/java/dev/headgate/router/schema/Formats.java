@@ -4,6 +4,9 @@ import java.util.Map;
 
 /** A pattern for each string format that is enforced. Each allows the usual spellings, and only valid ones. */
 final class Formats {
+    /** No format allows more characters. */
+    static final int LONGEST = 2000;
+
     private static final String LEAP_YEAR = "([1-9]\\d(0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)";
     private static final String DATE =
             "([1-9]\\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|"
@@ -27,7 +30,7 @@ final class Formats {
             "ipv4", "(" + OCTET + "\\.){3}" + OCTET,
             "ipv6", "((H:){7}H|(H(:H){0,3})?::(H(:H){0,2})?)".replace("H", HEXTET),
             "uuid", "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
-            "uri", "[a-z]{2,10}://" + DOMAIN + "(:\\d{1,4})?([/?]([\\w.~/?=&+:@-]|%[0-9A-F]{2})*)?");
+            "uri", "[a-z]{2,10}://" + DOMAIN + "(:\\d{1,4})?([/?]([\\w.~/?=&+:@-]|%[0-9A-F]{2}){0,500})?");
 
     private Formats() {}
 }

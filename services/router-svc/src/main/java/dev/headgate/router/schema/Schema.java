@@ -1,14 +1,11 @@
 package dev.headgate.router.schema;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.MissingNode;
 import com.fasterxml.jackson.databind.node.TextNode;
 import dev.headgate.protocol.message.Grammar;
 import java.math.BigDecimal;
-import java.net.URLDecoder;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -21,6 +18,7 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.IntSupplier;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -28,18 +26,16 @@ import java.util.stream.Stream;
  * their order, and no others unless it lists none.
  */
 public final class Schema {
-    private static final List<String> TYPES =
-            List.of("object", "array", "string", "number", "integer", "boolean", "null");
-    private static final List<String> EXCLUSIVE = List.of("$ref", "anyOf", "allOf", "enum", "const");
+    static final List<String> TYPES = List.of("object", "array", "string", "number", "integer", "boolean", "null");
+
     private static final List<String> CONSTRAINTS = List.of(
             "properties",
             "required",
             "additionalProperties",
             "items",
+            "prefixItems",
             "minItems",
             "maxItems",
-            "minLength",
-            "maxLength",
             "pattern",
             "format",
             "minimum",
@@ -48,7 +44,6 @@ public final class Schema {
             "exclusiveMaximum",
             "multipleOf");
     private static final List<String> UNSUPPORTED = List.of(
-            "oneOf",
             "not",
             "if",
             "then",
@@ -61,8 +56,6 @@ public final class Schema {
             "minProperties",
             "maxProperties",
             "unevaluatedProperties",
-            "prefixItems",
-            "additionalItems",
             "unevaluatedItems",
             "contains",
             "minContains",
@@ -70,6 +63,7 @@ public final class Schema {
             "uniqueItems",
             "$dynamicRef",
             "$recursiveRef");
+    private static final Set<String> ASKS_NOTHING = Set.of("uniqueItems false", "propertyNames {\"type\":\"string\"}");
     private static final int MOST_PATTERN_CHARS = 20_000;
 
     /** One property of an object. */
@@ -77,10 +71,10 @@ public final class Schema {
 
     private final JsonGrammar json;
     private final GrammarBuilder grammar;
-    private final JsonNode root;
+    private final Alternatives alternatives;
     private final boolean strict;
-    private final Map<String, Integer> references = new HashMap<>();
-    private final Queue<String> undefined = new ArrayDeque<>();
+    private final Map<JsonNode, Integer> references = new HashMap<>();
+    private final Queue<JsonNode> undefined = new ArrayDeque<>();
     private final Map<String, Integer> patterns = new HashMap<>();
     private int patternChars;
 
@@ -88,7 +82,7 @@ public final class Schema {
     public Schema(JsonGrammar json, JsonNode root, boolean strict) {
         this.json = json;
         this.grammar = json.grammar;
-        this.root = root;
+        this.alternatives = new Alternatives(root, this::cannotEnforce);
         this.strict = strict;
     }
 
@@ -99,10 +93,15 @@ public final class Schema {
     public int compile(JsonNode part) {
         int node = value(part);
         // In a loop, so that a long chain of references cannot exhaust the stack.
-        for (String reference; (reference = undefined.poll()) != null; ) {
-            grammar.define(requireNonNull(references.get(reference)), value(resolve(reference)));
+        for (JsonNode referrer; (referrer = undefined.poll()) != null; ) {
+            grammar.define(requireNonNull(references.get(referrer)), expanded(referrer));
         }
         return node;
+    }
+
+    /** Plain schemas, without references or choices at their top, of which a value must satisfy one. */
+    public List<JsonNode> alternatives(JsonNode schema) {
+        return alternatives.of(schema);
     }
 
     /** Those that are listed, then any that are only required. */
@@ -122,68 +121,59 @@ public final class Schema {
         if (schema.isMissingNode() || schema.isBoolean()) {
             return schema.asBoolean(true) ? json.any : grammar.choice();
         }
-        if (!schema.isObject()) {
-            throw SchemaException.invalid("has a schema inside that is neither an object nor true or false");
+        if (schema.isObject() && Alternatives.COMBINERS.stream().noneMatch(schema::has)) {
+            return plain(schema);
         }
+        // Named before it is defined, since it may hold itself.
+        return references.computeIfAbsent(schema, _ -> {
+            undefined.add(schema);
+            return grammar.placeholder();
+        });
+    }
+
+    private int expanded(JsonNode schema) {
+        if (Alternatives.isOnly(schema, "$ref")) {
+            return value(alternatives.resolve(schema));
+        }
+        if (Alternatives.isOnly(schema, "anyOf")) {
+            return grammar.choice(list(schema, "anyOf").valueStream().mapToInt(this::value));
+        }
+        return grammar.choice(alternatives.of(schema).stream().mapToInt(this::plain));
+    }
+
+    private int plain(JsonNode schema) {
         UNSUPPORTED.stream()
                 .filter(schema::has)
-                .filter(key -> !key.equals("uniqueItems") || schema.get(key).asBoolean())
+                .filter(key -> !ASKS_NOTHING.contains(key + " " + schema.get(key)))
                 .forEach(key -> cannotEnforce(quote(key)));
-        List<String> exclusive = Stream.concat(EXCLUSIVE.stream(), Stream.of("oneOf"))
-                .filter(schema::has)
-                .toList();
-        if (exclusive.isEmpty()) {
+        if (!schema.has("enum") && !schema.has("const")) {
             return grammar.choice(types(schema).stream().mapToInt(type -> ofType(type, schema)));
         }
-        String keyword = exclusive.getFirst();
-        boolean listsValues = keyword.equals("enum") || keyword.equals("const");
-        Stream.of(
-                        exclusive.stream().skip(1),
-                        CONSTRAINTS.stream(),
-                        listsValues ? Stream.<String>empty() : Stream.of("type"))
-                .flatMap(keys -> keys)
+        CONSTRAINTS.stream()
                 .filter(schema::has)
-                .forEach(other -> cannotEnforce(quote(other) + " beside " + quote(keyword)));
-        return switch (keyword) {
-            case "$ref" ->
-                references.computeIfAbsent(
-                        typed(schema, keyword, JsonNode::isTextual, "a string").textValue(), reference -> {
-                            undefined.add(reference);
-                            return grammar.placeholder();
-                        });
-            case "const" -> literals(Stream.of(schema.get(keyword)), schema);
-            case "enum" -> literals(list(schema, keyword).valueStream(), schema);
-            default -> {
-                if (keyword.equals("allOf") && list(schema, keyword).size() != 1) {
-                    cannotEnforce("\"allOf\" with several schemas");
-                    yield json.any;
-                }
-                yield grammar.choice(list(schema, keyword).valueStream().mapToInt(this::value));
-            }
-        };
+                .forEach(other -> cannotEnforce(quote(other) + " beside \"enum\" or \"const\""));
+        Stream<JsonNode> values =
+                schema.has("enum") ? list(schema, "enum").valueStream() : Stream.of(schema.get("const"));
+        return literals(
+                values.filter(value -> !schema.has("const") || value.equals(schema.get("const")))
+                        .filter(value -> !value.isTextual()
+                                || allowsLength(
+                                        schema, value.textValue().codePoints().count())),
+                schema);
     }
 
-    private JsonNode resolve(String reference) {
-        JsonNode target = MissingNode.getInstance();
-        try {
-            if (reference.equals("#") || reference.startsWith("#/")) {
-                target = root.at(URLDecoder.decode(reference.substring(1).replace("+", "%2B"), UTF_8));
-            }
-        } catch (IllegalArgumentException _) {
-            // Reported below, like any other reference that leads nowhere.
-        }
-        if (target.isMissingNode()) {
-            throw SchemaException.invalid("has a \"$ref\" that leads to no part of itself; use the form #/$defs/NAME");
-        }
-        return target;
+    private static boolean allowsLength(JsonNode schema, long length) {
+        return length >= count(schema, "minLength", 0) && length <= count(schema, "maxLength", Integer.MAX_VALUE);
     }
 
-    private static List<String> types(JsonNode schema) {
+    static List<String> types(JsonNode schema) {
         JsonNode type = schema.path("type");
         List<String> types =
                 type.isArray() ? type.valueStream().map(JsonNode::asText).toList() : List.of(type.asText());
         if (type.isMissingNode()) {
-            return schema.has("properties") ? List.of("object") : schema.has("items") ? List.of("array") : TYPES;
+            return schema.has("properties")
+                    ? List.of("object")
+                    : schema.has("items") || schema.has("prefixItems") ? List.of("array") : TYPES;
         }
         if (!TYPES.containsAll(types)) {
             throw SchemaException.invalid("has a \"type\" that is none of " + String.join(", ", TYPES));
@@ -202,16 +192,31 @@ public final class Schema {
     private int ofType(String type, JsonNode schema) {
         return switch (type) {
             case "object" -> object(schema);
-            case "array" ->
-                json.array(
-                        value(schema.path("items")),
-                        count(schema, "minItems", 0),
-                        count(schema, "maxItems", Grammar.UNBOUNDED));
+            case "array" -> array(schema);
             case "string" -> json.quoted(characters(schema));
             case "number", "integer" -> number(schema, type.equals("integer"));
             case "boolean" -> json.bool();
             default -> grammar.text("null");
         };
+    }
+
+    /** A tuple has all its listed items, and no more. */
+    private int array(JsonNode schema) {
+        int least = count(schema, "minItems", 0);
+        JsonNode listed = schema.path("items").isArray() ? schema.get("items") : list(schema, "prefixItems");
+        if (listed.isEmpty()) {
+            return json.array(value(schema.path("items")), least, count(schema, "maxItems", Grammar.UNBOUNDED));
+        }
+        if (listed.size() < least || listed.size() > count(schema, "maxItems", Integer.MAX_VALUE)) {
+            cannotEnforce("\"prefixItems\" outside \"minItems\" and \"maxItems\"");
+        }
+        return json.enclosed(
+                "[",
+                grammar.sequence(listed.valueStream()
+                        .flatMapToInt(item -> IntStream.of(json.comma, value(item)))
+                        .skip(1)
+                        .toArray()),
+                "]");
     }
 
     private int object(JsonNode schema) {
@@ -238,6 +243,10 @@ public final class Schema {
                 json.character, count(schema, "minLength", 0), count(schema, "maxLength", Grammar.UNBOUNDED));
         List<String> given = Stream.of("pattern", "format", "minLength", "maxLength")
                 .filter(schema::has)
+                .filter(key -> !key.endsWith("Length")
+                        || schema.has("pattern")
+                        || !allowsLength(schema, 1)
+                        || !allowsLength(schema, Formats.LONGEST))
                 .toList();
         if (!schema.has("pattern") && !schema.has("format")) {
             return free;
@@ -295,7 +304,7 @@ public final class Schema {
         return count.isMissingNode() ? fallback : (int) count.doubleValue();
     }
 
-    private static JsonNode list(JsonNode schema, String key) {
+    static JsonNode list(JsonNode schema, String key) {
         return typed(schema, key, JsonNode::isArray, "a list");
     }
 

@@ -89,7 +89,7 @@ final class Allowance {
         return new Pass(permit);
     }
 
-    /** For a further output of a request that was admitted. It is charged, but no limit refuses it. */
+    /** For a further output or prompt of a request that was admitted. It is charged, but no limit refuses it. */
     Decision follow(int promptTokens) {
         if (tokens != null) {
             tokens.take(promptTokens);

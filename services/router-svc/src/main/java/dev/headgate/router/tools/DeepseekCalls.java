@@ -84,12 +84,13 @@ record DeepseekCalls() implements CallSyntax {
         int call = grammar.choice(tools.stream().mapToInt(tool -> {
             var schema = new Schema(json, tool.parameters(), tool.strict());
             schema.compile(tool.parameters()); // For its refusals, and since the parts below may refer to the whole.
-            int[] parameters = schema.properties(tool.parameters()).stream()
-                    .mapToInt(property -> parameter(grammar, schema, property, rawText))
-                    .toArray();
+            int parameters = grammar.choice(schema.alternatives(tool.parameters()).stream()
+                    .mapToInt(object -> grammar.sequence(schema.properties(object).stream()
+                            .mapToInt(property -> parameter(grammar, schema, property, rawText))
+                            .toArray())));
             return grammar.sequence(
                     grammar.text("<｜DSML｜invoke name=\"" + tool.name() + "\">\n"),
-                    grammar.sequence(parameters),
+                    parameters,
                     grammar.optional(grammar.text("\n")),
                     grammar.text(END_OF_CALL + "\n"));
         }));

@@ -92,7 +92,10 @@ public final class ReplySplitter {
             case BLOCK -> {
                 String closer = requireNonNull(syntax).closer();
                 int end = held.append(next).length() - closer.length();
-                if (!closer.isEmpty() && end >= blockStart && held.indexOf(closer, end) == end && readBlock(end)) {
+                if (!closer.isEmpty()
+                        && end >= blockStart
+                        && held.indexOf(closer, end) == end
+                        && (readBlock(end) || readLastBlock(end))) {
                     enter(Phase.ANSWER);
                 }
             }
@@ -133,6 +136,20 @@ public final class ReplySplitter {
             phase = Phase.BLOCK;
             blockStart = held.append(startOfBlock.takeHeld()).length();
         }
+    }
+
+    /** What comes before the last opener is then text, so that one bad call does not take the good ones with it. */
+    private boolean readLastBlock(int end) {
+        String opener = requireNonNull(syntax).opener();
+        int first = blockStart;
+        int last = held.lastIndexOf(opener, end - opener.length());
+        blockStart = last + opener.length();
+        if (blockStart > first && readBlock(end)) {
+            content.append(held, 0, last);
+            return true;
+        }
+        blockStart = first;
+        return false;
     }
 
     private boolean readBlock(int end) {

@@ -70,9 +70,10 @@ class ChoicesTest {
 
         ApiServer.Answer answer = api.send(api.request(ApiServer.COMPLETIONS)
                 .header("authorization", "Bearer k")
-                .POST(HttpRequest.BodyPublishers.ofString("{\"prompt\": [5], \"n\": 3}")));
+                .POST(HttpRequest.BodyPublishers.ofString(
+                        "{\"prompt\": [[5], [6], [7], [8], [9], [10], [11]], \"n\": 3}")));
 
-        assertThat(answer.json().get("choices")).hasSize(3);
+        assertThat(answer.json().get("choices")).hasSize(21);
     }
 
     @Test

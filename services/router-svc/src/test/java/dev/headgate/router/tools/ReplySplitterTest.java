@@ -69,6 +69,7 @@ class ReplySplitterTest {
                         "",
                         "",
                         new ToolCall("f", "{\"s\":\"</tool_call>\"}")),
+                new Case(ToolFormat.QWEN, "<tool_call>{</tool_call>" + QWEN_F, "", "<tool_call>{</tool_call>", F),
                 Case.text(ToolFormat.QWEN, "a <<tool_cal \n<tool_call>{\"name\": 3}</tool_call> b"),
                 Case.text(ToolFormat.QWEN, "\n<tool_call>\n{\"name\": \"f\", \"argu"),
                 new Case(
