@@ -35,6 +35,13 @@
       <version>${javacpp.version}</version>
       <classifier>linux-x86_64</classifier>
     </dependency>
+    <!-- JMH, and the processor that scripts/kernel-bench runs. -->
+    <dependency>
+      <groupId>org.openjdk.jmh</groupId>
+      <artifactId>jmh-generator-annprocess</artifactId>
+      <version>1.37</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

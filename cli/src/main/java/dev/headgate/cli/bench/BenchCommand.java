@@ -23,7 +23,15 @@ import picocli.CommandLine.Option;
 public final class BenchCommand implements Benchmark {
     public static final String SUMMARY = "Measure an OpenAI-compatible server, or compare two.";
 
-    private static final int MANY_STREAMS = 16;
+    private static final int INTERRUPTED_STREAMS = 4;
+
+    enum Kind {
+        PREFILL,
+        DECODE,
+        BATCH,
+        LONG,
+        INTERRUPTED
+    }
 
     @Mixin
     ServerOptions servers = new ServerOptions();
@@ -35,6 +43,22 @@ public final class BenchCommand implements Benchmark {
             description = "A second server, measured in turns with the first.")
     @Nullable
     String compare;
+
+    @Option(
+            names = "--workloads",
+            paramLabel = "NAME",
+            split = ",",
+            description = "Any of prefill, decode, batch, long and interrupted. Default: the first three.")
+    List<Kind> kinds = List.of(Kind.PREFILL, Kind.DECODE, Kind.BATCH);
+
+    @Option(names = "--streams", paramLabel = "N", description = "The streams of batch. Default: ${DEFAULT-VALUE}.")
+    int streams = 16;
+
+    @Option(
+            names = "--context-tokens",
+            paramLabel = "N",
+            description = "The length of the prompt of long. Default: ${DEFAULT-VALUE}.")
+    int contextTokens = 6000;
 
     @Option(names = "--rounds", paramLabel = "N", description = "Rounds after the warm-up. Default: ${DEFAULT-VALUE}.")
     int rounds = 3;
@@ -75,7 +99,9 @@ public final class BenchCommand implements Benchmark {
 
     @Override
     public void validate() {
-        requireRange("--rounds", rounds, 1, 100);
+        requireRange("--rounds", rounds, 1, 1000);
+        requireRange("--streams", streams, 1, 4096);
+        requireRange("--context-tokens", contextTokens, 1, 1 << 20);
         requireRange("--prompt-tokens", promptTokens, 1, 1 << 20);
         requireRange("--output-tokens", outputTokens, 2, 4096);
     }
@@ -87,10 +113,7 @@ public final class BenchCommand implements Benchmark {
         if (compare != null) {
             measured.add(servers.connect(compare));
         }
-        List<Workload> workloads = List.of(
-                new Workload.Prefill(promptTokens),
-                new Workload.Decode(1, outputTokens),
-                new Workload.Decode(MANY_STREAMS, outputTokens));
+        List<Workload> workloads = kinds.stream().distinct().map(this::workload).toList();
 
         Optional<Handover.Counters> before = servers.handoverCounters();
         List<Throughput.Result> results =
@@ -101,5 +124,20 @@ public final class BenchCommand implements Benchmark {
         Report report = new Report(results, handover, seed);
         out.println(json ? report.json() : report.table());
         handover.ifPresent(servers::checkRequired);
+    }
+
+    private Workload workload(Kind kind) {
+        return switch (kind) {
+            case PREFILL -> new Workload.Prefill(promptTokens);
+            case DECODE -> new Workload.Decode(1, outputTokens);
+            case BATCH -> new Workload.Decode(streams, outputTokens);
+            case LONG -> new Workload.Decode(1, contextTokens, outputTokens, List.of());
+            case INTERRUPTED ->
+                new Workload.Decode(
+                        INTERRUPTED_STREAMS,
+                        Workload.Decode.PROMPT_TOKENS,
+                        outputTokens,
+                        List.of(promptTokens, promptTokens));
+        };
     }
 }

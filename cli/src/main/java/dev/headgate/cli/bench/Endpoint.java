@@ -73,14 +73,15 @@ public record Endpoint(String url, Optional<String> apiKey, Duration timeout) {
                         : "");
     }
 
-    Exchange stream(String path, byte[] request, int maxEvents) {
+    Exchange stream(String path, byte[] request, int maxEvents, Runnable onEvent) {
         return call(path, connection -> {
             long sentNanos = System.nanoTime();
             post(connection, request);
             requireOk(connection, path);
             long deadlineNanos = sentNanos + timeout.toNanos();
             return new Exchange(
-                    sentNanos, EventStream.read(connection.getInputStream(), maxEvents, deadlineNanos, _ -> {}));
+                    sentNanos,
+                    EventStream.read(connection.getInputStream(), maxEvents, deadlineNanos, _ -> onEvent.run()));
         });
     }
 

@@ -32,7 +32,11 @@ public record Server(Endpoint endpoint, String model) {
 
     /** Sends one request and records its stream. {@link #digest} reads it, once the clock has stopped. */
     public Endpoint.Exchange generate(int[] prompt, int outputTokens) {
-        return endpoint.stream(COMPLETIONS, request(prompt, outputTokens), maxEvents(outputTokens));
+        return generate(prompt, outputTokens, () -> {});
+    }
+
+    Endpoint.Exchange generate(int[] prompt, int outputTokens, Runnable onEvent) {
+        return endpoint.stream(COMPLETIONS, request(prompt, outputTokens), maxEvents(outputTokens), onEvent);
     }
 
     public static int maxEvents(int outputTokens) {

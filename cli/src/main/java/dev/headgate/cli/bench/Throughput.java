@@ -2,7 +2,8 @@ package dev.headgate.cli.bench;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -47,13 +48,25 @@ record Throughput(List<Workload> workloads, int rounds, Prompts prompts, Consume
 
     private List<Completion> runOnce(Server server, Workload workload, ExecutorService clients)
             throws InterruptedException {
-        List<Callable<Endpoint.Exchange>> requests = Stream.generate(() -> prompts.next(workload.promptTokens()))
+        List<Future<Endpoint.Exchange>> answers = new ArrayList<>();
+        var begun = new CountDownLatch(workload.streams());
+        for (int[] prompt : Stream.generate(() -> prompts.next(workload.promptTokens()))
                 .limit(workload.streams())
-                .<Callable<Endpoint.Exchange>>map(prompt -> () -> server.generate(prompt, workload.outputTokens()))
-                .toList();
+                .toList()) {
+            answers.add(clients.submit(() -> stream(server, prompt, workload.outputTokens(), begun)));
+        }
+        for (int length : workload.interruptions()) {
+            begun.await();
+            var _ = server.digest(server.generate(prompts.next(length), 1), length, 1);
+        }
+        // Reading one answer while others still arrive would take a core from the server.
+        List<Endpoint.Exchange> exchanges = new ArrayList<>();
+        for (Future<Endpoint.Exchange> answer : answers) {
+            exchanges.add(outcome(answer));
+        }
         List<Completion> completions = new ArrayList<>();
-        for (Future<Endpoint.Exchange> answer : clients.invokeAll(requests)) {
-            Completion completion = server.digest(outcome(answer), workload.promptTokens(), workload.outputTokens());
+        for (Endpoint.Exchange exchange : exchanges) {
+            Completion completion = server.digest(exchange, workload.promptTokens(), workload.outputTokens());
             if (completion.cachedTokens() > Prompts.MAX_CACHED_TOKENS) {
                 throw server.failure("took " + completion.cachedTokens()
                         + " tokens of a new prompt from its cache, so its figures would be too high");
@@ -61,6 +74,17 @@ record Throughput(List<Workload> workloads, int rounds, Prompts prompts, Consume
             completions.add(completion);
         }
         return completions;
+    }
+
+    /** Counts down once: at the first event, or at the end if there is none. */
+    private static Endpoint.Exchange stream(Server server, int[] prompt, int outputTokens, CountDownLatch begun) {
+        var first = new CompletableFuture<Boolean>();
+        var _ = first.thenRun(begun::countDown);
+        try {
+            return server.generate(prompt, outputTokens, () -> first.complete(true));
+        } finally {
+            first.complete(false);
+        }
     }
 
     private static Endpoint.Exchange outcome(Future<Endpoint.Exchange> answer) throws InterruptedException {

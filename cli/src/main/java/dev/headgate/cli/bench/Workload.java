@@ -15,6 +15,11 @@ sealed interface Workload {
 
     double tokensPerSecond(List<Completion> completions);
 
+    /** The lengths of the prompts that are sent one after another once every stream has begun, and are not measured. */
+    default List<Integer> interruptions() {
+        return List.of();
+    }
+
     /** Prompt tokens computed, over the time to the first token. */
     record Prefill(int promptTokens) implements Workload {
         @Override
@@ -43,20 +48,24 @@ sealed interface Workload {
      * The tokens after each stream's first, over the time from the earliest first token to the last token of all. One
      * window for all streams means that a server gains nothing by running them one after another.
      */
-    record Decode(int streams, int outputTokens) implements Workload {
+    record Decode(int streams, int promptTokens, int outputTokens, List<Integer> interruptions) implements Workload {
         /** Short, since the prompts of later streams are computed inside the window. */
-        private static final int PROMPT_TOKENS = 8;
+        static final int PROMPT_TOKENS = 8;
 
         private static final double MIN_CHUNKS_PER_TOKEN = 0.95;
 
-        @Override
-        public String name() {
-            return "decode, " + streams + (streams == 1 ? " stream" : " streams");
+        Decode(int streams, int outputTokens) {
+            this(streams, PROMPT_TOKENS, outputTokens, List.of());
         }
 
         @Override
-        public int promptTokens() {
-            return PROMPT_TOKENS;
+        public String name() {
+            if (!interruptions.isEmpty()) {
+                return streams + " streams, interrupted";
+            }
+            return promptTokens == PROMPT_TOKENS
+                    ? "decode, " + streams + (streams == 1 ? " stream" : " streams")
+                    : String.format(Locale.ROOT, "decode at %,d tokens", promptTokens);
         }
 
         @Override

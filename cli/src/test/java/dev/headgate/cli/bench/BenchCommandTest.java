@@ -69,6 +69,17 @@ class BenchCommandTest {
     }
 
     @Test
+    void otherWorkloadsAreChosenByName() {
+        assertThat(bench("--workloads long,interrupted --context-tokens 300 --prompt-tokens 100"))
+                .isZero();
+
+        assertThat(server.requests.subList(0, 7))
+                .map(request -> request.body().path("prompt").size())
+                .containsExactly(300, 8, 8, 8, 8, 100, 100);
+        assertThat(out.toString()).containsSubsequence("decode at 300 tokens", "4 streams, interrupted");
+    }
+
+    @Test
     void everyRunHasNewPrompts() {
         assertThat(List.of(bench(""), bench(""))).containsOnly(0);
 

@@ -5,6 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.PropertyNamingStrategies;
 import com.fasterxml.jackson.databind.json.JsonMapper;
+import dev.headgate.engine.model.Footprint;
+import dev.headgate.engine.model.Model;
+import dev.headgate.engine.model.Weights;
+import dev.headgate.modelfiles.ModelFolder;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Token;
@@ -105,10 +109,31 @@ class ReferenceModelsTest {
         });
     }
 
-    /** With a bfloat16 cache, and the expected tokens fed in. */
+    @ParameterizedTest
+    @CsvSource({"llama, 1", "qwen2, 2", "deepseek-v4, 1"})
+    void int8WeightsStayWithinTheirLimits(String fixture, int ranks) throws IOException {
+        List<Float> errors = sortedErrors(fixture, Rig.ofInt8(ranks, fixture));
+
+        assertThat(errors.get(errors.size() / 2)).isBetween(1e-3f, 0.25f);
+    }
+
+    @Test
+    void int8WeightsAreAnotherModelToPeersAndCaches() {
+        Model model = Model.of(
+                ModelFolder.local(Rig.FIXTURES.resolve("llama")).config(), ElementType.FLOAT32, ElementType.FLOAT32);
+
+        assertThat(Footprint.digest(model, Weights.dummy().quantized()))
+                .isNotEqualTo(Footprint.digest(model, Weights.dummy()));
+    }
+
     private static List<Float> sortedErrors(String fixture, ElementType keyType) throws IOException {
+        return sortedErrors(fixture, new Rig(fixture, ElementType.BFLOAT16, keyType, 2, 128, 64));
+    }
+
+    /** With the expected tokens fed in. */
+    private static List<Float> sortedErrors(String fixture, Rig rig) throws IOException {
         List<Float> errors = new ArrayList<>();
-        try (var rig = new Rig(fixture, ElementType.BFLOAT16, keyType, 2, 128, 64)) {
+        try (rig) {
             for (Case expected : cases(fixture)) {
                 for (int step = 0; step < expected.outputIds().length; step++) {
                     Generation fed = Rig.generation(expected.promptIds(), step + 1, Sampling.greedy(20))

@@ -22,6 +22,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.UnaryOperator;
 
 /** An engine on a fixture model, stepped by the test. */
 final class Rig implements AutoCloseable {
@@ -57,11 +58,16 @@ final class Rig implements AutoCloseable {
     }
 
     Rig(String fixture, ElementType cacheType, ElementType keyType, int threads, int chunkTokens, int pages) {
-        this(fixture, cacheType, keyType, 1, threads, chunkTokens, pages);
+        this(fixture, cacheType, keyType, 1, threads, chunkTokens, pages, weights -> weights);
     }
 
     static Rig ofRanks(int ranks, String fixture, int threads, int chunkTokens) {
-        return new Rig(fixture, ElementType.FLOAT32, ElementType.FLOAT32, ranks, threads, chunkTokens, 64);
+        return new Rig(
+                fixture, ElementType.FLOAT32, ElementType.FLOAT32, ranks, threads, chunkTokens, 64, weights -> weights);
+    }
+
+    static Rig ofInt8(int ranks, String fixture) {
+        return new Rig(fixture, ElementType.FLOAT32, ElementType.FLOAT32, ranks, 1, 128, 64, Weights::quantized);
     }
 
     private Rig(
@@ -71,7 +77,8 @@ final class Rig implements AutoCloseable {
             int ranks,
             int threads,
             int chunkTokens,
-            int pages) {
+            int pages,
+            UnaryOperator<Weights> narrowing) {
         ModelFolder folder = ModelFolder.local(FIXTURES.resolve(fixture));
         Model model = Model.of(folder.config(), cacheType, keyType);
         var pool = new PoolShape(model.layout(), pages, model.layout().tail() == null ? 0 : 32);
@@ -87,7 +94,7 @@ final class Rig implements AutoCloseable {
                 memories.stream()
                         .map(memory -> PoolMemory.of(memory.hostView()))
                         .toList());
-        Weights weights = model.weights(Checkpoint.open(folder));
+        Weights weights = narrowing.apply(model.weights(Checkpoint.open(folder)));
         Program program = group.compile(rank ->
                 model.compile(devices.get(rank), weights.forRank(), pool, memories.get(rank), limits.maxStepTokens()));
         engine = new Engine(

@@ -12,7 +12,7 @@ public final class RandomLayer {
             int queryHeads,
             int kvHeads,
             int headSize,
-            ElementType weights,
+            WeightFormat weights,
             ElementType cache) {}
 
     private final Device device;

@@ -47,6 +47,11 @@ final class Randoms {
             case ElementType type ->
                 IntStream.range(0, bytes.length / type.bytes())
                         .forEach(i -> type.set(values, i, (float) (random.nextGaussian() * spread)));
+            case Quantized quantized -> {
+                float[] exact = new float[matrix.outputs() * matrix.inputs()];
+                IntStream.range(0, exact.length).forEach(i -> exact[i] = (float) (random.nextGaussian() * spread));
+                quantized.encode(MemorySegment.ofArray(exact), ElementType.FLOAT32, matrix.inputs(), values);
+            }
             case Packing packing -> {
                 // Every code, under scales that differ from group to group.
                 random.nextBytes(bytes);

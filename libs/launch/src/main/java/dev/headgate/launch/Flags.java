@@ -270,6 +270,13 @@ public final class Flags {
                     "The number format of the KV cache; auto is bfloat16.")
             .byDefault("auto"));
 
+    public static final Setting<Quantization> QUANTIZATION = add(define(
+                    "quantization",
+                    choice(Quantization.values()),
+                    SIZERS,
+                    "With int8, a CPU worker rounds its weights to eight bits as they load.")
+            .byDefault("none"));
+
     public static final Setting<Optional<IndexKeyType>> INDEX_K_DTYPE = add(define(
                     "index-k-dtype",
                     choice(IndexKeyType.values()).optional(),

@@ -10,6 +10,7 @@ import dev.headgate.protocol.cache.Sha256;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Packing;
+import dev.headgate.runtime.Quantized;
 import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.WeightFormat;
 import java.lang.foreign.Arena;
@@ -66,37 +67,47 @@ public final class Weights {
     private final TensorSource source;
     private final boolean reading;
     private final boolean digesting;
+    private final boolean quantizing;
     private final Set<String> used = new HashSet<>();
     private final MessageDigest digest = Sha256.newDigest();
 
-    private Weights(TensorSource source, boolean reading, boolean digesting) {
+    private Weights(TensorSource source, boolean reading, boolean digesting, boolean quantizing) {
+        this.quantizing = quantizing;
         this.source = source;
         this.reading = reading;
         this.digesting = digesting;
+        if (quantizing) {
+            digest.update(Quantized.INT8.name().getBytes(StandardCharsets.UTF_8));
+        }
     }
 
     static Weights of(Checkpoint checkpoint, Function<TensorInfo, Stream<CheckpointTensors.View>> naming) {
-        return new Weights(new CheckpointTensors(checkpoint, naming), true, true);
+        return new Weights(new CheckpointTensors(checkpoint, naming), true, true, false);
     }
 
     /** Random ones, in the types that config.json implies. */
     public static Weights dummy() {
-        return new Weights(new DummyTensors(), true, true);
+        return new Weights(new DummyTensors(), true, true, false);
+    }
+
+    /** The same tensors, with each matrix that is not packed or precise rounded to int8. The digest tells them apart. */
+    public Weights quantized() {
+        return new Weights(source, reading, digesting, true);
     }
 
     /** The same tensors, of which only the names, shapes and types are looked at. */
     Weights outline() {
-        return new Weights(source, false, false);
+        return new Weights(source, false, false, quantizing);
     }
 
     /** The same tensors for one of several ranks, which touches only its shards and so has no digest. */
     public Weights forRank() {
-        return new Weights(source, true, false);
+        return new Weights(source, true, false, quantizing);
     }
 
     /** The same tensors, read for their digest alone. */
     Weights forDigest() {
-        return new Weights(source, false, true);
+        return new Weights(source, false, true, quantizing);
     }
 
     /** The checkpoint's tensors that nothing has asked for. */
@@ -241,7 +252,12 @@ public final class Weights {
         return crc.getValue();
     }
 
-    private static WeightFormat format(String name, TensorType type, Encoding encoding) {
+    private WeightFormat format(String name, TensorType type, Encoding encoding) {
+        WeightFormat stored = storedFormat(name, type, encoding);
+        return quantizing && stored instanceof ElementType ? Quantized.INT8 : stored;
+    }
+
+    private static WeightFormat storedFormat(String name, TensorType type, Encoding encoding) {
         if (encoding.tile() == null) {
             return plain(name, type);
         }
@@ -266,7 +282,21 @@ public final class Weights {
                     name,
                     List.of((long) part.outputs(), (long) inputs.all()),
                     type,
-                    data -> cut(data, part, inputs, plain(name, type), reader));
+                    data -> cut(
+                            data,
+                            part,
+                            inputs,
+                            plain(name, type),
+                            quantizing ? rows -> quantize(rows, plain(name, type), inputs.held(), reader) : reader));
+        }
+    }
+
+    private static void quantize(MemorySegment rows, ElementType type, int inputs, Consumer<MemorySegment> reader) {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment narrowed =
+                    arena.allocate(rows.byteSize() / type.rowBytes(inputs) * Quantized.INT8.rowBytes(inputs));
+            Quantized.INT8.encode(rows, type, inputs, narrowed);
+            reader.accept(narrowed);
         }
     }
 

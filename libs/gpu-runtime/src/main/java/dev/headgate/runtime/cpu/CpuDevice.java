@@ -16,7 +16,7 @@ import java.util.stream.Stream;
 /** The host's cores. Activations are float32 whatever the weights are, and a launch returns when its work is done. */
 public final class CpuDevice implements Device {
     /** Raised whenever a kernel's rounding or the arrangement of KV bytes changes. */
-    private static final int NUMERICS_VERSION = 1;
+    private static final int NUMERICS_VERSION = 2;
 
     private final NativeMemory memory = new NativeMemory();
     private final ComputePool pool;

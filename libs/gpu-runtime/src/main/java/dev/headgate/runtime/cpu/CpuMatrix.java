@@ -2,6 +2,7 @@ package dev.headgate.runtime.cpu;
 
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.Quantized;
 import dev.headgate.runtime.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -74,6 +75,10 @@ final class CpuMatrix implements Device.Matrix {
 
     /** Only of a matrix that is not packed. */
     void readRow(int output, float[] to, int at) {
+        if (format == Quantized.INT8) {
+            BytePanels.readColumn(first(Objects.checkIndex(output, outputs)), inputs, to, at);
+            return;
+        }
         var type = (ElementType) format;
         long first = first(Objects.checkIndex(output, outputs)) / type.bytes();
         for (int k = 0; k < inputs; k++) {

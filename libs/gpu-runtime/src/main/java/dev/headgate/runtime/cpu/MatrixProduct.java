@@ -2,6 +2,7 @@ package dev.headgate.runtime.cpu;
 
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Packing;
+import dev.headgate.runtime.Quantized;
 import java.util.Arrays;
 
 /** Cuts {@code out = weights · in} into tasks and cache-sized blocks. */
@@ -41,8 +42,17 @@ final class MatrixProduct {
             });
             return;
         }
-        int blocks = Math.ceilDiv(rows, BLOCK_ROWS);
         int panels = Math.ceilDiv(weights.outputs(), Panels.COLUMNS);
+        // The kernel takes four inputs at a time, and what pads a row need not be finite.
+        if (rows == 1 && weights.format == Quantized.INT8 && weights.inputs() % 4 == 0) {
+            pool.run(panels, (panel, _) -> {
+                int column = panel * Panels.COLUMNS;
+                BytePanels.oneRow(in.values, weights.panel(column), weights.inputs(), out.values, column);
+                BytePanels.scale(weights.panel(column), weights.inputs(), out.values, column);
+            });
+            return;
+        }
+        int blocks = Math.ceilDiv(rows, BLOCK_ROWS);
         pool.run(blocks, (block, _) -> pack(in, rows, block * BLOCK_ROWS));
         pool.run(
                 blocks * panels,
@@ -66,7 +76,9 @@ final class MatrixProduct {
     private void multiply(int rows, int firstRow, CpuMatrix weights, int column, CpuActivations out, int thread) {
         for (int k = 0; k < weights.inputs(); k += Panels.MAX_DEPTH) {
             int depth = Math.min(Panels.MAX_DEPTH, weights.inputs() - k);
-            ElementType type = weights.format == ElementType.BFLOAT16 ? ElementType.BFLOAT16 : ElementType.FLOAT32;
+            ElementType type = weights.format == ElementType.BFLOAT16 || weights.format == Quantized.INT8
+                    ? ElementType.BFLOAT16
+                    : ElementType.FLOAT32;
             long lines = lines(weights, column, k, depth, widened[thread]);
             for (int row = firstRow; row < Math.min(rows, firstRow + BLOCK_ROWS); row += Panels.TILE_ROWS) {
                 Panels.tile(
@@ -81,12 +93,18 @@ final class MatrixProduct {
                         k > 0);
             }
         }
+        for (int row = firstRow;
+                weights.format == Quantized.INT8 && row < Math.min(rows, firstRow + BLOCK_ROWS);
+                row++) {
+            BytePanels.scale(weights.panel(column), weights.inputs(), out.values, row * out.stride + column);
+        }
     }
 
     /** The lines of a panel from input {@code k} on, widened into {@code scratch} unless the tiles can read them. */
     private static long lines(CpuMatrix weights, int column, int k, int depth, long scratch) {
         long panel = weights.panel(column);
         switch (weights.format) {
+            case Quantized _ -> BytePanels.widen(panel, k, depth, scratch);
             case Packing packing ->
                 PackedPanels.widen(packing, panel, weights.inputs(), k, depth, scratch + SCALES_AT, scratch);
             case ElementType type

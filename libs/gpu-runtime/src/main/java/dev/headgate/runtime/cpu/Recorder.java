@@ -143,25 +143,9 @@ record Recorder(Script script) implements Operations {
         int group = group(qkv, shape);
         CpuActivations from = script.own(qkv, (group + 2) * shape.kvHeads() * shape.headSize());
         CpuActivations to = script.own(out, group * shape.kvHeads() * shape.headSize());
-        List<Attention> threads = script.shared(
-                List.of("attention", shape, group), () -> script.perThread(() -> new Attention(shape, group)));
-        script.add(step -> {
-            int[] runs = step.runs(Attention.TASK_TOKENS);
-            script.pool.run(runs.length * shape.kvHeads(), (task, thread) -> {
-                int row = runs[task % runs.length];
-                int tokens = Math.min(Attention.TASK_TOKENS, step.rowsLeft(row));
-                threads.get(thread)
-                        .run(
-                                from,
-                                row,
-                                tokens,
-                                step.position(row),
-                                step.span(row).pages(),
-                                panels,
-                                task / runs.length,
-                                to);
-            });
-        });
+        AttentionTasks tasks =
+                script.shared(List.of("attention", shape, group), () -> new AttentionTasks(script, shape, group));
+        script.add(step -> tasks.run(step, from, panels, to));
     }
 
     @Override

@@ -11,7 +11,7 @@ final class Rows {
     static final float LOG2_E = (float) (1 / StrictMath.log(2));
 
     /** Lower powers of two count as zero, which also keeps later products clear of slow subnormals. */
-    private static final float MIN_EXPONENT = -100;
+    static final float MIN_EXPONENT = -100;
 
     /** Adding this leaves the nearest integer in a float's low bits. */
     private static final float ROUNDER = 0x1.8p23f;

@@ -11,7 +11,9 @@ final class RunningSoftmax {
 
     final int stride;
 
+    /** Whole numbers, so that a change of peak is an exact power of two. */
     private final float[] peaks;
+
     private final float[] sums;
 
     RunningSoftmax(int maxRows, int stride) {
@@ -30,23 +32,47 @@ final class RunningSoftmax {
 
     /** Starts a cleared row with a score that has no value. */
     void sink(int row, float score) {
-        peaks[row] = score;
-        sums[row * LANES] = 1;
+        peaks[row] = (float) Math.ceil(score);
+        sums[row * LANES] = (float) StrictMath.exp((score - peaks[row]) / Rows.LOG2_E);
     }
 
     /** Turns whole vectors of one row's scores into weights, and rescales what the row has gathered if its peak rose. */
     void weigh(int row, float[] scores, int at, int visible, int count) {
+        if (visible == 0) {
+            Arrays.fill(scores, at, at + count, 0);
+            return;
+        }
         if (visible < count) {
             Arrays.fill(scores, at + visible, at + count, Float.NEGATIVE_INFINITY);
         }
-        float peak = Rows.max(scores, at, count);
-        if (peak > peaks[row]) {
-            float shrink = (float) StrictMath.exp((peaks[row] - peak) / Rows.LOG2_E);
+        raise(row, Rows.max(scores, at, count));
+        Rows.exp2(scores, at, peaks[row], 1, scores, at, count, sums, row * LANES);
+    }
+
+    /** Adds what the same row of another has gathered from further keys. */
+    void absorb(int row, RunningSoftmax other) {
+        if (other.peaks[row] == Float.NEGATIVE_INFINITY) {
+            return;
+        }
+        raise(row, other.peaks[row]);
+        float factor = twoToThe(other.peaks[row] - peaks[row]);
+        Rows.addScaled(other.outputs, row * stride, factor, outputs, row * stride, stride);
+        Rows.addScaled(other.sums, row * LANES, factor, sums, row * LANES, LANES);
+    }
+
+    private void raise(int row, float score) {
+        if (score > peaks[row]) {
+            float peak = (float) Math.ceil(score);
+            float shrink = twoToThe(peaks[row] - peak);
             Rows.scale(outputs, row * stride, shrink, outputs, row * stride, stride);
             Rows.scale(sums, row * LANES, shrink, sums, row * LANES, LANES);
             peaks[row] = peak;
         }
-        Rows.exp2(scores, at, peaks[row], 1, scores, at, count, sums, row * LANES);
+    }
+
+    /** Of a whole number that is not above zero. */
+    private static float twoToThe(float exponent) {
+        return exponent < Rows.MIN_EXPONENT ? 0 : Float.intBitsToFloat(((int) exponent + 127) << 23);
     }
 
     void finish(int row, float[] to, int at, int count) {

@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.within;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.Draw;
 import dev.headgate.runtime.Program;
+import dev.headgate.runtime.Quantized;
 import dev.headgate.runtime.RandomLayer;
 import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.ScalarDevice;
@@ -36,6 +37,7 @@ class CpuDeviceTest {
                 new RandomLayer.Shape(64, 96, 3, 1, 64, BFLOAT16, BFLOAT16),
                 new RandomLayer.Shape(50, 301, 4, 4, 10, BFLOAT16, FLOAT32),
                 new RandomLayer.Shape(37, 260, 14, 2, 6, FLOAT16, FLOAT32),
+                new RandomLayer.Shape(64, 301, 2, 1, 16, Quantized.INT8, FLOAT32),
                 new RandomLayer.Shape(24, 5, 2, 1, 80, FLOAT32, FLOAT32));
     }
 
@@ -64,6 +66,31 @@ class CpuDeviceTest {
         assertThat(run(new CpuDevice(2), shape, 19, true))
                 .usingRecursiveComparison()
                 .isEqualTo(whole);
+    }
+
+    /** A last chunk of one token is divided by keys, and any other by queries. */
+    @Test
+    void aLongSequenceGivesTheSameBitsHoweverItIsDivided() {
+        int length = 2 * Attention.SEGMENT_TOKENS + 2;
+        float[] byQueries = afterLongPrompt(new CpuDevice(1), length, 250);
+
+        assertThat(afterLongPrompt(new CpuDevice(3), length, (length - 1) / 5)).isEqualTo(byQueries);
+        assertThat(byQueries).containsExactly(afterLongPrompt(new ScalarDevice(), length, 250), within(5e-5f));
+    }
+
+    private static float[] afterLongPrompt(Device device, int length, int chunk) {
+        try (device) {
+            Program program = RandomLayer.compile(device, new RandomLayer.Shape(8, 4, 1, 1, 6, BFLOAT16, FLOAT32));
+            int[] tokens = new Random(4).ints(length, 0, RandomLayer.VOCABULARY).toArray();
+            int[] pages = IntStream.range(0, RandomLayer.PAGES).toArray();
+            List<Sample> last = List.of();
+            for (int from = 0; from < length; from += chunk) {
+                last = program.launch(List.of(
+                                new Span(tokens, from, Math.min(chunk, length - from), pages, -1, ALL_LOGPROBS)))
+                        .await();
+            }
+            return byId(last.getFirst());
+        }
     }
 
     @Test

@@ -129,6 +129,8 @@ public final class BackendLoader implements AutoCloseable {
         Blueprint blueprint = Blueprint.read(settings);
         if (hardware instanceof CpuHardware cpu) {
             blueprint.requireNoGpu(cpu.reason());
+        } else {
+            blueprint.requireNoCpu();
         }
         ModelConfig config = blueprint.config();
         Model model = blueprint.model();
@@ -139,9 +141,11 @@ public final class BackendLoader implements AutoCloseable {
                 ? UcxTransport.load(hardware instanceof CudaHardware, Ports.isLoopback(settings.get(Flags.HOST)))
                 : null;
         ucx = remote;
-        Weights weights = settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
-                ? Weights.dummy()
-                : model.weights(Checkpoint.open(Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS)));
+        Weights weights = blueprint.narrowed(
+                settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
+                        ? Weights.dummy()
+                        : model.weights(
+                                Checkpoint.open(Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS))));
         var grammars =
                 new Grammars(Tokenizer.textOfTokens(Blueprint.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS)));
         Footprint footprint = hardware.footprint(model, weights);

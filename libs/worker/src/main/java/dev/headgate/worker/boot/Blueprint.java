@@ -3,9 +3,11 @@ package dev.headgate.worker.boot;
 import dev.headgate.engine.Limits;
 import dev.headgate.engine.model.Footprint;
 import dev.headgate.engine.model.Model;
+import dev.headgate.engine.model.Weights;
 import dev.headgate.launch.ComputeType;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.IndexKeyType;
+import dev.headgate.launch.Quantization;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.modelfiles.ModelConfig;
@@ -82,6 +84,16 @@ record Blueprint(Settings settings, ModelConfig config, Model model, int context
         if (model.needsGpu()) {
             throw new StartupException("--kv-cache-dtype fp8_e4m3 needs a GPU with this model, but " + reason);
         }
+    }
+
+    void requireNoCpu() {
+        if (settings.get(Flags.QUANTIZATION) != Quantization.NONE) {
+            throw new StartupException("--quantization int8 runs only on a CPU; add --device cpu, or leave it out");
+        }
+    }
+
+    Weights narrowed(Weights stored) {
+        return settings.get(Flags.QUANTIZATION) == Quantization.INT8 ? stored.quantized() : stored;
     }
 
     Limits limits(PoolShape pool, int defaultChunkTokens) {

@@ -57,8 +57,10 @@ record Plan(
         Model model = blueprint.model();
         Footprint footprint = gpu
                 ? Footprint.onGpu(model, Weights.dummy(), blueprint.ranks(), Blueprint.gpuType(settings))
-                : Footprint.onCpu(model, Weights.dummy(), blueprint.ranks());
-        if (!gpu) {
+                : Footprint.onCpu(model, blueprint.narrowed(Weights.dummy()), blueprint.ranks());
+        if (gpu) {
+            blueprint.requireNoCpu();
+        } else {
             blueprint.requireNoGpu("this plan is for a CPU; give the GPU's --device-memory");
         }
 

@@ -1,0 +1,80 @@
+package dev.headgate.runtime.cpu;
+
+import dev.headgate.runtime.KvShape;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Divides a step's attention among the threads: by queries, or by keys where the queries are too few. */
+final class AttentionTasks {
+    /** With fewer tasks for each thread, one long sequence would leave the others idle. */
+    private static final int ENOUGH_PER_THREAD = 8;
+
+    private record Piece(Attention.Queries queries, int segment) {}
+
+    private final ComputePool pool;
+    private final KvShape shape;
+    private final int group;
+    private final List<Attention> threads;
+    /** One for each piece. It grows to the threads times the longest context, over the length of a segment. */
+    private final List<RunningSoftmax> parts = new ArrayList<>();
+
+    private final List<Attention.Queries> tasks = new ArrayList<>();
+    /** Empty unless the step is divided by keys. */
+    private final List<Piece> pieces = new ArrayList<>();
+
+    private @Nullable Step planned;
+
+    AttentionTasks(Script script, KvShape shape, int group) {
+        this.pool = script.pool;
+        this.shape = shape;
+        this.group = group;
+        this.threads = script.perThread(() -> new Attention(shape, group));
+    }
+
+    void run(Step step, CpuActivations qkv, KvPanels cache, CpuActivations out) {
+        if (step != planned) {
+            plan(step);
+        }
+        if (pieces.isEmpty()) {
+            pool.run(tasks.size(), (task, thread) -> threads.get(thread).run(qkv, tasks.get(task), cache, out));
+            return;
+        }
+        pool.run(pieces.size(), (index, thread) -> {
+            Piece piece = pieces.get(index);
+            threads.get(thread).runSegment(qkv, piece.queries(), piece.segment(), cache, parts.get(index));
+        });
+        int first = 0;
+        for (Attention.Queries task : tasks) {
+            threads.getFirst().join(task, parts.subList(first, first + task.segments())::get, out);
+            first += task.segments();
+        }
+    }
+
+    private void plan(Step step) {
+        planned = step;
+        tasks.clear();
+        pieces.clear();
+        for (int head = 0; head < shape.kvHeads(); head++) {
+            for (int row : step.runs(Attention.TASK_TOKENS)) {
+                tasks.add(new Attention.Queries(
+                        row,
+                        Math.min(Attention.TASK_TOKENS, step.rowsLeft(row)),
+                        step.position(row),
+                        step.span(row).pages(),
+                        head));
+            }
+        }
+        boolean decoding = step.rows == step.spans.size();
+        if (decoding
+                && tasks.size() < ENOUGH_PER_THREAD * pool.threads()
+                && tasks.stream().anyMatch(task -> task.segments() > 1)) {
+            tasks.forEach(task ->
+                    IntStream.range(0, task.segments()).forEach(segment -> pieces.add(new Piece(task, segment))));
+            while (parts.size() < pieces.size()) {
+                parts.add(new RunningSoftmax(group, shape.paddedHeadSize()));
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+"""Prints a server's perplexity on text files, from the prompt logprobs of /v1/completions. Usage: perplexity.py URL FILE..."""
+
+import json
+import math
+import sys
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+WINDOW_TOKENS = 512
+
+
+def post(url: str, body: dict[str, Any]) -> Any:
+    with urllib.request.urlopen(url, json.dumps(body).encode(), timeout=600) as response:
+        return json.load(response)
+
+
+def main(url: str, *files: str) -> None:
+    logprobs: list[float] = []
+    for file in files:
+        ids = post(f"{url}/tokenize", {"prompt": Path(file).read_text(encoding="utf-8")})["tokens"]
+        for start in range(0, len(ids), WINDOW_TOKENS):
+            window = {"prompt": ids[start : start + WINDOW_TOKENS], "echo": True, "logprobs": 0, "max_tokens": 0}
+            logprobs += post(f"{url}/v1/completions", window)["choices"][0]["logprobs"]["token_logprobs"][1:]
+    print(f"{math.exp(-sum(logprobs) / len(logprobs)):.4f} over {len(logprobs)} tokens")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
