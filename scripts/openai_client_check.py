@@ -1,4 +1,4 @@
-"""Drives the stack of scripts/clients-check with OpenAI's Python client. The weights are random, so it checks form, not sense."""
+"""Drives the stack of scripts/clients-check with OpenAI's client. Its weights are random, so only form is checked."""
 
 import json
 import time
@@ -31,7 +31,9 @@ class OpenAiClient(unittest.TestCase):
         self.assertEqual(streamed.usage.total_tokens, whole.usage.total_tokens)
 
     def test_prompts_in_a_list_are_echoed_with_logprobs(self) -> None:
-        reply = self.client().completions.create(model="tiny", prompt=["One", "Two"], echo=True, logprobs=1, max_tokens=0)
+        reply = self.client().completions.create(
+            model="tiny", prompt=["One", "Two"], echo=True, logprobs=1, max_tokens=0
+        )
         self.assertEqual([choice.text for choice in reply.choices], ["One", "Two"])
         self.assertIsNone(reply.choices[0].logprobs.token_logprobs[0])
 

@@ -1,4 +1,4 @@
-"""Prints a server's perplexity on text files, from the prompt logprobs of /v1/completions. Usage: perplexity.py URL FILE..."""
+"""Prints a server's perplexity on text files, from its prompt logprobs. Usage: perplexity.py URL FILE..."""
 
 import json
 import math

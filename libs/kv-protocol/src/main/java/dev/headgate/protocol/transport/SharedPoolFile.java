@@ -44,7 +44,8 @@ public final class SharedPoolFile implements AutoCloseable {
             throw new IOException(folder + " is not a folder");
         }
         reclaim(folder);
-        long free = Files.getFileStore(folder).getUsableSpace();
+        // Not through a FileStore, which fails in a chroot that is no mount point.
+        long free = folder.toFile().getUsableSpace();
         if (free < bytes) {
             throw new IOException(folder + " has " + (free >> 20) + " MiB free, and the KV pool needs "
                     + Math.ceilDiv(bytes, 1 << 20) + " MiB");
