@@ -1,8 +1,9 @@
 # Puts prefill on GPU 0 and decode on GPU 1: docker/up --gpu
 x-gpu-worker: &gpu-worker
   image: headgate:cuda
-  # For cuda-ipc, both must share this namespace and see both cards.
+  # For cuda-ipc, both must share these namespaces and see both cards.
   ipc: host
+  pid: host
   ulimits: {memlock: -1}
   deploy:
     resources:

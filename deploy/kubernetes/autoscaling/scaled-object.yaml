@@ -21,6 +21,7 @@ spec:
       metricType: Value
       metadata:
         serverAddress: http://prometheus-operated.monitoring:9090
+        # With several stacks on one Prometheus, add {namespace="..."}.
         query: max(avg_over_time(headgate_backlog_seconds[1m]))
         # Keep it well under the deadline, at which admission caps the backlog.
         threshold: "10"

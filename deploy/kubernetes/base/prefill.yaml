@@ -4,6 +4,8 @@ metadata:
   name: headgate-prefill
   labels: &role {app.kubernetes.io/component: prefill}
 spec:
+  # The old pod stays until DNS caches have told the router of the new one.
+  minReadySeconds: 40
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector: {matchLabels: *role}

@@ -5,5 +5,6 @@ decode: headgate-decode:30002
 kv-transport: http2
 tp-size: 4
 context-length: 524288
-# Its clients wait 60 s. What cannot start by then gets a 429 at once.
+# Its clients wait 60 s, so a request whose first token would come later gets a 429 at once. At 3,350 tokens/s that is any
+# uncached prompt above 184K tokens; a client that will wait longer for one says so in the header x-ttft-deadline-ms.
 ttft-deadline: 55s

@@ -8,7 +8,7 @@ configMapGenerator:
     behavior: replace
     files: [headgate.yaml]
 patches:
-  - target: {kind: Deployment}
+  - target: {kind: Deployment, name: headgate-(prefill|decode)}
     patch: |
       apiVersion: apps/v1
       kind: Deployment
@@ -17,6 +17,15 @@ patches:
       spec:
         template:
           spec:
+            # Both workers mount one ReadWriteOnce volume. The router needs no weights.
+            affinity:
+              podAffinity:
+                requiredDuringSchedulingIgnoredDuringExecution:
+                  - topologyKey: kubernetes.io/hostname
+                    labelSelector:
+                      matchLabels: {app.kubernetes.io/name: headgate}
+                      matchExpressions:
+                        - {key: app.kubernetes.io/component, operator: In, values: [prefill, decode]}
             volumes:
               - {name: models, emptyDir: null, persistentVolumeClaim: {claimName: headgate-models}}
   - patch: |

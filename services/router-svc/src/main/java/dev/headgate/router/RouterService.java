@@ -1,5 +1,8 @@
 package dev.headgate.router;
 
+import dev.headgate.protocol.cache.Fingerprint;
+import dev.headgate.router.fleet.Fleet;
+
 import dev.headgate.launch.DefaultsSource;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
@@ -189,9 +192,7 @@ final class RouterService {
             OpenAiRoutes api,
             AdminRoutes admin,
             ExplainRoutes explain,
-            ClusterHealth health,
-            Dispatcher dispatcher) {
-        api.register(router);
+            ClusterHealth health, Dispatcher dispatcher, VertxLoop loop) { api.register(router);
         new SglangRoutes(dispatcher, settings.get(Flags.MODEL_PATH), () -> Optional.ofNullable(model))
                 .register(router, new KeyCheck(keys));
         admin.register(router);
@@ -199,7 +200,7 @@ final class RouterService {
         health.register(router);
         Console.register(router);
         keys.warning(settings.get(Flags.HOST)).ifPresent(LOG::warn);
-        Thread.ofPlatform().daemon().name("model-loader").start(() -> load(settings));
+        Thread.ofPlatform().daemon().name("model-loader").start(() -> load(settings, dispatcher.fleet(), loop));
     }
 
     void serveMetrics(@Observes Router router, PrometheusMeterRegistry registry) {
@@ -224,12 +225,14 @@ final class RouterService {
                 settings.get(Flags.POLICY) == PlacementPolicy.ROUND_ROBIN);
     }
 
-    private void load(Settings settings) {
+    private void load(Settings settings, Fleet fleet, VertxLoop loop) {
         String path = settings.get(Flags.MODEL_PATH);
         try {
             ModelFolder folder =
                     ModelFolder.resolve(path, ModelFolder.Contents.WITHOUT_WEIGHTS, System.getenv(), System.err);
-            model = ServedModel.load(
+            String config = Fingerprint.ofConfig(folder.config().canonicalJson());
+loop.execute(() -> fleet.requireConfig(config));
+model = ServedModel.load(
                     folder,
                     settings.get(Flags.SERVED_MODEL_NAME).orElse(path),
                     new ServedModel.Options(

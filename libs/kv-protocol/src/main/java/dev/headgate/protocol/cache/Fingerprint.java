@@ -1,12 +1,20 @@
 package dev.headgate.protocol.cache;
 
+import java.util.HexFormat;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.util.Optional;
 import java.util.StringJoiner;
 
 /** What must be equal on two workers for one's KV to be of use to the other. */
 public record Fingerprint(int protocolVersion, String config, String weights, String numerics, CacheLayout layout) {
 
-    /** Names the first part that differs. */
+    /** What {@link #config} is for a config.json in its canonical form. */
+public static String ofConfig(String canonicalJson) {
+return HexFormat.of().formatHex(Sha256.newDigest().digest(canonicalJson.getBytes(UTF_8)), 0, 16);
+}
+
+/** Names the first part that differs. */
     public Optional<String> difference(Fingerprint other) {
         return differs("protocol version", protocolVersion, other.protocolVersion)
                 .or(() -> differs("model config", config, other.config))

@@ -193,7 +193,7 @@ public final class BackendLoader implements AutoCloseable {
                 export.shared() ? ", shared" : "",
                 limits.sequenceTokens());
         var fingerprint =
-                new Fingerprint(Protocol.VERSION, digest(config), loaded.digest(), device.numerics(), shape.layout());
+                new Fingerprint(Protocol.VERSION, Fingerprint.ofConfig(config.canonicalJson()), loaded.digest(), device.numerics(), shape.layout());
         var tiers = new Tiers(
                 Background.ofPlatform(),
                 hostCache,
@@ -243,10 +243,7 @@ public final class BackendLoader implements AutoCloseable {
         }
     }
 
-    private static String digest(ModelConfig config) {
-        return HexFormat.of()
-                .formatHex(Sha256.newDigest().digest(config.canonicalJson().getBytes(StandardCharsets.UTF_8)), 0, 16);
-    }
+    
 
     @Override
     public void close() throws IOException {

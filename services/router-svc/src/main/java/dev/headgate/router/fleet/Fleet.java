@@ -1,5 +1,7 @@
 package dev.headgate.router.fleet;
 
+import org.jspecify.annotations.Nullable;
+
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.Tier;
@@ -32,7 +34,9 @@ public final class Fleet {
     private final WorkerLink.Listener listener;
     private final Map<URI, WorkerLink> workers = new LinkedHashMap<>();
     private final Map<URI, WorkerStatus> statuses = new LinkedHashMap<>();
-    private Roster roster = new Roster(List.of());
+    /** Null until the router has read its own. */
+private @Nullable String config;
+private Roster roster = new Roster(List.of());
     private volatile List<WorkerStatus> snapshot = List.of();
 
     /** @param router a random number, by which workers tell this router from others */
@@ -60,7 +64,15 @@ public final class Fleet {
         };
     }
 
-    /** Adds a worker, or puts a drained one back in service. False if the address is known and that changes nothing. */
+    /** From now on, a worker with another {@link Fingerprint#config} is refused: its tokens are not this router's. */
+public void requireConfig(String digest) {
+config = digest;
+List.copyOf(workers.values()).forEach(WorkerLink::vetAgain);
+}
+
+private boolean isForeign(Fingerprint fingerprint) { return config != null && !config.equals(fingerprint.config()); }
+
+/** Adds a worker, or puts a drained one back in service. False if the address is known and that changes nothing. */
     public boolean add(URI url, LoadReport.Role role) {
         WorkerLink known = workers.get(url);
         if (known != null) {
@@ -154,12 +166,13 @@ public final class Fleet {
             return Optional.of("it speaks protocol version " + fingerprint.protocolVersion() + ", and this router "
                     + Protocol.VERSION);
         }
-        for (WorkerLink other : workers.values()) {
+        if (isForeign(fingerprint)) { return Optional.of("its config.json is not that of the router's --model-path"); }
+for (WorkerLink other : workers.values()) {
             Fingerprint known = other.status()
                     .capacity()
                     .map(LoadReport.Capacity::fingerprint)
                     .orElse(null);
-            if (other == newcomer || known == null) {
+            if (other == newcomer || known == null || isForeign(known)) {
                 continue;
             }
             if (other.role() != newcomer.role()) {

@@ -218,7 +218,11 @@ public final class WorkerLink {
         return changed;
     }
 
-    void remove() {
+    void vetAgain() {
+if (state == LoadReport.State.READY) { vetting.objection(this, capacity().fingerprint()).ifPresent(this::down); }
+}
+
+void remove() {
         LOG.infof("%s was removed", this);
         removed = true;
         state = LoadReport.State.DOWN;
