@@ -11,6 +11,7 @@ import io.quarkus.runtime.Quarkus;
 import io.quarkus.runtime.annotations.QuarkusMain;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.security.Security;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +22,9 @@ public final class RouterMain {
     private RouterMain() {}
 
     public static void main(String[] args) {
-        Discovery.shortenTheJdksCache();
+        // The JDK would remember a DNS answer for 30 s. It reads these at its first lookup, which the first logger makes.
+Security.setProperty("networkaddress.cache.ttl", "1");
+Security.setProperty("networkaddress.cache.negative.ttl", "1");
         Settings settings = Launch.prepare(Role.ROUTER, args);
         requireAnAuthorityForNames(settings);
         // Before Quarkus starts, so that a folder that cannot be used is refused in one line.

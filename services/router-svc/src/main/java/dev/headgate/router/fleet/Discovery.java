@@ -52,11 +52,7 @@ public final class Discovery {
         this.resolver = resolver;
     }
 
-    /** The JDK would remember an answer for 30 s, and a failure for 10. It reads this once, before its first lookup. */
-    public static void shortenTheJdksCache() {
-        Security.setProperty("networkaddress.cache.ttl", "1");
-        Security.setProperty("networkaddress.cache.negative.ttl", "1");
-    }
+    
 
     /** Whether it stands for a changing set of addresses. */
     public static boolean isName(URI url) {
