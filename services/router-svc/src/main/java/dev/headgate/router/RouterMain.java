@@ -22,9 +22,10 @@ public final class RouterMain {
     private RouterMain() {}
 
     public static void main(String[] args) {
-        // The JDK would remember a DNS answer for 30 s. It reads these at its first lookup, which the first logger makes.
-Security.setProperty("networkaddress.cache.ttl", "1");
-Security.setProperty("networkaddress.cache.negative.ttl", "1");
+        // The JDK would remember a DNS answer for 30 s. It reads these at its first lookup, which the first logger
+        // makes.
+        Security.setProperty("networkaddress.cache.ttl", "1");
+        Security.setProperty("networkaddress.cache.negative.ttl", "1");
         Settings settings = Launch.prepare(Role.ROUTER, args);
         requireAnAuthorityForNames(settings);
         // Before Quarkus starts, so that a folder that cannot be used is refused in one line.

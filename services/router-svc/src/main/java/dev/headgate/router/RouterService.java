@@ -1,8 +1,5 @@
 package dev.headgate.router;
 
-import dev.headgate.protocol.cache.Fingerprint;
-import dev.headgate.router.fleet.Fleet;
-
 import dev.headgate.launch.DefaultsSource;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
@@ -12,6 +9,7 @@ import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.ModelFolder;
+import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.http.ClusterSecret;
 import dev.headgate.protocol.http.Http2Network;
 import dev.headgate.protocol.http.Scrapes;
@@ -26,6 +24,7 @@ import dev.headgate.router.dispatch.Policy;
 import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.explain.StateFolder;
 import dev.headgate.router.fleet.Discovery;
+import dev.headgate.router.fleet.Fleet;
 import dev.headgate.router.openai.OpenAiRoutes;
 import dev.headgate.router.openai.ServedModel;
 import dev.headgate.router.tenant.Allowances;
@@ -192,7 +191,10 @@ final class RouterService {
             OpenAiRoutes api,
             AdminRoutes admin,
             ExplainRoutes explain,
-            ClusterHealth health, Dispatcher dispatcher, VertxLoop loop) { api.register(router);
+            ClusterHealth health,
+            Dispatcher dispatcher,
+            VertxLoop loop) {
+        api.register(router);
         new SglangRoutes(dispatcher, settings.get(Flags.MODEL_PATH), () -> Optional.ofNullable(model))
                 .register(router, new KeyCheck(keys));
         admin.register(router);
@@ -231,8 +233,8 @@ final class RouterService {
             ModelFolder folder =
                     ModelFolder.resolve(path, ModelFolder.Contents.WITHOUT_WEIGHTS, System.getenv(), System.err);
             String config = Fingerprint.ofConfig(folder.config().canonicalJson());
-loop.execute(() -> fleet.requireConfig(config));
-model = ServedModel.load(
+            loop.execute(() -> fleet.requireConfig(config));
+            model = ServedModel.load(
                     folder,
                     settings.get(Flags.SERVED_MODEL_NAME).orElse(path),
                     new ServedModel.Options(

@@ -18,42 +18,49 @@ import jdk.incubator.vector.VectorOperators;
  */
 final class BytePanels {
     private static final long LINE = PackedPanels.LINE;
-    private static final int HALF = Panels.COLUMNS / 2;
+    private static final int HALF = Panels.HALF;
 
     private BytePanels() {}
 
-    /** One row times a panel, not yet scaled. The inputs are a multiple of four. */
-    static void oneRow(float[] in, long panel, int inputs, float[] out, int outAt) {
-        for (int column = 0; column < Panels.COLUMNS; column += 2 * LANES) {
-            oneRowStrip(in, panel + column * 4L, Math.ceilDiv(inputs, 4), out, outAt + column);
+    /** One row times {@link Panels#GROUP_COLUMNS} columns, not yet scaled. Four streams keep more of memory busy than one. */
+    static void oneRow(float[] in, CpuMatrix weights, int outAt, float[] out) {
+        int depth = weights.inputs();
+        long strip0 = Panels.strip(weights, outAt, 0);
+        long strip1 = Panels.strip(weights, outAt, 1);
+        long strip2 = Panels.strip(weights, outAt, 2);
+        long strip3 = Panels.strip(weights, outAt, 3);
+        FloatVector low0 = FloatVector.zero(FLOATS);
+        FloatVector high0 = FloatVector.zero(FLOATS);
+        FloatVector low1 = FloatVector.zero(FLOATS);
+        FloatVector high1 = FloatVector.zero(FLOATS);
+        FloatVector low2 = FloatVector.zero(FLOATS);
+        FloatVector high2 = FloatVector.zero(FLOATS);
+        FloatVector low3 = FloatVector.zero(FLOATS);
+        FloatVector high3 = FloatVector.zero(FLOATS);
+        for (int k = 0; k < depth; k++) {
+            FloatVector x = FloatVector.broadcast(FLOATS, in[k]);
+            low0 = x.fma(weights(strip0, k), low0);
+            high0 = x.fma(weights(strip0 + HALF * 4L, k), high0);
+            low1 = x.fma(weights(strip1, k), low1);
+            high1 = x.fma(weights(strip1 + HALF * 4L, k), high1);
+            low2 = x.fma(weights(strip2, k), low2);
+            high2 = x.fma(weights(strip2 + HALF * 4L, k), high2);
+            low3 = x.fma(weights(strip3, k), low3);
+            high3 = x.fma(weights(strip3 + HALF * 4L, k), high3);
         }
+        low0.intoArray(out, outAt);
+        high0.intoArray(out, outAt + HALF);
+        low1.intoArray(out, outAt + Panels.stripColumn(1));
+        high1.intoArray(out, outAt + HALF + Panels.stripColumn(1));
+        low2.intoArray(out, outAt + Panels.stripColumn(2));
+        high2.intoArray(out, outAt + HALF + Panels.stripColumn(2));
+        low3.intoArray(out, outAt + Panels.stripColumn(3));
+        high3.intoArray(out, outAt + HALF + Panels.stripColumn(3));
     }
 
-    private static void oneRowStrip(float[] in, long strip, int lines, float[] out, int outAt) {
-        FloatVector left = FloatVector.zero(FLOATS);
-        FloatVector right = FloatVector.zero(FLOATS);
-        for (int line = 0; line < lines; line++) {
-            IntVector leftWords = IntVector.fromMemorySegment(INTS, MEMORY, strip + line * LINE, ORDER);
-            IntVector rightWords = IntVector.fromMemorySegment(INTS, MEMORY, strip + LANES * 4L + line * LINE, ORDER);
-            FloatVector x0 = FloatVector.broadcast(FLOATS, in[4 * line]);
-            left = x0.fma(byteOf(leftWords, 0), left);
-            right = x0.fma(byteOf(rightWords, 0), right);
-            FloatVector x1 = FloatVector.broadcast(FLOATS, in[4 * line + 1]);
-            left = x1.fma(byteOf(leftWords, 1), left);
-            right = x1.fma(byteOf(rightWords, 1), right);
-            FloatVector x2 = FloatVector.broadcast(FLOATS, in[4 * line + 2]);
-            left = x2.fma(byteOf(leftWords, 2), left);
-            right = x2.fma(byteOf(rightWords, 2), right);
-            FloatVector x3 = FloatVector.broadcast(FLOATS, in[4 * line + 3]);
-            left = x3.fma(byteOf(leftWords, 3), left);
-            right = x3.fma(byteOf(rightWords, 3), right);
-        }
-        left.intoArray(out, outAt);
-        right.intoArray(out, outAt + LANES);
-    }
-
-    private static FloatVector byteOf(IntVector words, int index) {
-        return (FloatVector) words.lanewise(VectorOperators.LSHL, 24 - 8 * index)
+    private static FloatVector weights(long columns, int input) {
+        return (FloatVector) IntVector.fromMemorySegment(INTS, MEMORY, columns + (input >> 2) * LINE, ORDER)
+                .lanewise(VectorOperators.LSHL, 24 - 8 * (input & 3))
                 .lanewise(VectorOperators.ASHR, 24)
                 .convertShape(VectorOperators.I2F, FLOATS, 0);
     }
@@ -64,12 +71,10 @@ final class BytePanels {
         for (int column = 0; column < HALF; column += LANES) {
             long from = panel + firstInput / 4 * LINE + column * 4L;
             for (int k = 0; k < depth; k++) {
-                IntVector low = IntVector.fromMemorySegment(INTS, MEMORY, from + (k >> 2) * LINE, ORDER);
-                IntVector high = IntVector.fromMemorySegment(INTS, MEMORY, from + HALF * 4L + (k >> 2) * LINE, ORDER);
-                byteOf(low, k & 3)
+                weights(from, k)
                         .reinterpretAsInts()
                         .lanewise(VectorOperators.LSHR, 16)
-                        .or(byteOf(high, k & 3).reinterpretAsInts())
+                        .or(weights(from + HALF * 4L, k).reinterpretAsInts())
                         .intoMemorySegment(MEMORY, to + column * 4L + k * line, ORDER);
             }
         }

@@ -22,7 +22,7 @@ final class CpuMatrix implements Device.Matrix {
         this.inputs = inputs;
         this.format = format;
         this.rowBytes = format.rowBytes(inputs);
-        this.panels = memory.allocate(Simd.roundUp(outputs, Panels.GROUP_COLUMNS) * rowBytes)
+        this.panels = memory.allocate(Simd.roundUp(outputs, Panels.COLUMNS) * rowBytes)
                 .fill((byte) 0);
     }
 

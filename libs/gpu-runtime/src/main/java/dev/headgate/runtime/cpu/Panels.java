@@ -34,11 +34,11 @@ final class Panels {
      */
     static final int IN_STRIDE = MAX_DEPTH + 16;
 
-    private static final int HALF = COLUMNS / 2;
+    static final int HALF = COLUMNS / 2;
     private static final int STRIPS = HALF / LANES;
-    private static final long LINE_16 = COLUMNS * 2L;
+    static final long LINE_16 = COLUMNS * 2L;
     private static final long LINE_32 = COLUMNS * 4L;
-    private static final int HIGH_HALF = 0xffff0000;
+    static final int HIGH_HALF = 0xffff0000;
 
     /** The columns that {@link #oneRowBf16} covers: four strips, which is enough sums to hide their latency. */
     static final int GROUP_COLUMNS = Math.max(COLUMNS, 4 * 2 * LANES);
@@ -162,10 +162,13 @@ final class Panels {
     }
 
     /** One row times {@link #GROUP_COLUMNS} columns of consecutive bfloat16 panels, streamed side by side. */
-    static void oneRowBf16(float[] in, int inAt, long panels, int depth, float[] out, int outAt) {
-        long strip1 = panels + stripOffset(1, depth);
-        long strip2 = panels + stripOffset(2, depth);
-        long strip3 = panels + stripOffset(3, depth);
+    static void oneRowBf16(float[] in, CpuMatrix weights, int outAt, float[] out) {
+        int depth = weights.inputs();
+        long strip0 = strip(weights, outAt, 0);
+        long strip1 = strip(weights, outAt, 1);
+        long strip2 = strip(weights, outAt, 2);
+        long strip3 = strip(weights, outAt, 3);
+
         FloatVector low0 = FloatVector.zero(FLOATS);
         FloatVector low1 = FloatVector.zero(FLOATS);
         FloatVector low2 = FloatVector.zero(FLOATS);
@@ -175,8 +178,8 @@ final class Panels {
         FloatVector high2 = FloatVector.zero(FLOATS);
         FloatVector high3 = FloatVector.zero(FLOATS);
         for (int k = 0; k < depth; k++) {
-            FloatVector x = FloatVector.broadcast(FLOATS, in[inAt + k]);
-            IntVector pairs0 = IntVector.fromMemorySegment(INTS, MEMORY, panels + k * LINE_16, ORDER);
+            FloatVector x = FloatVector.broadcast(FLOATS, in[k]);
+            IntVector pairs0 = IntVector.fromMemorySegment(INTS, MEMORY, strip0 + k * LINE_16, ORDER);
             low0 = x.fma(pairs0.lanewise(VectorOperators.LSHL, 16).reinterpretAsFloats(), low0);
             high0 = x.fma(pairs0.and(HIGH_HALF).reinterpretAsFloats(), high0);
             IntVector pairs1 = IntVector.fromMemorySegment(INTS, MEMORY, strip1 + k * LINE_16, ORDER);
@@ -199,11 +202,13 @@ final class Panels {
         high3.intoArray(out, outAt + HALF + stripColumn(3));
     }
 
-    private static long stripOffset(int strip, int depth) {
-        return strip / STRIPS * (depth * LINE_16) + strip % STRIPS * (LANES * 4L);
+    /** One of a group's strips. Past the last panel it repeats that one, whose lines are being fetched anyway. */
+    static long strip(CpuMatrix weights, int firstColumn, int strip) {
+        return weights.panel(Math.min(firstColumn + stripColumn(strip), weights.outputs() - 1))
+                + strip % STRIPS * (LANES * 4L);
     }
 
-    private static int stripColumn(int strip) {
+    static int stripColumn(int strip) {
         return strip / STRIPS * COLUMNS + strip % STRIPS * LANES;
     }
 

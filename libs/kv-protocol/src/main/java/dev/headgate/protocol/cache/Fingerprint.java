@@ -1,8 +1,8 @@
 package dev.headgate.protocol.cache;
 
-import java.util.HexFormat;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.util.HexFormat;
 import java.util.Optional;
 import java.util.StringJoiner;
 
@@ -10,11 +10,11 @@ import java.util.StringJoiner;
 public record Fingerprint(int protocolVersion, String config, String weights, String numerics, CacheLayout layout) {
 
     /** What {@link #config} is for a config.json in its canonical form. */
-public static String ofConfig(String canonicalJson) {
-return HexFormat.of().formatHex(Sha256.newDigest().digest(canonicalJson.getBytes(UTF_8)), 0, 16);
-}
+    public static String ofConfig(String canonicalJson) {
+        return HexFormat.of().formatHex(Sha256.newDigest().digest(canonicalJson.getBytes(UTF_8)), 0, 16);
+    }
 
-/** Names the first part that differs. */
+    /** Names the first part that differs. */
     public Optional<String> difference(Fingerprint other) {
         return differs("protocol version", protocolVersion, other.protocolVersion)
                 .or(() -> differs("model config", config, other.config))

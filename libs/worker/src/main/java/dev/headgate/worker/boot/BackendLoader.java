@@ -29,7 +29,6 @@ import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.PoolShape;
-import dev.headgate.protocol.cache.Sha256;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.TierUse;
@@ -45,9 +44,7 @@ import dev.headgate.runtime.cuda.CudaException;
 import dev.headgate.worker.Backend;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -192,8 +189,12 @@ public final class BackendLoader implements AutoCloseable {
                 PoolSizing.mebibytes(shape.bytes()),
                 export.shared() ? ", shared" : "",
                 limits.sequenceTokens());
-        var fingerprint =
-                new Fingerprint(Protocol.VERSION, Fingerprint.ofConfig(config.canonicalJson()), loaded.digest(), device.numerics(), shape.layout());
+        var fingerprint = new Fingerprint(
+                Protocol.VERSION,
+                Fingerprint.ofConfig(config.canonicalJson()),
+                loaded.digest(),
+                device.numerics(),
+                shape.layout());
         var tiers = new Tiers(
                 Background.ofPlatform(),
                 hostCache,
@@ -242,8 +243,6 @@ public final class BackendLoader implements AutoCloseable {
             }
         }
     }
-
-    
 
     @Override
     public void close() throws IOException {

@@ -9,7 +9,6 @@ import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.URI;
 import java.net.UnknownHostException;
-import java.security.Security;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -51,8 +50,6 @@ public final class Discovery {
         this.loop = loop;
         this.resolver = resolver;
     }
-
-    
 
     /** Whether it stands for a changing set of addresses. */
     public static boolean isName(URI url) {

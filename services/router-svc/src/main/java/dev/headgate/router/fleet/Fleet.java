@@ -1,7 +1,5 @@
 package dev.headgate.router.fleet;
 
-import org.jspecify.annotations.Nullable;
-
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.Tier;
@@ -18,6 +16,7 @@ import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.concurrent.CompletableFuture;
 import org.jboss.logging.Logger;
+import org.jspecify.annotations.Nullable;
 
 /** All the workers that the router knows. */
 public final class Fleet {
@@ -35,8 +34,9 @@ public final class Fleet {
     private final Map<URI, WorkerLink> workers = new LinkedHashMap<>();
     private final Map<URI, WorkerStatus> statuses = new LinkedHashMap<>();
     /** Null until the router has read its own. */
-private @Nullable String config;
-private Roster roster = new Roster(List.of());
+    private @Nullable String config;
+
+    private Roster roster = new Roster(List.of());
     private volatile List<WorkerStatus> snapshot = List.of();
 
     /** @param router a random number, by which workers tell this router from others */
@@ -65,14 +65,16 @@ private Roster roster = new Roster(List.of());
     }
 
     /** From now on, a worker with another {@link Fingerprint#config} is refused: its tokens are not this router's. */
-public void requireConfig(String digest) {
-config = digest;
-List.copyOf(workers.values()).forEach(WorkerLink::vetAgain);
-}
+    public void requireConfig(String digest) {
+        config = digest;
+        List.copyOf(workers.values()).forEach(WorkerLink::vetAgain);
+    }
 
-private boolean isForeign(Fingerprint fingerprint) { return config != null && !config.equals(fingerprint.config()); }
+    private boolean isForeign(Fingerprint fingerprint) {
+        return config != null && !config.equals(fingerprint.config());
+    }
 
-/** Adds a worker, or puts a drained one back in service. False if the address is known and that changes nothing. */
+    /** Adds a worker, or puts a drained one back in service. False if the address is known and that changes nothing. */
     public boolean add(URI url, LoadReport.Role role) {
         WorkerLink known = workers.get(url);
         if (known != null) {
@@ -166,8 +168,10 @@ private boolean isForeign(Fingerprint fingerprint) { return config != null && !c
             return Optional.of("it speaks protocol version " + fingerprint.protocolVersion() + ", and this router "
                     + Protocol.VERSION);
         }
-        if (isForeign(fingerprint)) { return Optional.of("its config.json is not that of the router's --model-path"); }
-for (WorkerLink other : workers.values()) {
+        if (isForeign(fingerprint)) {
+            return Optional.of("its config.json is not that of the router's --model-path");
+        }
+        for (WorkerLink other : workers.values()) {
             Fingerprint known = other.status()
                     .capacity()
                     .map(LoadReport.Capacity::fingerprint)

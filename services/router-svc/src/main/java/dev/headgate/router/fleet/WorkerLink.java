@@ -219,10 +219,12 @@ public final class WorkerLink {
     }
 
     void vetAgain() {
-if (state == LoadReport.State.READY) { vetting.objection(this, capacity().fingerprint()).ifPresent(this::down); }
-}
+        if (state == LoadReport.State.READY) {
+            vetting.objection(this, capacity().fingerprint()).ifPresent(this::down);
+        }
+    }
 
-void remove() {
+    void remove() {
         LOG.infof("%s was removed", this);
         removed = true;
         state = LoadReport.State.DOWN;
