@@ -79,20 +79,22 @@ class UpgradeTest {
     }
 
     @Test
-void aWorkerOfAnotherModelIsShownAndNotUsed(@TempDir Path shmFolder) {
-try (var cluster = new Cluster(shmFolder)) {
-Service stranger = cluster.start("decode", "--model-path=" + Fixture.QWEN2.folder()).awaitReady();
-Endpoint router = cluster.start("router", stranger.flag()).endpoint();
+    void aWorkerOfAnotherModelIsShownAndNotUsed(@TempDir Path shmFolder) {
+        try (var cluster = new Cluster(shmFolder)) {
+            Service stranger = cluster.start("decode", "--model-path=" + Fixture.QWEN2.folder())
+                    .awaitReady();
+            Endpoint router = cluster.start("router", stranger.flag()).endpoint();
 
-Poll.eventually(() -> {
-assertThat(router.isHealthy()).isFalse();
-assertThat(cluster.services().getLast().command().output()).contains("is down: its config.json");
-});
-assertThat(router.get("/status").json().at("/workers/0/problem").asText()).contains("config.json");
-}
-}
+            Poll.eventually(() -> {
+                assertThat(router.isHealthy()).isFalse();
+                assertThat(cluster.services().getLast().command().output()).contains("is down: its config.json");
+            });
+            assertThat(router.get("/status").json().at("/workers/0/problem").asText())
+                    .contains("config.json");
+        }
+    }
 
-private void repeat(Endpoint router, Request request, Reply.Output expected) {
+    private void repeat(Endpoint router, Request request, Reply.Output expected) {
         while (!replaced) {
             // A new salt, so that every request has pages to hand over.
             assertThat(router.complete(request.with("cache_salt", "salt " + System.nanoTime()))

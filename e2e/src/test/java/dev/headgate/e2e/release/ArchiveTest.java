@@ -43,9 +43,11 @@ class ArchiveTest {
         assertThat(Archive.run(Namespace.joined(user, "headgate", "plan", "--device=cpu")))
                 .contains("llama");
         // Machine code in a cache would be that of the processor that built it.
-assertThat(Archive.run(Namespace.joined(user, "HEADGATE_JAVA_OPTS=-Xlog:aot+codecache*=debug", "headgate", "router", "--version"))).doesNotContainPattern("Loaded [1-9]\\d* AOT code");
-// With AOTMode=on, a cache that cannot be used is an error, and not just a slow start.
-try (Command serve = Command.program(Namespace.joined(
+        assertThat(Archive.run(Namespace.joined(
+                        user, "HEADGATE_JAVA_OPTS=-Xlog:aot+codecache*=debug", "headgate", "router", "--version")))
+                .doesNotContainPattern("Loaded [1-9]\\d* AOT code");
+        // With AOTMode=on, a cache that cannot be used is an error, and not just a slow start.
+        try (Command serve = Command.program(Namespace.joined(
                 user,
                 "HEADGATE_JAVA_OPTS=-XX:AOTMode=on",
                 "headgate",
