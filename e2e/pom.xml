@@ -123,7 +123,7 @@
               <excludes>
                 <!-- These need Prometheus and Chromium, and scripts/monitoring-check runs them. -->
                 <exclude>**/monitoring/*</exclude>
-                <!-- These need libucp, network namespaces and OpenSSL, and scripts/cluster-check runs them. -->
+                <!-- These are slow or need libucp, network namespaces and OpenSSL, and scripts/cluster-check runs them. -->
                 <exclude>**/cluster/*</exclude>
                 <!-- These need the archive and Compose, and scripts/deploy-check runs them. -->
                 <exclude>**/release/*</exclude>

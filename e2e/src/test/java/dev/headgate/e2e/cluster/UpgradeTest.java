@@ -1,4 +1,4 @@
-package dev.headgate.e2e;
+package dev.headgate.e2e.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,4 +1,4 @@
-package dev.headgate.e2e;
+package dev.headgate.e2e.cluster;
 
 import static dev.headgate.e2e.harness.Fixture.randomPrompt;
 import static dev.headgate.e2e.harness.Poll.eventually;
