@@ -99,6 +99,9 @@ public final class BenchCommand implements Benchmark {
 
     @Override
     public void validate() {
+        if (kinds.isEmpty()) {
+            throw new BenchException("--workloads needs at least one name");
+        }
         requireRange("--rounds", rounds, 1, 1000);
         requireRange("--streams", streams, 1, 4096);
         requireRange("--context-tokens", contextTokens, 1, 1 << 20);
@@ -113,7 +116,7 @@ public final class BenchCommand implements Benchmark {
         if (compare != null) {
             measured.add(servers.connect(compare));
         }
-        List<Workload> workloads = kinds.stream().distinct().map(this::workload).toList();
+        List<Workload> workloads = kinds.stream().map(this::workload).distinct().toList();
 
         Optional<Handover.Counters> before = servers.handoverCounters();
         List<Throughput.Result> results =

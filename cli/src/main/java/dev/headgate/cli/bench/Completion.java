@@ -26,7 +26,10 @@ public record Completion(
         return (firstTokenNanos() - sentNanos) / 1e6;
     }
 
-    Stream<Double> gapMillis() {
-        return IntStream.range(1, chunkNanos.size()).mapToObj(i -> (chunkNanos.get(i) - chunkNanos.get(i - 1)) / 1e6);
+    /** The gaps between chunks that overlap a span of time. */
+    Stream<Double> gapMillis(long fromNanos, long untilNanos) {
+        return IntStream.range(1, chunkNanos.size())
+                .filter(i -> chunkNanos.get(i) >= fromNanos && chunkNanos.get(i - 1) <= untilNanos)
+                .mapToObj(i -> (chunkNanos.get(i) - chunkNanos.get(i - 1)) / 1e6);
     }
 }

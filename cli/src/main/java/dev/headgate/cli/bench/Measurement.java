@@ -3,9 +3,12 @@ package dev.headgate.cli.bench;
 import java.util.List;
 
 /** The counted rounds of one workload on one server. Rates are per round; latencies are pooled over all rounds. */
-record Measurement(Workload workload, List<List<Completion>> rounds) {
+record Measurement(Workload workload, List<Round> rounds) {
     List<Double> ratesInOrder() {
-        return rounds.stream().map(workload::tokensPerSecond).toList();
+        return rounds.stream()
+                .map(Round::streams)
+                .map(workload::tokensPerSecond)
+                .toList();
     }
 
     Distribution tokensPerSecond() {
@@ -14,15 +17,12 @@ record Measurement(Workload workload, List<List<Completion>> rounds) {
 
     Distribution firstTokenMillis() {
         return new Distribution(rounds.stream()
-                .flatMap(List::stream)
+                .flatMap(round -> round.streams().stream())
                 .map(Completion::firstTokenMillis)
                 .toList());
     }
 
     Distribution gapMillis() {
-        return new Distribution(rounds.stream()
-                .flatMap(List::stream)
-                .flatMap(Completion::gapMillis)
-                .toList());
+        return new Distribution(rounds.stream().flatMap(Round::gapMillis).toList());
     }
 }

@@ -33,9 +33,9 @@ record Throughput(List<Workload> workloads, int rounds, Prompts prompts, Consume
                 for (int index = 0; index < workloads.size(); index++) {
                     // The servers swap places each round, so that a machine whose speed drifts favours neither.
                     for (Result result : round % 2 == 0 ? results : results.reversed()) {
-                        List<Completion> completions = runOnce(result.server(), workloads.get(index), clients);
+                        Round measured = runOnce(result.server(), workloads.get(index), clients);
                         if (round > 0) {
-                            result.measurements().get(index).rounds().add(completions);
+                            result.measurements().get(index).rounds().add(measured);
                         }
                     }
                 }
@@ -46,8 +46,7 @@ record Throughput(List<Workload> workloads, int rounds, Prompts prompts, Consume
         return results;
     }
 
-    private List<Completion> runOnce(Server server, Workload workload, ExecutorService clients)
-            throws InterruptedException {
+    private Round runOnce(Server server, Workload workload, ExecutorService clients) throws InterruptedException {
         List<Future<Endpoint.Exchange>> answers = new ArrayList<>();
         var begun = new CountDownLatch(workload.streams());
         for (int[] prompt : Stream.generate(() -> prompts.next(workload.promptTokens()))
@@ -55,9 +54,10 @@ record Throughput(List<Workload> workloads, int rounds, Prompts prompts, Consume
                 .toList()) {
             answers.add(clients.submit(() -> stream(server, prompt, workload.outputTokens(), begun)));
         }
+        List<Completion> interruptions = new ArrayList<>();
         for (int length : workload.interruptions()) {
             begun.await();
-            var _ = server.digest(server.generate(prompts.next(length), 1), length, 1);
+            interruptions.add(server.digest(server.generate(prompts.next(length), 1), length, 1));
         }
         // Reading one answer while others still arrive would take a core from the server.
         List<Endpoint.Exchange> exchanges = new ArrayList<>();
@@ -73,7 +73,7 @@ record Throughput(List<Workload> workloads, int rounds, Prompts prompts, Consume
             }
             completions.add(completion);
         }
-        return completions;
+        return new Round(completions, interruptions);
     }
 
     /** Counts down once: at the first event, or at the end if there is none. */

@@ -80,6 +80,13 @@ class BenchCommandTest {
     }
 
     @Test
+    void equalWorkloadsAreMeasuredOnce() {
+        assertThat(bench("--workloads decode,batch --streams 1")).isZero();
+
+        assertThat(out.toString()).containsOnlyOnce("decode, 1 stream");
+    }
+
+    @Test
     void everyRunHasNewPrompts() {
         assertThat(List.of(bench(""), bench(""))).containsOnly(0);
 
@@ -206,7 +213,13 @@ class BenchCommandTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"--rounds 0, --rounds", "--url ftp://a, --url", "--timeout soon, --timeout", "--fast, --fast"})
+    @CsvSource({
+        "--rounds 0, --rounds",
+        "--url ftp://a, --url",
+        "--timeout soon, --timeout",
+        "--fast, --fast",
+        "'--workloads ,', --workloads"
+    })
     void aBadFlagIsNamed(String flags, String flag) {
         assertThat(bench(flags)).isEqualTo(2);
         assertThat(failure()).startsWith("headgate bench: ").contains(flag);

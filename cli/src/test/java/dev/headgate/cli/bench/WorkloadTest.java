@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class WorkloadTest {
@@ -48,10 +49,20 @@ class WorkloadTest {
     void latenciesArePooledAndRatesAreMediansOverRounds() {
         Measurement measurement = new Measurement(
                 new Workload.Decode(1, 2),
-                List.of(List.of(stream(2, 3, 4)), List.of(stream(2, 1, 11)), List.of(stream(2, 2, 4))));
+                Stream.of(stream(2, 3, 4), stream(2, 1, 11), stream(2, 2, 4))
+                        .map(only -> new Round(List.of(only), List.of()))
+                        .toList());
 
         assertThat(measurement.tokensPerSecond().median()).isEqualTo(0.5);
         assertThat(measurement.firstTokenMillis().percentile(75)).isEqualTo(2500);
         assertThat(measurement.gapMillis().sorted()).containsExactly(1000.0, 2000.0, 10_000.0);
+    }
+
+    @Test
+    void onlyTheGapsUnderInterruptionCount() {
+        var prompt = new Completion(2_500_000_000L, List.of(8_500_000_000L), 8_500_000_000L, 2048, 0, 1);
+
+        assertThat(new Round(List.of(stream(6, 1, 2, 4, 9, 10, 11)), List.of(prompt)).gapMillis())
+                .containsExactly(2000.0, 5000.0);
     }
 }

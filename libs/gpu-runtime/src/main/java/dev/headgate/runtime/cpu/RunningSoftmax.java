@@ -51,7 +51,8 @@ final class RunningSoftmax {
 
     /** Adds what the same row of another has gathered from further keys. */
     void absorb(int row, RunningSoftmax other) {
-        if (other.peaks[row] == Float.NEGATIVE_INFINITY) {
+        // Scores that are all NaN leave no peak either, and must still spoil the result.
+        if (other.peaks[row] == Float.NEGATIVE_INFINITY && other.sums[row * LANES] == 0) {
             return;
         }
         raise(row, other.peaks[row]);
