@@ -37,6 +37,9 @@ public interface Operations {
      */
     void rotateAndCache(Activations qkv, Activations angles, PagedKv cache, int layer);
 
+    /** Says that what follows serves only {@link #sample}, so a step with no picks may end here. */
+    default void cacheIsComplete() {}
+
     /** Causal attention of the queries in {@code qkv} over the cache, scaled by the root of the head size. */
     void attend(Activations qkv, PagedKv cache, int layer, Activations out);
 

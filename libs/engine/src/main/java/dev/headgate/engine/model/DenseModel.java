@@ -164,6 +164,9 @@ final class DenseModel implements Model {
                             qkv, attended.width(), cache.shape().kvHeads(), layer.keyNorm(), epsilon);
                 }
                 operations.rotateAndCache(qkv, angles, cache, i);
+                if (i == layers.size() - 1) {
+                    operations.cacheIsComplete();
+                }
                 operations.attend(qkv, cache, i, attended);
                 layer.output().apply(operations, attended, update);
                 operations.sumAcrossRanks(update);

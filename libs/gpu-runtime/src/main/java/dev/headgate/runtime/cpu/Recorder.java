@@ -137,6 +137,11 @@ record Recorder(Script script) implements Operations {
     }
 
     @Override
+    public void cacheIsComplete() {
+        script.add(step -> step.finished = step.picks().isEmpty());
+    }
+
+    @Override
     public void attend(Activations qkv, PagedKv cache, int layer, Activations out) {
         KvPanels panels = panels(cache, layer);
         KvShape shape = cache.shape();

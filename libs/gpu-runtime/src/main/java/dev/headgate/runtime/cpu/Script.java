@@ -49,8 +49,8 @@ final class Script {
                 throw new IllegalStateException("the device is closed");
             }
             var step = new Step(spans, maxRows, bounds);
-            for (Consumer<Step> kernel : kernels) {
-                kernel.accept(step);
+            for (int i = 0; i < kernels.size() && !step.finished; i++) {
+                kernels.get(i).accept(step);
             }
             return () -> step.samples;
         };

@@ -17,6 +17,9 @@ final class Step {
     final int rows;
     final List<Sample> samples = new ArrayList<>();
 
+    /** Set by a kernel after which none need run. */
+    boolean finished;
+
     private final int[] firstRows;
     private final int[] spanOfRow;
 

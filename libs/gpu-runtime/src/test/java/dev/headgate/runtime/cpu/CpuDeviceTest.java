@@ -94,6 +94,23 @@ class CpuDeviceTest {
     }
 
     @Test
+    void aStepThatSamplesNothingEndsWithItsCache() {
+        List<Integer> rowsSeen = new ArrayList<>();
+        try (var device = new CpuDevice(1)) {
+            Program program = device.compile(4, operations -> {
+                operations.cacheIsComplete();
+                ((Recorder) operations).script().add(step -> rowsSeen.add(step.rows));
+            });
+            program.launch(List.of(new Span(new int[5], 0, 3, new int[1], -1, (Draw) null)))
+                    .await();
+            program.launch(List.of(new Span(new int[5], 3, 2, new int[1], -1, ALL_LOGPROBS)))
+                    .await();
+        }
+
+        assertThat(rowsSeen).containsExactly(2);
+    }
+
+    @Test
     void samplesMoreSequencesThanItHoldsLogitsFor() {
         try (var device = new CpuDevice(2)) {
             Program program = RandomLayer.compile(device, shapes().findFirst().orElseThrow());
