@@ -24,6 +24,8 @@ public final class BenchCommand implements Benchmark {
     public static final String SUMMARY = "Measure an OpenAI-compatible server, or compare two.";
 
     private static final int INTERRUPTED_STREAMS = 4;
+    /** A round's events are all held until it ends, and must fit in the heap. */
+    private static final int MAX_ROUND_TOKENS = 2_000_000;
 
     enum Kind {
         PREFILL,
@@ -107,6 +109,7 @@ public final class BenchCommand implements Benchmark {
         requireRange("--context-tokens", contextTokens, 1, 1 << 20);
         requireRange("--prompt-tokens", promptTokens, 1, 1 << 20);
         requireRange("--output-tokens", outputTokens, 2, 4096);
+        requireRange("--streams times --output-tokens", (double) streams * outputTokens, 2, MAX_ROUND_TOKENS);
     }
 
     @Override

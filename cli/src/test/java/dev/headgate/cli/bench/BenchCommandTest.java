@@ -215,6 +215,7 @@ class BenchCommandTest {
     @ParameterizedTest
     @CsvSource({
         "--rounds 0, --rounds",
+        "--streams 4096 --output-tokens 4096, --streams times --output-tokens",
         "--url ftp://a, --url",
         "--timeout soon, --timeout",
         "--fast, --fast",
