@@ -20,9 +20,11 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
 /** Random clusters under random faults. Replay one with {@code -Dseed=N}, which also turns the logs on. */
 class ChaosTest {
@@ -32,6 +34,8 @@ class ChaosTest {
     private static final List<Tenant> TENANTS =
             List.of(Tenant.DEFAULT, new Tenant("heavy", 3, 0), new Tenant("urgent", 1, 1));
 
+    // All the seeds are one test, which can outlast the default limit on a busy machine.
+    @Timeout(value = 15, unit = TimeUnit.MINUTES)
     @Test
     void everyRequestEndsOnceWithRightTokensAndNothingLeaks() {
         Long only = Long.getLong("seed");
