@@ -7,6 +7,11 @@ case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in
   C | POSIX) [[ $OSTYPE == darwin* ]] || export LC_ALL=C.UTF-8 ;;
 esac
 
+# On Skylake the JVM leaves AVX-512 off unless asked, which halves the kernels' speed. The user's flags come later, and win.
+if grep -qsw avx512vl /proc/cpuinfo; then
+  export HEADGATE_JAVA_OPTS="-XX:UseAVX=3 ${HEADGATE_JAVA_OPTS-}"
+fi
+
 # launch JAVA FOLDER_OF_JVM_FLAGS ARGUMENTS...
 launch() {
   local java=$1 jvm=$2 module kind=worker jar cache=()
