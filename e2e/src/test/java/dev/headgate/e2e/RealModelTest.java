@@ -2,15 +2,20 @@ package dev.headgate.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.headgate.e2e.harness.Fixture;
 import dev.headgate.e2e.harness.Reply;
 import dev.headgate.e2e.harness.Stack;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -31,6 +36,14 @@ class RealModelTest {
     @Timeout(value = 20, unit = TimeUnit.MINUTES)
     static void serve() {
         stack = Stack.serve("HuggingFaceTB/SmolLM2-135M-Instruct", "--kv-cache-dtype=float32", "--dtype=float32");
+    }
+
+    @Test
+    void theWorkersUseAvx512WhereverTheProcessorHasIt() throws IOException {
+        Path processor = Path.of("/proc/cpuinfo");
+        assumeTrue(Files.exists(processor) && Files.readString(processor).contains("avx512vl"));
+
+        assertThat(stack.command().output()).contains("512-bit vectors").doesNotContain("256-bit vectors");
     }
 
     static List<Fixture.Case> cases() {
