@@ -32,13 +32,15 @@ import org.junit.jupiter.api.io.TempDir;
 class HangUpStormTest {
     private static final int HANG_UPS = 1000;
     private static final int CLIENTS = 6;
-    private static final int LONGEST_WAIT_MICROS = 100_000;
+    private static final Duration SHORT_WAIT = Duration.ofMillis(100);
     private static final Request BYSTANDER = Request.completion(randomPrompt(-1, 200))
             .with("seed", 1)
             .with("temperature", 0.8)
             .exactly(200)
             .logprobs(2)
             .streamed(true);
+
+    private volatile long latestFirstTokenNanos = SHORT_WAIT.toNanos();
 
     @Test
     void hangUpsAtEveryStageFreeEverythingAndDisturbNobody(@TempDir Path folder) throws Exception {
@@ -99,19 +101,27 @@ class HangUpStormTest {
         assertThat(stages).containsKeys("queued", "reserved", "prefill", "decode");
     }
 
-    /** The request never ends by itself. One client in eight waits for its first token before it starts to count. */
-    private static long hangUp(Endpoint router, long seed) throws IOException, InterruptedException {
+    /**
+     * The request never ends by itself. One client in eight waits for its first token before it starts to count. A
+     * quarter of the others leave within the time that this took, so that a machine of any speed sees every stage.
+     */
+    private long hangUp(Endpoint router, long seed) throws IOException, InterruptedException {
         var random = new SplittableRandom(seed);
         boolean awaitsAToken = random.nextInt(8) == 0;
         Request request = Request.completion(randomPrompt(seed, random.nextInt(1, 400)))
                 .endless()
                 .streamed(awaitsAToken || random.nextBoolean());
         try (Socket client = router.write(request)) {
+            long longestWait = SHORT_WAIT.toNanos();
             if (awaitsAToken) {
+                long sent = System.nanoTime();
                 client.setSoTimeout((int) Poll.PATIENCE.toMillis());
                 assertThat(client.getInputStream().readNBytes(12)).asString().isEqualTo("HTTP/1.1 200");
+                latestFirstTokenNanos = System.nanoTime() - sent;
+            } else if (random.nextInt(4) == 0) {
+                longestWait = latestFirstTokenNanos;
             }
-            Thread.sleep(Duration.ofNanos(1000L * random.nextInt(LONGEST_WAIT_MICROS)));
+            Thread.sleep(Duration.ofNanos(random.nextLong(longestWait)));
         }
         return seed;
     }
