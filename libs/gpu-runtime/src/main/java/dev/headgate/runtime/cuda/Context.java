@@ -55,11 +55,9 @@ final class Context implements AutoCloseable {
     }
 
     boolean inHostCache(MemorySegment host) {
-        return host.isNative()
-                && hostCache
-                        .asOverlappingSlice(host)
-                        .filter(part -> part.byteSize() == host.byteSize())
-                        .isPresent();
+        // By address: JDK 25's asOverlappingSlice gives too long a slice when the other segment starts later.
+        long start = host.address() - hostCache.address();
+        return host.isNative() && start >= 0 && start <= hostCache.byteSize() - host.byteSize();
     }
 
     long createStream() {
