@@ -117,7 +117,6 @@ public final class Timings {
 
     private void timeModel(double bandwidth, double peak, double attentionFlops) throws Exception {
         Path folder = Files.createDirectories(Gpus.WORK.resolve("shape"));
-        Files.writeString(folder.resolve("tokenizer.json"), "{}");
         new ObjectMapper()
                 .writeValue(
                         folder.resolve("config.json").toFile(),
