@@ -49,7 +49,10 @@ final class Node implements AutoCloseable {
     final Worker worker;
     final Peer peer;
     final Streams streams;
-    final Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(1));
+
+    /** On daemon threads, so that a worker that fails to start does not keep its process, and the GPU. */
+    final Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(1).setUseDaemonThread(true));
+
     final VertxLoop loop = new VertxLoop(vertx);
     final Http2Network network = new Http2Network(loop, SECRET);
 

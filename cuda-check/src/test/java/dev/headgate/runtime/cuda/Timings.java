@@ -46,11 +46,6 @@ public final class Timings {
     private Timings() {}
 
     public static void main(String[] unused) throws Exception {
-        // A failed worker's threads would keep the process, and the GPU, until the time limit.
-        Thread.currentThread().setUncaughtExceptionHandler((_, failure) -> {
-            failure.printStackTrace();
-            System.exit(1);
-        });
         new Timings().run();
         System.exit(0);
     }
