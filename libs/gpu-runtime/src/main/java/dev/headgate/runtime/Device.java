@@ -16,6 +16,11 @@ public interface Device extends AutoCloseable {
     /** Names the arithmetic and the arrangement of KV bytes. Devices that differ in it cannot share pages. */
     String numerics();
 
+    /** Names the set of product kernels in use, for operators. */
+    default String kernels() {
+        return "java";
+    }
+
     /** Which of a worker's ranks this is, and so which shard of a model it loads. */
     default Shard rank() {
         return Shard.WHOLE;

@@ -24,6 +24,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.DoubleConsumer;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -70,6 +71,7 @@ public final class Weights {
     private final boolean quantizing;
     private final Set<String> used = new HashSet<>();
     private final MessageDigest digest = Sha256.newDigest();
+    private DoubleConsumer progress = _ -> {};
 
     private Weights(TensorSource source, boolean reading, boolean digesting, boolean quantizing) {
         this.quantizing = quantizing;
@@ -108,6 +110,12 @@ public final class Weights {
     /** The same tensors, read for their digest alone. */
     Weights forDigest() {
         return new Weights(source, false, true, quantizing);
+    }
+
+    /** Tells {@code progress} what share of the checkpoint's tensors has been loaded, from the loading thread. */
+    public Weights reporting(DoubleConsumer progress) {
+        this.progress = progress;
+        return this;
     }
 
     /** The checkpoint's tensors that nothing has asked for. */
@@ -230,6 +238,7 @@ public final class Weights {
     /** An outline calls no reader. */
     void read(String name, List<Long> shape, TensorType type, Consumer<MemorySegment> reader) {
         source.check(name, shape);
+        progress.accept((double) used.size() / Math.max(source.names().size(), used.size() + 1));
         used.add(name);
         if (reading || digesting) {
             source.read(name, shape, type, data -> {

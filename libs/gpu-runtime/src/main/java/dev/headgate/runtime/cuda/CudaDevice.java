@@ -89,6 +89,11 @@ public final class CudaDevice implements Device {
     }
 
     @Override
+    public String kernels() {
+        return "cuda";
+    }
+
+    @Override
     public String numerics() {
         return "cuda-" + NUMERICS_VERSION + "-" + typeName();
     }
