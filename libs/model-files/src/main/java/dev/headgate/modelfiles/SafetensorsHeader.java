@@ -78,14 +78,13 @@ final class SafetensorsHeader {
     }
 
     private static TensorType parseType(Path file, String name, String dtype) {
-        try {
-            return TensorType.valueOf(dtype);
-        } catch (IllegalArgumentException e) {
-            throw new ModelFileException(
-                    "%s: tensor %s has the unknown type \"%s\"; use a BF16, F16 or F32 checkpoint"
-                            .formatted(file, name, dtype),
-                    e);
+        for (TensorType type : TensorType.values()) {
+            if (type.blockValues() == 1 && type.name().equals(dtype)) {
+                return type;
+            }
         }
+        throw new ModelFileException("%s: tensor %s has the unknown type \"%s\"; use a BF16, F16 or F32 checkpoint"
+                .formatted(file, name, dtype));
     }
 
     private static List<Long> parseSizes(Path file, String name, JsonNode entry, String key) {

@@ -14,6 +14,6 @@ public record TensorInfo(String name, TensorType type, List<Long> shape, Path fi
     }
 
     public long byteSize() {
-        return Math.ceilDiv(Math.multiplyExact(elementCount(), type.bits()), Byte.SIZE);
+        return type.bytes(elementCount());
     }
 }

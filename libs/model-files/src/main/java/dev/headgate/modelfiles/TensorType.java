@@ -1,6 +1,6 @@
 package dev.headgate.modelfiles;
 
-/** The element types of the safetensors format, under the names it gives them. */
+/** The element types of safetensors and the block types of GGUF, under the names that those formats give them. */
 public enum TensorType {
     BF16(16),
     F16(16),
@@ -23,15 +23,50 @@ public enum TensorType {
     U8(8),
     U16(16),
     U32(32),
-    U64(64);
+    U64(64),
+    Q8_0(32, 34),
+    Q4_0(32, 18),
+    Q4_1(32, 20),
+    Q5_0(32, 22),
+    Q5_1(32, 24),
+    Q4_K(256, 144),
+    Q5_K(256, 176),
+    Q6_K(256, 210),
+    IQ4_NL(32, 18),
+    IQ4_XS(256, 136),
+    MXFP4(32, 17);
 
-    private final int bits;
+    private final int blockValues;
+    private final int blockBits;
 
     TensorType(int bits) {
-        this.bits = bits;
+        this.blockValues = 1;
+        this.blockBits = bits;
     }
 
+    TensorType(int blockValues, int blockBytes) {
+        this.blockValues = blockValues;
+        this.blockBits = blockBytes * Byte.SIZE;
+    }
+
+    /** Of one element. A block type has no whole number of them, and throws: use {@link #bytes}. */
     public int bits() {
-        return bits;
+        if (blockValues > 1) {
+            throw new IllegalStateException(this + " is stored in blocks, not value by value");
+        }
+        return blockBits;
+    }
+
+    /** How many consecutive values of a row are stored together. It is 1 for an element type. */
+    public int blockValues() {
+        return blockValues;
+    }
+
+    /** What so many values take. They must fill whole blocks. */
+    public long bytes(long values) {
+        if (values % blockValues != 0) {
+            throw new IllegalArgumentException(values + " values do not fill blocks of " + this);
+        }
+        return Math.ceilDiv(Math.multiplyExact(values / blockValues, blockBits), Byte.SIZE);
     }
 }

@@ -89,6 +89,7 @@ class CheckpointTest {
         'F32' | [1]                      | [4]     | 8  | no valid data_offsets
         'F32' | [4294967296, 4294967296] | [4, 4]  | 4  | impossibly large
         'Q4'  | [1]                      | [4, 8]  | 8  | unknown type
+        'Q8_0'| [32]                     | [4, 38] | 38 | unknown type
         F32   | [1]                      | [4, 8]  | 8  | invalid JSON
         """)
     void inconsistentHeaderIsRefused(String type, String shape, String offsets, int dataBytes, String complaint)
