@@ -7,6 +7,7 @@ import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.function.DoubleConsumer;
 
 /** A folder on this machine that holds a model in Hugging Face's format. */
 public final class ModelFolder {
@@ -35,12 +36,26 @@ public final class ModelFolder {
      */
     public static ModelFolder resolve(
             String modelPath, Contents contents, Map<String, String> environment, PrintStream progress) {
+        return resolve(modelPath, contents, environment, progress, _ -> {});
+    }
+
+    /**
+     * @param downloadedShare told on the calling thread how much of the missing weights has arrived, from 0 to 1, also
+     *     while another process fetches them. It is never called if nothing is missing.
+     */
+    public static ModelFolder resolve(
+            String modelPath,
+            Contents contents,
+            Map<String, String> environment,
+            PrintStream progress,
+            DoubleConsumer downloadedShare) {
         Path path = toPath(modelPath);
         if (Files.exists(path) || !Hub.isModelId(modelPath)) {
             return local(path);
         }
         try {
-            return local(new Hub(modelPath, environment, progress).snapshot(contents == Contents.WITH_WEIGHTS));
+            return local(new Hub(modelPath, environment, progress)
+                    .snapshot(contents == Contents.WITH_WEIGHTS, downloadedShare));
         } catch (HubException e) {
             throw new ModelFileException(e.getMessage(), e);
         }

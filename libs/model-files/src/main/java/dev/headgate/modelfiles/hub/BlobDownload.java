@@ -14,6 +14,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.security.MessageDigest;
+import java.util.function.LongConsumer;
 
 /** Fetches one file, resuming what an earlier run left. The blob appears only once it is whole, verified and on disk. */
 final class BlobDownload {
@@ -32,12 +33,12 @@ final class BlobDownload {
     private final RemoteFile file;
     private final Source source;
     private final Retries retries;
-    private final Progress progress;
+    private final LongConsumer progress;
     private final byte[] buffer = new byte[256 * 1024];
     private MessageDigest digest;
     private long bytesDone;
 
-    BlobDownload(RemoteFile file, Source source, Retries retries, Progress progress) {
+    BlobDownload(RemoteFile file, Source source, Retries retries, LongConsumer progress) {
         this.file = file;
         this.source = source;
         this.retries = retries;
@@ -104,7 +105,7 @@ final class BlobDownload {
                             "the connection closed after " + bytesDone + " of " + file.size() + " bytes");
                 }
                 append(out, count);
-                progress.update(bytesDone);
+                progress.accept(bytesDone);
             }
         }
         return bytesDone;

@@ -29,17 +29,17 @@ final class CacheLock implements AutoCloseable {
         this.channel = channel;
     }
 
-    static CacheLock acquire(Path folder, String name) throws IOException {
+    static CacheLock acquire(Path folder, String name, Runnable whileWaiting) throws IOException {
         Path file = Files.createDirectories(folder).toRealPath().resolve(name);
         long startNanos = System.nanoTime();
         while (!OPEN_FILES.add(file)) {
-            waitForTurn(file, startNanos);
+            waitForTurn(file, startNanos, whileWaiting);
         }
         FileChannel channel = null;
         try {
             channel = FileChannel.open(file, CREATE, WRITE);
             while (channel.tryLock() == null) {
-                waitForTurn(file, startNanos);
+                waitForTurn(file, startNanos, whileWaiting);
             }
             return new CacheLock(file, channel);
         } catch (IOException | RuntimeException e) {
@@ -51,10 +51,11 @@ final class CacheLock implements AutoCloseable {
         }
     }
 
-    private static void waitForTurn(Path file, long startNanos) {
+    private static void waitForTurn(Path file, long startNanos, Runnable whileWaiting) {
         if (System.nanoTime() - startNanos > MAX_WAIT.toNanos()) {
             throw new HubException("another process has held " + file + " for a day; stop it and start again");
         }
+        whileWaiting.run();
         Retries.pause(POLL_INTERVAL);
     }
 

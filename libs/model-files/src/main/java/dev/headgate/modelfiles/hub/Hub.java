@@ -9,6 +9,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.DoubleConsumer;
+import java.util.function.LongConsumer;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -27,6 +29,11 @@ public final class Hub {
 
     /** What the hub says about the commit in use. */
     private record Remote(HubClient client, String commit, Map<String, RemoteFile> files) {}
+
+    @FunctionalInterface
+    private interface Watcher {
+        void reached(long bytesDone, long bytes);
+    }
 
     private final String modelId;
     private final HubSettings settings;
@@ -56,10 +63,15 @@ public final class Hub {
 
     /** Returns the model's folder. If the cache has everything, this neither connects nor writes. */
     public Path snapshot(boolean withWeights) {
+        return snapshot(withWeights, _ -> {});
+    }
+
+    /** @param downloadedShare of the weights, from 0 to 1, whichever process fetches them */
+    public Path snapshot(boolean withWeights, DoubleConsumer downloadedShare) {
         try {
             String commit = ensureText(withWeights);
             if (withWeights) {
-                ensureWeights(commit);
+                ensureWeights(commit, new DownloadShare(cache.shareNote(), downloadedShare));
             }
             return cache.snapshot(commit);
         } catch (IOException e) {
@@ -107,32 +119,36 @@ public final class Hub {
         return source.commit();
     }
 
-    private void ensureWeights(String commit) throws IOException {
+    private void ensureWeights(String commit, DownloadShare share) throws IOException {
         if (hasWeights(commit)) {
             return;
         }
         requireOnline("weights");
-        try (var _ = cache.lock("weights")) {
+        try (var _ = cache.lock("weights", share::follow)) {
             if (!hasWeights(commit)) {
-                fetchWeights(remote(Optional.of(commit)));
+                fetchWeights(remote(Optional.of(commit)), share);
             }
         }
     }
 
-    private void fetchWeights(Remote source) throws IOException {
+    private void fetchWeights(Remote source, DownloadShare share) throws IOException {
         requireSafetensors(source);
         if (source.files().containsKey(WeightFiles.SINGLE)) {
-            fetch(source, List.of(WeightFiles.SINGLE));
+            fetch(source, List.of(WeightFiles.SINGLE), share::publish);
             return;
         }
         fetch(source, List.of(WeightFiles.INDEX));
         List<String> shards = cache.shards(source.commit())
                 .orElseThrow(() -> new HubException("%s of %s is invalid: %s; choose another model"
                         .formatted(WeightFiles.INDEX, modelId, WeightFiles.INVALID_INDEX)));
-        fetch(source, shards);
+        fetch(source, shards, share::publish);
     }
 
     private void fetch(Remote source, List<String> names) throws IOException {
+        fetch(source, names, (_, _) -> {});
+    }
+
+    private void fetch(Remote source, List<String> names, Watcher watcher) throws IOException {
         List<RemoteFile> missing = names.stream()
                 .filter(name -> !cache.has(source.commit(), name))
                 .map(name -> requireFile(source, name))
@@ -147,20 +163,28 @@ public final class Hub {
         long bytes = missing.stream().mapToLong(RemoteFile::size).sum();
         progress.println("Downloading %s of %s (%s) to %s"
                 .formatted(what, modelId, Progress.size(bytes), settings.cacheFolder()));
+        long fetchedBytes = 0;
         for (RemoteFile file : missing) {
-            download(source, file);
+            long earlierBytes = fetchedBytes;
+            watcher.reached(earlierBytes, bytes);
+            download(source, file, bytesDone -> watcher.reached(earlierBytes + bytesDone, bytes));
             cache.link(source.commit(), file);
+            fetchedBytes += file.size();
         }
     }
 
-    private void download(Remote source, RemoteFile file) throws IOException {
+    private void download(Remote source, RemoteFile file, LongConsumer watcher) throws IOException {
         Path blob = cache.blob(file);
         // Blobs are shared between commits, but a link may also have been deleted because its blob was damaged.
         if (Files.isRegularFile(blob) && file.matches(blob)) {
             return;
         }
         try (var bar = new Progress(progress, isTerminal(), file, System::nanoTime)) {
-            new BlobDownload(file, offset -> source.client().open(source.commit(), file, offset), retries, bar)
+            new BlobDownload(
+                            file,
+                            offset -> source.client().open(source.commit(), file, offset),
+                            retries,
+                            watcher.andThen(bar::update))
                     .saveAs(blob);
         }
     }

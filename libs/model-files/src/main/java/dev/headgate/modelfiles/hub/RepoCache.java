@@ -43,7 +43,16 @@ final class RepoCache {
     }
 
     CacheLock lock(String purpose) throws IOException {
-        return CacheLock.acquire(locks, "headgate-" + purpose + ".lock");
+        return lock(purpose, () -> {});
+    }
+
+    CacheLock lock(String purpose, Runnable whileWaiting) throws IOException {
+        return CacheLock.acquire(locks, "headgate-" + purpose + ".lock", whileWaiting);
+    }
+
+    /** Where the holder of the weights' lock says how far it is. */
+    Path shareNote() {
+        return locks.resolve("headgate-weights.share");
     }
 
     Optional<String> commit() throws IOException {

@@ -13,6 +13,7 @@ import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -277,6 +278,34 @@ class HubTest {
     }
 
     @Test
+    void callerThatWaitsForAnothersDownloadLearnsHowFarItIs() throws Exception {
+        var halfSent = new CompletableFuture<Void>();
+        var seenByWaiter = new CompletableFuture<Void>();
+        hub.override(WEIGHTS, 1, exchange -> {
+            hub.sendFile(exchange, weights.length / 2);
+            halfSent.complete(null);
+            seenByWaiter.join();
+        });
+        var shares = new ArrayList<Double>();
+        try (var threads = Executors.newCachedThreadPool()) {
+            var first = threads.submit(() -> newHub().snapshot(true, shares::add));
+            try {
+                halfSent.get(1, TimeUnit.MINUTES);
+                var second = threads.submit(() -> newHub().snapshot(true, share -> {
+                    if (share == 0.5) {
+                        seenByWaiter.complete(null);
+                    }
+                }));
+                seenByWaiter.get(1, TimeUnit.MINUTES);
+                assertThat(second.get()).isEqualTo(first.get());
+            } finally {
+                seenByWaiter.complete(null);
+            }
+        }
+        assertThat(shares).isSorted().startsWith(0.0).contains(0.5).endsWith(1.0);
+    }
+
+    @Test
     void unwritableCacheSaysWhatToSet() throws IOException {
         Files.writeString(home.resolve("hub"), "a file where the cache should be");
 
@@ -284,8 +313,11 @@ class HubTest {
     }
 
     private Path snapshot(boolean withWeights) {
-        var out = new PrintStream(progress, true, UTF_8);
-        return new Hub(MockHub.MODEL, environment, out, new Retries(Duration.ZERO)).snapshot(withWeights);
+        return newHub().snapshot(withWeights);
+    }
+
+    private Hub newHub() {
+        return new Hub(MockHub.MODEL, environment, new PrintStream(progress, true, UTF_8), new Retries(Duration.ZERO));
     }
 
     private void assertFails(String... fragments) {
