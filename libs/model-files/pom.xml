@@ -10,7 +10,7 @@
   </parent>
 
   <artifactId>model-files</artifactId>
-  <description>Hub downloads, model configuration, safetensors, tokenizers and chat templates.</description>
+  <description>Hub downloads, model configuration, safetensors, GGUF, tokenizers and chat templates.</description>
 
   <dependencies>
     <dependency>

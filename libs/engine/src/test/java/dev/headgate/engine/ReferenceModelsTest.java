@@ -70,7 +70,7 @@ class ReferenceModelsTest {
         assertReferenceAnswers(fixture, Rig.ofRanks(ranks, fixture, 1, 128));
     }
 
-    private static void assertReferenceAnswers(String fixture, Rig rig) throws IOException {
+    static void assertReferenceAnswers(String fixture, Rig rig) throws IOException {
         try (rig) {
             for (Case expected : cases(fixture)) {
                 List<Token> tokens = rig.generate(

@@ -1,6 +1,7 @@
 package dev.headgate.modelfiles;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.headgate.modelfiles.gguf.GgufModel;
 import dev.headgate.modelfiles.template.JinjaException;
 import dev.headgate.modelfiles.template.Template;
 import java.nio.file.Files;
@@ -48,10 +49,13 @@ public final class ChatTemplate {
 
     /** @param replacement a Jinja file to use in place of the model's own template */
     public static Optional<ChatTemplate> load(ModelFolder folder, Optional<Path> replacement) {
-        Path configFile = folder.path().resolve("tokenizer_config.json");
-        JsonNode config = JsonFiles.readOptionalObject(configFile);
+        Optional<GgufSource> gguf = folder.gguf();
+        Path configFile = gguf.map(GgufSource::file).orElse(folder.path().resolve("tokenizer_config.json"));
+        JsonNode config = gguf.isPresent()
+                ? gguf.get().read(GgufModel::tokenizerConfig)
+                : JsonFiles.readOptionalObject(configFile);
         Path ownFile = replacement.orElse(folder.path().resolve("chat_template.jinja"));
-        boolean hasOwnFile = replacement.isPresent() || Files.exists(ownFile);
+        boolean hasOwnFile = replacement.isPresent() || (gguf.isEmpty() && Files.exists(ownFile));
         Path file = hasOwnFile ? ownFile : configFile;
         Map<String, String> sources =
                 hasOwnFile ? Map.of("default", JsonFiles.readText(ownFile)) : namedSources(file, config);
@@ -63,9 +67,9 @@ public final class ChatTemplate {
             throw new ModelFileException(
                     file + " has no chat template named \"default\"; put the one to use in chat_template.jinja");
         }
-        Template standard = parse(file, standardSource);
+        Template standard = parse(folder, file, standardSource);
         String toolSource = sources.get("tool_use");
-        Template withTools = toolSource == null ? standard : parse(file, toolSource);
+        Template withTools = toolSource == null ? standard : parse(folder, file, toolSource);
         return Optional.of(new ChatTemplate(
                 standard, withTools, specialTokens(folder, config), String.join("", sources.values())));
     }
@@ -154,19 +158,24 @@ public final class ChatTemplate {
         return sources;
     }
 
-    private static Template parse(Path file, String source) {
+    private static Template parse(ModelFolder folder, Path file, String source) {
         try {
             return Template.parse(source);
         } catch (JinjaException e) {
             throw new ModelFileException(
-                    "%s: the chat template is not supported: %s; put one that avoids this in chat_template.jinja"
-                            .formatted(file, e.getMessage()),
+                    "%s: the chat template is not supported: %s; put one that avoids this in %s"
+                            .formatted(
+                                    file,
+                                    e.getMessage(),
+                                    folder.isGguf() ? "a file for --chat-template" : "chat_template.jinja"),
                     e);
         }
     }
 
     private static Map<String, String> specialTokens(ModelFolder folder, JsonNode config) {
-        JsonNode legacy = JsonFiles.readOptionalObject(folder.path().resolve("special_tokens_map.json"));
+        JsonNode legacy = folder.isGguf()
+                ? JsonFiles.MAPPER.createObjectNode()
+                : JsonFiles.readOptionalObject(folder.path().resolve("special_tokens_map.json"));
         var tokens = new HashMap<String, String>();
         for (String name : SPECIAL_TOKENS) {
             JsonNode token = config.has(name) ? config.path(name) : legacy.path(name);

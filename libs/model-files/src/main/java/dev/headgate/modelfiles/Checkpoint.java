@@ -10,26 +10,40 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Optional;
 
-/** The safetensors weights of a model, in one file or in shards. Immutable; holds no open file. */
+/** The weights of a model, in one file or several, under Hugging Face's names and in its order of rows whether they are
+ * safetensors or GGUF. Immutable; holds no open file. */
 public final class Checkpoint {
     private final Map<String, TensorInfo> tensors = new LinkedHashMap<>();
 
-    private Checkpoint() {}
+    private final Map<String, Integer> interleavedRows;
+    private final String configOrigin;
+
+    private Checkpoint(ModelFolder folder) {
+        this.interleavedRows = folder.gguf().map(GgufSource::interleavedRows).orElse(Map.of());
+        this.configOrigin = folder.config().origin();
+    }
 
     /** Reads and validates every header, so that a damaged download is found before any weight is loaded. */
     public static Checkpoint open(ModelFolder folder) {
         Path single = folder.path().resolve(WeightFiles.SINGLE);
         Path index = folder.path().resolve(WeightFiles.INDEX);
-        var checkpoint = new Checkpoint();
-        if (Files.exists(single)) {
+        var checkpoint = new Checkpoint(folder);
+        if (folder.gguf().isPresent()) {
+            folder.gguf().get().tensors().forEach(tensor -> checkpoint.tensors.put(tensor.name(), tensor));
+        } else if (Files.exists(single)) {
             checkpoint.addFile(single);
         } else if (Files.exists(index)) {
             checkpoint.addShards(folder.path(), index);
         } else {
-            throw new ModelFileException("%s has neither %s nor %s; only safetensors weights can be loaded"
+            throw new ModelFileException("%s has neither %s nor %s; only safetensors and GGUF weights can be loaded"
                     .formatted(folder.path(), WeightFiles.SINGLE, WeightFiles.INDEX));
         }
         return checkpoint;
+    }
+
+    /** The name of the file that says which tensors there should be, for messages. */
+    public String configOrigin() {
+        return configOrigin;
     }
 
     public Optional<TensorInfo> find(String name) {
@@ -41,12 +55,13 @@ public final class Checkpoint {
         return Collections.unmodifiableCollection(tensors.values());
     }
 
-    /** Maps one tensor for the calling thread, which must close it. */
+    /** Maps one tensor for the calling thread, which must close it. One whose rows are stored in another order is copied. */
     public MappedTensor map(TensorInfo tensor) {
         if (!tensor.equals(tensors.get(tensor.name()))) {
             throw new IllegalArgumentException(tensor + " is not part of this checkpoint");
         }
-        return MappedTensor.map(tensor);
+        Integer headRows = interleavedRows.get(tensor.name());
+        return headRows == null ? MappedTensor.map(tensor) : MappedTensor.deinterleave(tensor, headRows);
     }
 
     private void addShards(Path folder, Path indexFile) {

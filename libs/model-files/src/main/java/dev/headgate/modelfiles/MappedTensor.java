@@ -33,6 +33,26 @@ public final class MappedTensor implements AutoCloseable {
         }
     }
 
+    /** A copy in which each head has its even rows first, and then its odd ones. */
+    @SuppressWarnings("MustBeClosedChecker") // The result owns the arena.
+    static MappedTensor deinterleave(TensorInfo tensor, int headRows) {
+        long rows = tensor.shape().getFirst();
+        long rowBytes = tensor.byteSize() / rows;
+        Arena arena = Arena.ofConfined();
+        try (MappedTensor stored = map(tensor)) {
+            MemorySegment copy = arena.allocate(tensor.byteSize(), Long.BYTES);
+            for (long row = 0; row < rows; row++) {
+                long inHead = row % headRows;
+                long target = row - inHead + inHead / 2 + inHead % 2 * (headRows / 2);
+                MemorySegment.copy(stored.data, row * rowBytes, copy, target * rowBytes, rowBytes);
+            }
+            return new MappedTensor(arena, copy.asReadOnly());
+        } catch (RuntimeException | Error e) {
+            arena.close();
+            throw e;
+        }
+    }
+
     /** The format promises no alignment, so read this through the {@code _UNALIGNED} layouts. */
     public MemorySegment data() {
         return data;

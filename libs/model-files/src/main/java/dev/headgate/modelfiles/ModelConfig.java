@@ -44,6 +44,15 @@ public final class ModelConfig {
         return new ModelConfig(file, "", JsonFiles.readOptionalObject(file), new int[0]);
     }
 
+    static ModelConfig ofGguf(Path file, JsonNode values) {
+        return new ModelConfig(file, "", values, new int[0]);
+    }
+
+    /** The name of the file that this comes from, for messages: {@code config.json}, or that of a GGUF. */
+    public String origin() {
+        return file.getFileName().toString();
+    }
+
     public String modelType() {
         return require("model_type", "a string", JsonNode::isTextual).textValue();
     }
@@ -92,7 +101,7 @@ public final class ModelConfig {
     public int upTo(String key, int most) {
         int value = positiveInt(key);
         if (value > most) {
-            throw new ModelFileException("config.json: " + key + " must be at most " + most + ", not " + value);
+            throw new ModelFileException(origin() + ": " + key + " must be at most " + most + ", not " + value);
         }
         return value;
     }
@@ -116,12 +125,22 @@ public final class ModelConfig {
     }
 
     public double number(String key) {
-        return require(key, "a finite number", value -> value.isNumber() && Double.isFinite(value.doubleValue()))
-                .doubleValue();
+        return require(key, "a finite number", ModelConfig::isFinite).doubleValue();
     }
 
     public double number(String key, double fallback) {
         return has(key) ? number(key) : fallback;
+    }
+
+    /** A list of finite numbers, empty if the key is absent. */
+    public double[] numbers(String key) {
+        if (!has(key)) {
+            return new double[0];
+        }
+        return require(key, "a list of finite numbers", value -> isListOf(value, ModelConfig::isFinite))
+                .valueStream()
+                .mapToDouble(JsonNode::doubleValue)
+                .toArray();
     }
 
     public boolean flag(String key, boolean fallback) {
@@ -182,6 +201,10 @@ public final class ModelConfig {
 
     private static boolean isInt(JsonNode value, int minimum) {
         return value.canConvertToExactIntegral() && value.canConvertToInt() && value.intValue() >= minimum;
+    }
+
+    private static boolean isFinite(JsonNode value) {
+        return value.isNumber() && Double.isFinite(value.doubleValue());
     }
 
     private static boolean isListOf(JsonNode value, Predicate<JsonNode> valid) {

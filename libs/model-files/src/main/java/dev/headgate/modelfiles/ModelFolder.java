@@ -1,36 +1,53 @@
 package dev.headgate.modelfiles;
 
+import dev.headgate.modelfiles.gguf.GgufFiles;
+import dev.headgate.modelfiles.gguf.GgufModel;
 import dev.headgate.modelfiles.hub.Hub;
 import dev.headgate.modelfiles.hub.HubException;
+import dev.headgate.modelfiles.hub.WeightFiles;
+import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.function.DoubleConsumer;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
-/** A folder on this machine that holds a model in Hugging Face's format. */
+/** A model on this machine: a folder in Hugging Face's format, or a GGUF, which is read as if it were one. */
 public final class ModelFolder {
     /** What a download must include. */
     public enum Contents {
-        /** Configuration, tokenizer and chat template. */
+        /** Configuration, tokenizer and chat template. A GGUF has these in the file of its weights, and comes whole. */
         WITHOUT_WEIGHTS,
         WITH_WEIGHTS
     }
 
+    private static final Pattern TAGGED = Pattern.compile("([^:]+):(\\w[\\w.+-]{0,250})");
+    private static final int MAX_LISTED_FILES = 40;
+
     private final Path path;
     private final ModelConfig config;
+    private final Optional<GgufSource> gguf;
 
-    private ModelFolder(Path path, ModelConfig config) {
+    private ModelFolder(Path path, ModelConfig config, Optional<GgufSource> gguf) {
         this.path = path;
         this.config = config;
+        this.gguf = gguf;
     }
 
     /**
      * Opens a folder, or finds a hub model in the Hugging Face cache and downloads what is missing there. Several
      * processes may do so at once: each file is fetched by one of them.
      *
-     * @param modelPath a folder, or else a hub id such as {@code HuggingFaceTB/SmolLM2-135M-Instruct}
+     * @param modelPath a folder or a GGUF file, or else a hub id such as {@code HuggingFaceTB/SmolLM2-135M-Instruct},
+     *     which may end in the tag of a GGUF, such as {@code :Q4_K_M}
      * @param environment where {@code HF_HOME}, {@code HF_TOKEN} and the like are looked up
      * @param progress written to only while this call downloads
      */
@@ -50,30 +67,56 @@ public final class ModelFolder {
             PrintStream progress,
             DoubleConsumer downloadedShare) {
         Path path = toPath(modelPath);
-        if (Files.exists(path) || !Hub.isModelId(modelPath)) {
+        Matcher tagged = TAGGED.matcher(modelPath);
+        Optional<String> tag = tagged.matches() ? Optional.of(tagged.group(2)) : Optional.empty();
+        String modelId = tag.isPresent() ? tagged.group(1) : modelPath;
+        if (Files.exists(path) || !Hub.isModelId(modelId) || (tag.isEmpty() && GgufFiles.hasSuffix(modelPath))) {
             return local(path);
         }
         try {
-            return local(new Hub(modelPath, environment, progress)
-                    .snapshot(contents == Contents.WITH_WEIGHTS, downloadedShare));
+            var hub = new Hub(modelId, environment, progress);
+            return hub.gguf(tag, downloadedShare)
+                    .map(ModelFolder::ofGguf)
+                    .orElseGet(() -> ofFolder(hub.snapshot(contents == Contents.WITH_WEIGHTS, downloadedShare)
+                            .toAbsolutePath()
+                            .normalize()));
         } catch (HubException e) {
             throw new ModelFileException(e.getMessage(), e);
         }
     }
 
+    /** @param path a folder, a GGUF file, or any one of a GGUF's splits */
     public static ModelFolder local(Path path) {
-        Path folder = path.toAbsolutePath().normalize();
-        if (!Files.exists(folder)) {
-            throw new ModelFileException("the model folder " + folder
-                    + " does not exist; give an existing folder, or a hub id of the form owner/name");
-        }
-        if (!Files.isDirectory(folder)) {
+        Path found = path.toAbsolutePath().normalize();
+        if (!Files.exists(found)) {
             throw new ModelFileException(
-                    folder + " is a file; give the folder that holds config.json and the .safetensors weights");
+                    GgufFiles.hasSuffix(found.toString())
+                            ? "the model file " + found
+                                    + " does not exist; give an existing file, or a hub id of the form owner/name:Q4_K_M"
+                            : "the model folder " + found
+                                    + " does not exist; give an existing folder, or a hub id of the form owner/name");
         }
-        return new ModelFolder(folder, ModelConfig.read(folder));
+        try {
+            if (Files.isDirectory(found)) {
+                Optional<Path> file = hasSafetensors(found) ? Optional.empty() : findGguf(found);
+                return file.map(ModelFolder::ofGguf).orElseGet(() -> ofFolder(found));
+            }
+            if (Files.isRegularFile(found) && GgufFiles.isGguf(found)) {
+                return ofGguf(found);
+            }
+        } catch (IOException e) {
+            throw JsonFiles.unreadable(found, e);
+        }
+        throw new ModelFileException(
+                found + " is a file; give the folder that holds config.json and the .safetensors weights, or a GGUF");
     }
 
+    /** What to call the model: {@code modelPath} itself, or for a GGUF file its name without folder, split and suffix. */
+    public static String nameOf(String modelPath) {
+        return Files.isRegularFile(toPath(modelPath)) ? GgufFiles.stem(modelPath) : modelPath;
+    }
+
+    /** For a GGUF, the folder that it lies in. */
     public Path path() {
         return path;
     }
@@ -84,7 +127,54 @@ public final class ModelFolder {
 
     /** What {@code generation_config.json} says, if anything. */
     public ModelConfig generationConfig() {
-        return ModelConfig.readGeneration(path);
+        return gguf.map(source -> ModelConfig.ofGguf(source.file(), source.read(GgufModel::generationConfig)))
+                .orElseGet(() -> ModelConfig.readGeneration(path));
+    }
+
+    public boolean isGguf() {
+        return gguf.isPresent();
+    }
+
+    Optional<GgufSource> gguf() {
+        return gguf;
+    }
+
+    private static ModelFolder ofFolder(Path folder) {
+        return new ModelFolder(folder, ModelConfig.read(folder), Optional.empty());
+    }
+
+    private static ModelFolder ofGguf(Path file) {
+        GgufSource source = GgufSource.open(file.toAbsolutePath());
+        return new ModelFolder(Objects.requireNonNull(source.file().getParent()), source.config(), Optional.of(source));
+    }
+
+    private static boolean hasSafetensors(Path folder) {
+        return Files.exists(folder.resolve("config.json"))
+                && (Files.exists(folder.resolve(WeightFiles.SINGLE))
+                        || Files.exists(folder.resolve(WeightFiles.INDEX)));
+    }
+
+    /** The file of the folder's only GGUF model, if it has any. */
+    private static Optional<Path> findGguf(Path folder) throws IOException {
+        List<String> names;
+        try (Stream<Path> files = Files.list(folder)) {
+            names = files.map(file -> file.getFileName().toString())
+                    .filter(GgufFiles::hasSuffix)
+                    .toList();
+        }
+        List<String> models = GgufFiles.models(names);
+        if (models.size() > 1) {
+            throw new ModelFileException("%s holds %s GGUF models; give one of the files: %s"
+                    .formatted(
+                            folder,
+                            models.size(),
+                            models.stream().limit(MAX_LISTED_FILES).collect(Collectors.joining(", "))));
+        }
+        if (models.isEmpty() && !names.isEmpty() && !Files.exists(folder.resolve("config.json"))) {
+            throw new ModelFileException("%s holds only side files, such as %s; download the GGUF of the model itself"
+                    .formatted(folder, names.getFirst()));
+        }
+        return models.stream().findFirst().map(folder::resolve);
     }
 
     private static Path toPath(String modelPath) {

@@ -1,13 +1,16 @@
 package dev.headgate.modelfiles;
 
+import dev.headgate.modelfiles.gguf.GgufModel;
+import dev.headgate.modelfiles.gguf.GgufTokenizer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** Text to token ids and back, as a model's {@code tokenizer.json} defines. Thread-safe. */
+/** Text to token ids and back, as a model's {@code tokenizer.json} or GGUF defines. Thread-safe. */
 public final class Tokenizer implements AutoCloseable {
     private final NativeEncoder encoder;
     private final PiecewiseEncoder piecewise;
@@ -20,20 +23,39 @@ public final class Tokenizer implements AutoCloseable {
     }
 
     public static Tokenizer load(ModelFolder folder) {
+        if (folder.gguf().isPresent()) {
+            return folder.gguf().get().read(Tokenizer::ofGguf);
+        }
         Path file = folder.path().resolve("tokenizer.json");
         String json = JsonFiles.readText(file);
         Vocabulary vocabulary = Vocabulary.parse(file, json);
         return new Tokenizer(NativeEncoder.create(file, json), vocabulary);
     }
 
+    private static Tokenizer ofGguf(GgufModel model) {
+        GgufTokenizer tokenizer = model.tokenizer()
+                .orElseThrow(() -> new ModelFileException(model.file() + " has no tokenizer; choose a GGUF with one"));
+        Vocabulary vocabulary = Vocabulary.of(model.file(), tokenizer);
+        return new Tokenizer(NativeEncoder.create(model.file(), tokenizer.json()), vocabulary);
+    }
+
     /** The bytes of each of the model's ids, empty for one that is not text. It needs no native library, nor even the file. */
     public static List<byte[]> textOfTokens(ModelFolder folder) {
-        Path file = folder.path().resolve("tokenizer.json");
-        Vocabulary vocabulary = Files.exists(file) ? Vocabulary.parse(file, JsonFiles.readText(file)) : null;
+        Vocabulary vocabulary = vocabularyOf(folder).orElse(null);
         byte[] none = {};
         return IntStream.range(0, folder.config().vocabSize())
                 .mapToObj(id -> vocabulary != null && vocabulary.isText(id) ? vocabulary.bytes(id) : none)
                 .toList();
+    }
+
+    private static Optional<Vocabulary> vocabularyOf(ModelFolder folder) {
+        if (folder.gguf().isPresent()) {
+            return folder.gguf()
+                    .get()
+                    .read(model -> model.tokenizer().map(found -> Vocabulary.of(model.file(), found)));
+        }
+        Path file = folder.path().resolve("tokenizer.json");
+        return Files.exists(file) ? Optional.of(Vocabulary.parse(file, JsonFiles.readText(file))) : Optional.empty();
     }
 
     /** @param withMarkup whether tags such as {@code <think>} count, beside the special tokens */

@@ -7,6 +7,7 @@ import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.core.filter.FilteringParserDelegate;
 import com.fasterxml.jackson.core.filter.TokenFilter;
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.headgate.modelfiles.gguf.GgufTokenizer;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -41,6 +42,14 @@ final class Vocabulary {
         var vocabulary = new Vocabulary(file, TokenSpelling.of(file, root.path("decoder")));
         vocabulary.addModelTokens(root.path("model").path("vocab"));
         root.path("added_tokens").forEach(vocabulary::addAddedToken);
+        return vocabulary;
+    }
+
+    static Vocabulary of(Path file, GgufTokenizer tokenizer) {
+        JsonNode decoding = tokenizer.decoding();
+        var vocabulary = new Vocabulary(file, TokenSpelling.of(file, decoding.path("decoder")));
+        tokenizer.tokens().forEach(token -> vocabulary.bytesById.add(vocabulary.spelling.bytes(token)));
+        decoding.path("added_tokens").forEach(vocabulary::addAddedToken);
         return vocabulary;
     }
 

@@ -136,7 +136,7 @@ class CheckpointTest {
 
     @Test
     void folderWithoutSafetensorsIsRefused() {
-        assertRefused("only safetensors weights can be loaded");
+        assertRefused("only safetensors and GGUF weights can be loaded");
     }
 
     private void assertRefused(String complaint) {

@@ -236,7 +236,7 @@ final class RouterService {
             loop.execute(() -> fleet.requireConfig(config));
             model = ServedModel.load(
                     folder,
-                    settings.get(Flags.SERVED_MODEL_NAME).orElse(path),
+                    settings.get(Flags.SERVED_MODEL_NAME).orElse(ModelFolder.nameOf(path)),
                     new ServedModel.Options(
                             settings.get(Flags.CONTEXT_LENGTH),
                             settings.get(Flags.CHAT_TEMPLATE),

@@ -31,12 +31,12 @@ record DenseConfig(
         int kvHeads = config.positiveInt("num_key_value_heads", queryHeads);
         int headSize = config.positiveInt("head_dim", type.equals("qwen3") ? 128 : hidden / queryHeads);
         if (queryHeads % kvHeads != 0) {
-            throw new ModelFileException("config.json: num_key_value_heads (" + kvHeads
+            throw new ModelFileException(config.origin() + ": num_key_value_heads (" + kvHeads
                     + ") does not divide num_attention_heads (" + queryHeads + ")");
         }
         if (headSize == 0 || headSize % 2 != 0 || headSize > KvShape.MAX_HEAD_SIZE) {
-            throw new ModelFileException(
-                    "config.json: the head size (" + headSize + ") must be even, from 2 to " + KvShape.MAX_HEAD_SIZE);
+            throw new ModelFileException(config.origin() + ": the head size (" + headSize + ") must be even, from 2 to "
+                    + KvShape.MAX_HEAD_SIZE);
         }
         boolean attentionBias = !type.equals("qwen2") && config.flag("attention_bias", false);
         return new DenseConfig(
@@ -50,8 +50,8 @@ record DenseConfig(
                 headSize,
                 (float) config.number("rms_norm_eps", 1e-6),
                 Rope.read(config, headSize),
-                attentionBias || type.equals("qwen2"),
-                attentionBias,
+                config.flag("qkv_bias", attentionBias || type.equals("qwen2")),
+                config.flag("attention_out_bias", attentionBias),
                 type.equals("llama") && config.flag("mlp_bias", false),
                 type.equals("qwen3"),
                 config.flag("tie_word_embeddings", false),
@@ -60,13 +60,13 @@ record DenseConfig(
 
     private static void requireSupported(ModelConfig config) {
         if (config.has("quantization_config")) {
-            throw new ModelFileException(
-                    "config.json: quantised checkpoints of this family are not supported; use the bf16, f16 or f32 release");
+            throw new ModelFileException(config.origin()
+                    + ": quantised checkpoints of this family are not supported; use the bf16, f16 or f32 release");
         }
 
         if (config.flag("use_sliding_window", false)
                 || config.texts("layer_types").contains("sliding_attention")) {
-            throw new ModelFileException("config.json: sliding-window attention is not supported");
+            throw new ModelFileException(config.origin() + ": sliding-window attention is not supported");
         }
     }
 

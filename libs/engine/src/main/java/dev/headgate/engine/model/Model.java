@@ -53,7 +53,8 @@ public interface Model {
         }
         String activation = config.text("hidden_act", "silu");
         if (!activation.equals("silu") && !activation.equals("swish")) {
-            throw new ModelFileException("config.json: hidden_act " + activation + " is not supported, only silu");
+            throw new ModelFileException(
+                    config.origin() + ": hidden_act " + activation + " is not supported, only silu");
         }
         return type.equals("deepseek_v4")
                 ? new DeepseekModel(DeepseekConfig.read(config, cacheType, indexKeyType))

@@ -4,6 +4,7 @@ import dev.headgate.modelfiles.ModelConfig;
 import dev.headgate.modelfiles.ModelFileException;
 import java.util.Optional;
 import java.util.function.IntToDoubleFunction;
+import java.util.stream.DoubleStream;
 
 /** The rotary frequencies, in radians per token, and the factor on their sines and cosines. */
 record Rope(float[] frequencies, float amplitude) {
@@ -13,9 +14,27 @@ record Rope(float[] frequencies, float amplitude) {
         Optional<ModelConfig> section = config.section("rope_scaling").or(() -> config.section("rope_parameters"));
         ModelConfig rope = section.orElse(config);
         if (rope.number("partial_rotary_factor", config.number("partial_rotary_factor", 1)) != 1) {
-            throw new ModelFileException("config.json: a partial_rotary_factor other than 1 is not supported");
+            throw new ModelFileException(config.origin() + ": a partial_rotary_factor other than 1 is not supported");
         }
-        return of(section, rope.number("rope_theta", config.number("rope_theta", 10_000)), headSize, config);
+        return of(section, rope.number("rope_theta", config.number("rope_theta", 10_000)), headSize, config)
+                .divided(config);
+    }
+
+    /** A GGUF has no keys for {@code llama3} scaling, but lists what it divides each frequency by. */
+    private Rope divided(ModelConfig config) {
+        double[] divisors = config.numbers("rope_frequency_divisors");
+        if (divisors.length == 0) {
+            return this;
+        }
+        if (divisors.length != frequencies.length || DoubleStream.of(divisors).anyMatch(divisor -> divisor <= 0)) {
+            throw new ModelFileException(
+                    config.origin() + ": rope_frequency_divisors must be " + frequencies.length + " positive numbers");
+        }
+        float[] divided = new float[frequencies.length];
+        for (int i = 0; i < divided.length; i++) {
+            divided[i] = (float) (frequencies[i] / divisors[i]);
+        }
+        return new Rope(divided, amplitude);
     }
 
     /** @param headSize how many channels are rotated */
@@ -34,7 +53,7 @@ record Rope(float[] frequencies, float amplitude) {
             case "yarn" -> yarn(frequencies, rope, theta, trainedLength);
             default ->
                 throw new ModelFileException(
-                        "config.json: RoPE scaling " + type + " is not supported, only linear, llama3 and yarn");
+                        config.origin() + ": RoPE scaling " + type + " is not supported, only linear, llama3 and yarn");
         };
     }
 

@@ -52,10 +52,10 @@ final class HubClient {
         return commit;
     }
 
-    /** The files at the top of the repository, by name. */
-    Map<String, RemoteFile> list(String commit) {
+    /** The files at the top of the repository, or all of them, by their paths. */
+    Map<String, RemoteFile> list(String commit, boolean withFolders) {
         var files = new HashMap<String, RemoteFile>();
-        Optional<URI> next = Optional.of(api("tree/" + commit));
+        Optional<URI> next = Optional.of(api("tree/" + commit + (withFolders ? "?recursive=true" : "")));
         for (int pages = 0; next.isPresent(); pages++) {
             if (pages == MAX_LISTING_PAGES) {
                 throw new HubException(modelId + " lists too many files; download it yourself and give the folder");

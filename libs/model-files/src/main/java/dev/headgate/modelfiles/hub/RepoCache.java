@@ -5,11 +5,14 @@ import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * One repository's folder in the Hugging Face cache. Every change is atomic, so reading needs no lock.
@@ -20,10 +23,14 @@ import java.util.Optional;
  * snapshots/COMMIT/NAME     links to blobs; this is the model folder
  * .no_exist/COMMIT/NAME     marks a file that the commit does not have
  * trees/COMMIT.json         the commit's files, if huggingface_hub recorded them
+ * .headgate/COMMIT          the GGUF that stands for a commit without safetensors
  * </pre>
  */
 final class RepoCache {
     private static final ObjectMapper JSON = new ObjectMapper();
+
+    private static final int MAX_DEPTH = 4;
+    private static final int MAX_FILES = 100_000;
 
     private final Path folder;
     private final Path locks;
@@ -76,6 +83,35 @@ final class RepoCache {
         return Files.isRegularFile(snapshot(commit).resolve(name));
     }
 
+    /** The paths of the commit's cached files. */
+    List<String> names(String commit) throws IOException {
+        Path snapshot = snapshot(commit);
+        if (!Files.isDirectory(snapshot)) {
+            return List.of();
+        }
+        try (Stream<Path> files = Files.walk(snapshot, MAX_DEPTH)) {
+            return files.limit(MAX_FILES)
+                    .filter(Files::isRegularFile)
+                    .map(file -> snapshot.relativize(file).toString())
+                    .toList();
+        } catch (UncheckedIOException e) {
+            throw new IOException(e.getMessage(), e);
+        }
+    }
+
+    Optional<String> defaultGguf(String commit) {
+        try {
+            return Optional.of(Files.readString(folder.resolve(".headgate").resolve(commit)));
+        } catch (IOException _) {
+            return Optional.empty();
+        }
+    }
+
+    void setDefaultGguf(String commit, String name) throws IOException {
+        Path notes = Files.createDirectories(folder.resolve(".headgate"));
+        Files.move(Files.writeString(notes.resolve("next.tmp"), name), notes.resolve(commit), ATOMIC_MOVE);
+    }
+
     boolean isKnownAbsent(String commit, String name) {
         if (Files.exists(absenceMarks(commit).resolve(name))) {
             return true;
@@ -98,13 +134,15 @@ final class RepoCache {
     }
 
     void link(String commit, RemoteFile file) throws IOException {
-        Path link = Files.createDirectories(snapshot(commit)).resolve(file.name());
+        Path link = snapshot(commit).resolve(file.name());
+        Path parent = Objects.requireNonNull(link.getParent());
+        Files.createDirectories(parent);
         if (Files.isRegularFile(link)) {
             return;
         }
         Files.deleteIfExists(link); // Dangling, if its blob was deleted.
         try {
-            Files.createSymbolicLink(link, Path.of("..", "..", "blobs", file.hash()));
+            Files.createSymbolicLink(link, parent.relativize(blob(file)));
         } catch (UnsupportedOperationException | FileSystemException _) {
             Files.move(blob(file), link, ATOMIC_MOVE); // As huggingface_hub does where there are no links.
         }

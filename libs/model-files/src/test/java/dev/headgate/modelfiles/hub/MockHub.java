@@ -101,7 +101,7 @@ public final class MockHub implements AutoCloseable {
 
     /** Announces all of the requested range, but sends at most {@code maxBytes} of it. */
     void sendFile(HttpExchange exchange, int maxBytes) throws IOException {
-        byte[] content = files.get(lastPart(exchange.getRequestURI().getPath()));
+        byte[] content = files.get(fileName(exchange.getRequestURI().getPath()));
         String range = exchange.getRequestHeaders().getFirst("Range");
         int from = range == null ? 0 : Integer.parseInt(range.replaceAll("\\D", ""));
         if (range != null) {
@@ -137,7 +137,7 @@ public final class MockHub implements AutoCloseable {
                 send(exchange, 200, ("{\"sha\": \"" + COMMIT + "\"}").getBytes(UTF_8));
             } else if (path.equals("/api/models/" + MODEL + "/tree/" + COMMIT)) {
                 sendListing(exchange);
-            } else if (path.startsWith("/" + MODEL + "/resolve/" + COMMIT) && files.containsKey(lastPart(path))) {
+            } else if (path.startsWith("/" + MODEL + "/resolve/" + COMMIT) && files.containsKey(fileName(path))) {
                 sendFile(exchange, Integer.MAX_VALUE);
             } else {
                 send(exchange, 404, new byte[0]);
@@ -147,12 +147,17 @@ public final class MockHub implements AutoCloseable {
 
     private void sendListing(HttpExchange exchange) throws IOException {
         String query = exchange.getRequestURI().getQuery();
-        int skipped = query == null ? 0 : Integer.parseInt(query);
-        if (skipped + FILES_PER_PAGE < files.size()) {
-            String next = exchange.getRequestURI().getPath() + "?" + (skipped + FILES_PER_PAGE);
+        boolean recursive = query != null && query.contains("recursive=true");
+        int skipped = query == null ? 0 : Integer.parseInt("0" + query.replaceAll("\\D", ""));
+        List<String> names = files.keySet().stream()
+                .filter(name -> recursive || !name.contains("/"))
+                .toList();
+        if (skipped + FILES_PER_PAGE < names.size()) {
+            String next = "%s?recursive=%s&cursor=%s"
+                    .formatted(exchange.getRequestURI().getPath(), recursive, skipped + FILES_PER_PAGE);
             exchange.getResponseHeaders().set("Link", "<" + next + ">; rel=\"next\"");
         }
-        var page = files.keySet().stream()
+        var page = names.stream()
                 .skip(skipped)
                 .limit(FILES_PER_PAGE)
                 .map(this::describe)
@@ -165,10 +170,14 @@ public final class MockHub implements AutoCloseable {
         String blobId = hex("SHA-1", ("blob " + content.length + "\0").getBytes(UTF_8), content);
         var entry = new HashMap<String, Object>(
                 Map.of("type", "file", "path", name, "size", content.length, "oid", blobId));
-        if (name.endsWith(".safetensors")) {
+        if (name.endsWith(".safetensors") || name.endsWith(".gguf")) {
             entry.put("lfs", Map.of("oid", hex("SHA-256", content), "size", content.length));
         }
         return entry;
+    }
+
+    private static String fileName(String path) {
+        return path.replaceFirst(".*/" + COMMIT + "/", "");
     }
 
     private static String lastPart(String path) {

@@ -8,6 +8,8 @@ import dev.headgate.launch.Flags;
 import dev.headgate.launch.HostMemory;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
+import dev.headgate.modelfiles.Checkpoint;
+import dev.headgate.modelfiles.ModelFolder;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.PoolShape;
@@ -55,9 +57,12 @@ record Plan(
         long bytes = size.orElseGet(HostMemory::availableBytes);
         Blueprint blueprint = Blueprint.read(settings);
         Model model = blueprint.model();
+        ModelFolder folder = Blueprint.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS);
+        // No config says which type each tensor of a GGUF has.
+        Weights weights = folder.isGguf() ? model.weights(Checkpoint.open(folder)) : Weights.dummy();
         Footprint footprint = gpu
-                ? Footprint.onGpu(model, Weights.dummy(), blueprint.ranks(), Blueprint.gpuType(settings))
-                : Footprint.onCpu(model, blueprint.narrowed(Weights.dummy()), blueprint.ranks());
+                ? Footprint.onGpu(model, weights, blueprint.ranks(), Blueprint.gpuType(settings))
+                : Footprint.onCpu(model, blueprint.narrowed(weights), blueprint.ranks());
         if (gpu) {
             blueprint.requireNoCpu();
         } else {

@@ -19,7 +19,7 @@ record SamplingDefaults(float temperature, float topP, int topK, float minP, flo
     private static float within(ModelConfig generation, String key, double least, double most, float fallback) {
         double value = generation.number(key, fallback);
         if (value < least || value > most) {
-            throw new ModelFileException("generation_config.json: " + key + " cannot be " + value
+            throw new ModelFileException(generation.origin() + ": " + key + " cannot be " + value
                     + "; correct it, or use --sampling-defaults openai");
         }
         return (float) value;
