@@ -45,7 +45,39 @@
   </dependencies>
 
   <build>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+      </resource>
+      <resource>
+        <directory>${project.build.directory}/kernels</directory>
+        <includes>
+          <include>**/*.so</include>
+        </includes>
+      </resource>
+    </resources>
     <plugins>
+      <!-- The native kernels, where there is a C compiler. -->
+      <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>exec-maven-plugin</artifactId>
+        <version>3.6.4</version>
+        <executions>
+          <execution>
+            <phase>generate-resources</phase>
+            <goals>
+              <goal>exec</goal>
+            </goals>
+            <configuration>
+              <executable>bash</executable>
+              <arguments>
+                <argument>src/main/c/build.sh</argument>
+                <argument>${project.build.directory}/kernels/dev/headgate/runtime/cpu/product</argument>
+              </arguments>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
       <!-- The scalar oracle, for the CUDA checks. -->
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>

@@ -34,6 +34,14 @@ public interface Device extends AutoCloseable {
     /** Matrices of one shape, among which a single operation can choose. */
     List<Matrix> matrices(int count, int outputs, int inputs, WeightFormat format);
 
+    /** One matrix whose runs of outputs may differ in format. A write stays within one of them. */
+    default Matrix stack(int inputs, List<Band> bands) {
+        if (bands.size() > 1) {
+            throw new UnsupportedOperationException(description() + " cannot mix formats in a matrix");
+        }
+        return matrix(bands.getFirst().outputs(), inputs, bands.getFirst().format());
+    }
+
     /** Weights for a product with {@link #preciseActivations}. */
     default Matrix preciseMatrix(int outputs, int inputs, ElementType type) {
         return matrix(outputs, inputs, type);
@@ -60,6 +68,9 @@ public interface Device extends AutoCloseable {
 
     @Override
     void close();
+
+    /** A run of a matrix's outputs. */
+    record Band(int outputs, WeightFormat format) {}
 
     /** Weights, in whatever arrangement the device's kernels want. */
     interface Matrix {

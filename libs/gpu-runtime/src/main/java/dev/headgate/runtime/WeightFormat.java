@@ -3,7 +3,7 @@ package dev.headgate.runtime;
 import java.lang.foreign.MemorySegment;
 
 /** How the rows of a matrix are encoded. */
-public sealed interface WeightFormat permits ElementType, Packing, Quantized {
+public sealed interface WeightFormat permits BlockFormat, ElementType, Packing, Quantized {
     long rowBytes(int inputs);
 
     /** Reads one weight of a row of {@code inputs}. */

@@ -1,6 +1,7 @@
 package dev.headgate.runtime;
 
 import dev.headgate.runtime.cpu.CpuMemory;
+import dev.headgate.runtime.cpu.product.RandomMatrix;
 import dev.headgate.runtime.cuda.CudaMemory;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -51,6 +52,11 @@ final class Randoms {
                 float[] exact = new float[matrix.outputs() * matrix.inputs()];
                 IntStream.range(0, exact.length).forEach(i -> exact[i] = (float) (random.nextGaussian() * spread));
                 quantized.encode(MemorySegment.ofArray(exact), ElementType.FLOAT32, matrix.inputs(), values);
+            }
+            case BlockFormat _ -> {
+                List<MemorySegment> rows = RandomMatrix.rows(format, matrix.outputs(), matrix.inputs());
+                IntStream.range(0, rows.size())
+                        .forEach(i -> values.asSlice((long) i * rowBytes).copyFrom(rows.get(i)));
             }
             case Packing packing -> {
                 // Every code, under scales that differ from group to group.

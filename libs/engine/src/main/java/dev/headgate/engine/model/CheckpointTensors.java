@@ -15,7 +15,7 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
-/** The tensors of a safetensors checkpoint, under the names that the model uses. Each is mapped only while it is read. */
+/** The tensors of a checkpoint, under the names that the model uses. Each is mapped only while it is read. */
 final class CheckpointTensors implements TensorSource {
     /** A stored tensor, or a run of it. */
     record View(String name, TensorInfo stored, List<Long> shape, long firstElement) {
@@ -50,19 +50,18 @@ final class CheckpointTensors implements TensorSource {
     public void check(String name, List<Long> shape) {
         if (!find(name).shape().equals(shape)) {
             throw new ModelFileException(
-                    "tensor " + name + " has shape " + find(name).shape() + ", but config.json implies " + shape);
+                    "tensor " + name + " has shape " + find(name).shape() + ", but the model's config implies " + shape);
         }
     }
 
     @Override
     public void read(String name, List<Long> shape, TensorType type, Consumer<MemorySegment> reader) {
         View view = find(name);
-        long elementBytes = type.bits() / Byte.SIZE;
         try (MappedTensor mapped = checkpoint.map(view.stored())) {
             reader.accept(mapped.data()
                     .asSlice(
-                            view.firstElement() * elementBytes,
-                            shape.stream().reduce(elementBytes, Math::multiplyExact)));
+                            type.bytes(view.firstElement()),
+                            type.bytes(shape.stream().reduce(1L, Math::multiplyExact))));
         }
     }
 
@@ -83,7 +82,7 @@ final class CheckpointTensors implements TensorSource {
     private View find(String name) {
         View view = views.get(name);
         if (view == null) {
-            throw new ModelFileException("the checkpoint lacks tensor " + name + ", which config.json implies");
+            throw new ModelFileException("the checkpoint lacks tensor " + name + ", which the model's config implies");
         }
         return view;
     }

@@ -102,6 +102,12 @@ public record Footprint(long weightBytes, long scratchBytesPerToken, List<String
         }
 
         @Override
+        public Matrix stack(int inputs, List<Band> bands) {
+            bands.forEach(band -> matrix(band.outputs(), inputs, band.format()));
+            return new Nothing(bands.stream().mapToInt(Band::outputs).sum(), inputs);
+        }
+
+        @Override
         public Matrix preciseMatrix(int outputs, int inputs, ElementType type) {
             return add(1, outputs, inputs, gpuType == null ? type : ElementType.FLOAT32)
                     .getFirst();

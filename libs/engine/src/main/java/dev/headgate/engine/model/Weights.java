@@ -18,6 +18,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.charset.StandardCharsets;
 import java.security.MessageDigest;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.HexFormat;
@@ -29,6 +30,7 @@ import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import java.util.zip.CRC32C;
+import org.jspecify.annotations.Nullable;
 
 /** Moves tensors onto a device, and keeps a digest of all that it moved. */
 public final class Weights {
@@ -39,6 +41,10 @@ public final class Weights {
     public record Part(String module, int outputs, Shard rows) {
         public Part(String module, int outputs) {
             this(module, outputs, Shard.WHOLE);
+        }
+
+        String tensor() {
+            return module + ".weight";
         }
 
         int first() {
@@ -65,6 +71,9 @@ public final class Weights {
         }
     }
 
+    /** A matrix's module, and the writing of its rows, which any thread may run. */
+    public record Deferred(String module, Runnable write) {}
+
     private final TensorSource source;
     private final boolean reading;
     private final boolean digesting;
@@ -72,6 +81,7 @@ public final class Weights {
     private final Set<String> used = new HashSet<>();
     private final MessageDigest digest = Sha256.newDigest();
     private DoubleConsumer progress = _ -> {};
+    private @Nullable Consumer<Deferred> deferring;
 
     private Weights(TensorSource source, boolean reading, boolean digesting, boolean quantizing) {
         this.quantizing = quantizing;
@@ -107,6 +117,13 @@ public final class Weights {
         return new Weights(source, true, false, quantizing);
     }
 
+    /** Like {@link #forRank}, but matrices are left empty, and {@code deferred} is told how to write them. */
+    public Weights deferring(Consumer<Deferred> deferred) {
+        Weights weights = forRank();
+        weights.deferring = deferred;
+        return weights;
+    }
+
     /** The same tensors, read for their digest alone. */
     Weights forDigest() {
         return new Weights(source, false, true, quantizing);
@@ -134,39 +151,38 @@ public final class Weights {
     }
 
     Device.Matrix matrix(Device device, Encoding encoding, Inputs inputs, Part... parts) {
-        return matrices(device, encoding, inputs, List.of(List.of(parts))).getFirst();
+        List<Device.Band> bands = new ArrayList<>();
+        for (Part part : parts) {
+            WeightFormat format = format(part, inputs, encoding);
+            if (format instanceof Packing || format(parts[0], inputs, encoding) instanceof Packing) {
+                requireSameType(part, parts[0], encoding);
+            }
+            boolean continues = !bands.isEmpty() && bands.getLast().format() == format;
+            bands.add(new Device.Band(part.held() + (continues ? bands.removeLast().outputs() : 0), format));
+        }
+        Device.Matrix matrix = device.stack(inputs.held(), bands);
+        fill(matrix, List.of(parts), inputs, encoding);
+        return matrix;
     }
 
     /** A matrix for each list of parts. */
     List<Device.Matrix> matrices(Device device, Encoding encoding, Inputs inputs, List<List<Part>> stacks) {
-        String first = stacks.getFirst().getFirst().module() + ".weight";
-        TensorType type = type(first, encoding.type());
+        Part first = stacks.getFirst().getFirst();
         int outputs = stacks.getFirst().stream().mapToInt(Part::held).sum();
         List<Device.Matrix> matrices =
-                device.matrices(stacks.size(), outputs, inputs.held(), format(first, type, encoding));
+                device.matrices(stacks.size(), outputs, inputs.held(), format(first, inputs, encoding));
         for (int i = 0; i < stacks.size(); i++) {
-            Device.Matrix matrix = matrices.get(i);
-            int next = 0;
-            for (Part part : stacks.get(i)) {
-                if (type(part.module() + ".weight", encoding.type()) != type) {
-                    throw new ModelFileException(
-                            "tensors " + part.module() + ".weight and " + first + " must have the same type");
-                }
-                int firstOutput = next;
-                readRows(part, inputs, type, encoding, rows -> matrix.write(firstOutput, rows));
-                next += part.held();
-            }
+            stacks.get(i).forEach(part -> requireSameType(part, first, encoding));
+            fill(matrices.get(i), stacks.get(i), inputs, encoding);
         }
         return matrices;
     }
 
     /** Cuts the loaded rows of one module into equal matrices. */
     List<Device.Matrix> split(Device device, Encoding encoding, int inputs, Part whole, int count) {
-        String name = whole.module() + ".weight";
-        TensorType type = type(name, encoding.type());
         List<Device.Matrix> matrices =
-                device.matrices(count, whole.held() / count, inputs, format(name, type, encoding));
-        readRows(whole, Inputs.whole(inputs), type, encoding, rows -> {
+                device.matrices(count, whole.held() / count, inputs, format(whole, Inputs.whole(inputs), encoding));
+        write(whole, Inputs.whole(inputs), encoding, rows -> {
             long bytes = rows.byteSize() / count;
             IntStream.range(0, count).forEach(i -> matrices.get(i).write(0, rows.asSlice(i * bytes, bytes)));
         });
@@ -261,70 +277,35 @@ public final class Weights {
         return crc.getValue();
     }
 
-    private WeightFormat format(String name, TensorType type, Encoding encoding) {
-        WeightFormat stored = storedFormat(name, type, encoding);
-        return quantizing && stored instanceof ElementType ? Quantized.INT8 : stored;
-    }
-
-    private static WeightFormat storedFormat(String name, TensorType type, Encoding encoding) {
-        if (encoding.tile() == null) {
-            return plain(name, type);
+    private void requireSameType(Part part, Part first, Encoding encoding) {
+        if (type(part.tensor(), encoding.type()) != type(first.tensor(), encoding.type())) {
+            throw new ModelFileException("tensors " + part.tensor() + " and " + first.tensor() + " must have the same type");
         }
-        return switch (type) {
-            case F8_E4M3 -> Packing.FLOAT8;
-            case I8, U8 -> Packing.FLOAT4;
-            case BF16, F16, F32 -> plain(name, type);
-            default ->
-                throw new ModelFileException("tensor " + name + " is " + type
-                        + "; only BF16, F16, F32, F8_E4M3, and FP4 packed in I8 or U8, are supported");
-        };
     }
 
-    private void readRows(
-            Part part, Inputs inputs, TensorType type, Encoding encoding, Consumer<MemorySegment> reader) {
-        String name = part.module() + ".weight";
-        if (format(name, type, encoding) instanceof Packing packing) {
-            PackedTensor.of(part, inputs, type, packing, requireNonNull(encoding.tile()))
-                    .read(this, reader);
+    private WeightFormat format(Part part, Inputs inputs, Encoding encoding) {
+        return stored(part, inputs, encoding).heldFormat();
+    }
+
+    private StoredMatrix stored(Part part, Inputs inputs, Encoding encoding) {
+        return new StoredMatrix(part, inputs, type(part.tensor(), encoding.type()), encoding.tile(), quantizing);
+    }
+
+    private void fill(Device.Matrix matrix, List<Part> parts, Inputs inputs, Encoding encoding) {
+        int next = 0;
+        for (Part part : parts) {
+            int firstOutput = next;
+            write(part, inputs, encoding, rows -> matrix.write(firstOutput, rows));
+            next += part.held();
+        }
+    }
+
+    private void write(Part part, Inputs inputs, Encoding encoding, Consumer<MemorySegment> writer) {
+        StoredMatrix stored = stored(part, inputs, encoding);
+        if (deferring == null) {
+            stored.read(this, writer);
         } else {
-            read(
-                    name,
-                    List.of((long) part.outputs(), (long) inputs.all()),
-                    type,
-                    data -> cut(
-                            data,
-                            part,
-                            inputs,
-                            plain(name, type),
-                            quantizing ? rows -> quantize(rows, plain(name, type), inputs.held(), reader) : reader));
-        }
-    }
-
-    private static void quantize(MemorySegment rows, ElementType type, int inputs, Consumer<MemorySegment> reader) {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment narrowed =
-                    arena.allocate(rows.byteSize() / type.rowBytes(inputs) * Quantized.INT8.rowBytes(inputs));
-            Quantized.INT8.encode(rows, type, inputs, narrowed);
-            reader.accept(narrowed);
-        }
-    }
-
-    private static void cut(
-            MemorySegment data, Part part, Inputs inputs, ElementType type, Consumer<MemorySegment> reader) {
-        long storedBytes = type.rowBytes(inputs.all());
-        long heldBytes = type.rowBytes(inputs.held());
-        MemorySegment rows = data.asSlice(part.first() * storedBytes, part.held() * storedBytes);
-        if (heldBytes == storedBytes) {
-            reader.accept(rows);
-            return;
-        }
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment narrowed = arena.allocate(part.held() * heldBytes);
-            for (int row = 0; row < part.held(); row++) {
-                MemorySegment.copy(
-                        rows, row * storedBytes + type.rowBytes(inputs.first()), narrowed, row * heldBytes, heldBytes);
-            }
-            reader.accept(narrowed);
+            deferring.accept(new Deferred(part.module(), () -> stored.read(forRank(), writer)));
         }
     }
 

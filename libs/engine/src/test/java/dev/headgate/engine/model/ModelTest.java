@@ -39,7 +39,7 @@ class ModelTest {
             {"hidden_size": 2000000000}                           | hidden_size must be at most
             {"num_hidden_layers": 2000000000}                     | num_hidden_layers must be at most
             {"head_dim": 512}                                     | head size (512)
-            {"intermediate_size": 128}                            | has shape [256, 256], but config.json implies [128, 256]
+            {"intermediate_size": 128}                            | has shape [256, 256], but the model's config implies [128, 256]
             {"tie_word_embeddings": false}                        | lacks tensor lm_head.weight
             """)
     void refusesWhatItWouldComputeWrongly(String change, String message) throws IOException {
@@ -66,7 +66,7 @@ class ModelTest {
             {"o_groups": 3}                                      | o_groups must divide
             {"num_experts_per_tok": 9}                           | at most n_routed_experts
             {"quantization_config": {"quant_method": "awq"}}     | quant_method awq
-            {"o_lora_rank": 16}                                  | has shape [128, 128], but config.json implies [64, 128]
+            {"o_lora_rank": 16}                                  | has shape [128, 128], but the model's config implies [64, 128]
             """)
     void refusesASparseModelThatItWouldComputeWrongly(String change, String message) throws IOException {
         assertRefused(LLAMA.resolveSibling("deepseek-v4"), change, message);

@@ -1,6 +1,8 @@
 package dev.headgate.runtime.cpu;
 
 import dev.headgate.runtime.KvShape;
+import dev.headgate.runtime.cpu.simd.Panels;
+import dev.headgate.runtime.cpu.simd.Simd;
 import java.util.function.IntFunction;
 
 /**

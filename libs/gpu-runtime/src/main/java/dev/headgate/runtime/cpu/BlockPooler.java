@@ -1,8 +1,8 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
-import static dev.headgate.runtime.cpu.Simd.FLOATS;
-import static dev.headgate.runtime.cpu.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
+import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
 
 import dev.headgate.runtime.SparseShape;
 import java.lang.foreign.MemorySegment;

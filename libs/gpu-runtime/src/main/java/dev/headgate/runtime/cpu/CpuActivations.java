@@ -1,6 +1,8 @@
 package dev.headgate.runtime.cpu;
 
 import dev.headgate.runtime.Device;
+import dev.headgate.runtime.cpu.simd.Panels;
+import dev.headgate.runtime.cpu.simd.Simd;
 
 /** Rows of floats, padded so that kernels may run whole tiles and vectors past the last row and column. */
 final class CpuActivations implements Device.Activations {

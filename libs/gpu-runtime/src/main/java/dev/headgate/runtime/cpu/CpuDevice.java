@@ -9,6 +9,8 @@ import dev.headgate.runtime.Operations;
 import dev.headgate.runtime.Program;
 import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.WeightFormat;
+import dev.headgate.runtime.cpu.product.KernelSet;
+import dev.headgate.runtime.cpu.simd.Simd;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -19,6 +21,8 @@ public final class CpuDevice implements Device {
     private static final int NUMERICS_VERSION = 2;
 
     private final NativeMemory memory = new NativeMemory();
+    private final KernelSet kernels;
+    private final PackedWeights weights;
     private final ComputePool pool;
     private final MatrixProduct product;
     private final Collectives collectives;
@@ -28,8 +32,14 @@ public final class CpuDevice implements Device {
         this(threads, Collectives.alone());
     }
 
-    /** One of several ranks. */
+    /** One of several ranks, whose products never round their rows. */
     public CpuDevice(int threads, Collectives collectives) {
+        this(threads, collectives, KernelSet.ofThisHost(false));
+    }
+
+    public CpuDevice(int threads, Collectives collectives, KernelSet kernels) {
+        this.kernels = kernels;
+        this.weights = new PackedWeights(kernels);
         this.collectives = collectives;
         this.pool = new ComputePool(threads);
         this.product = new MatrixProduct(pool, memory);
@@ -45,15 +55,30 @@ public final class CpuDevice implements Device {
         return collectives.rank();
     }
 
+    /** It depends on the formats of the matrices, so ask once they exist. */
     @Override
     public String numerics() {
         // Sums are split over the lanes, so their last bits depend on the width.
-        return "cpu-" + NUMERICS_VERSION + "-" + Simd.FLOATS.vectorBitSize() + "bit";
+        return "cpu-" + NUMERICS_VERSION + "-" + Simd.FLOATS.vectorBitSize() + "bit" + kernels.numerics();
+    }
+
+    @Override
+    public String kernels() {
+        return kernels.name();
+    }
+
+    public PackedWeights weights() {
+        return weights;
+    }
+
+    @Override
+    public Matrix stack(int inputs, List<Band> bands) {
+        return weights.add(inputs, bands);
     }
 
     @Override
     public List<Matrix> matrices(int count, int outputs, int inputs, WeightFormat format) {
-        return Stream.<Matrix>generate(() -> new CpuMatrix(memory, outputs, inputs, format))
+        return Stream.generate(() -> stack(inputs, List.of(new Band(outputs, format))))
                 .limit(count)
                 .toList();
     }
@@ -90,6 +115,7 @@ public final class CpuDevice implements Device {
     public void close() {
         open = false;
         pool.close();
+        weights.close();
         memory.close();
     }
 }

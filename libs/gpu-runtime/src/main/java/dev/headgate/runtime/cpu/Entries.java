@@ -1,12 +1,15 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
-import static dev.headgate.runtime.cpu.Simd.INTS;
-import static dev.headgate.runtime.cpu.Simd.LANES;
-import static dev.headgate.runtime.cpu.Simd.ORDER;
+import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
+import static dev.headgate.runtime.cpu.simd.Simd.INTS;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.ORDER;
 
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.SparseShape;
+import dev.headgate.runtime.cpu.simd.PackedPanels;
+import dev.headgate.runtime.cpu.simd.Panels;
+import dev.headgate.runtime.cpu.simd.Simd;
 import java.lang.foreign.ValueLayout;
 import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.VectorOperators;

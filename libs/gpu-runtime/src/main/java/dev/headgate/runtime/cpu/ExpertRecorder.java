@@ -68,7 +68,8 @@ record ExpertRecorder(Script script) implements ExpertOperations {
         CpuActivations to = script.own(out, width);
         Groups groups = script.shared(
                 List.of("groups", count, chosen.width()), () -> new Groups(count, script.maxRows * chosen.width() / 2));
-        script.product.reserve(script.maxRows, Math.max(width, inner));
+        script.product.reserve(script.maxRows, (CpuMatrix) experts.gateAndUp().getFirst());
+        script.product.reserve(script.maxRows, (CpuMatrix) experts.down().getFirst());
         script.add(step -> {
             groups.sort(chosen, step.rows, experts.first());
             for (int expert = 0; expert < count; expert++) {

@@ -1,11 +1,14 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.Simd.FLOATS;
-import static dev.headgate.runtime.cpu.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
 
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Span;
 import dev.headgate.runtime.SparseShape;
+import dev.headgate.runtime.cpu.simd.PackedPanels;
+import dev.headgate.runtime.cpu.simd.Panels;
+import dev.headgate.runtime.cpu.simd.Simd;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;

@@ -3,6 +3,8 @@ package dev.headgate.runtime.cpu;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.PagedKv;
+import dev.headgate.runtime.cpu.simd.AddressSpace;
+import dev.headgate.runtime.cpu.simd.Panels;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.Objects;

@@ -1,5 +1,6 @@
 package dev.headgate.runtime.cpu;
 
+import dev.headgate.runtime.cpu.simd.AddressSpace;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;

@@ -43,7 +43,7 @@ record Recorder(Script script) implements Operations {
     public void project(Activations in, Matrix weights, @Nullable Constants bias, Activations out) {
         CpuActivations from = script.own(in, weights.inputs());
         CpuActivations to = script.own(out, weights.outputs());
-        script.product.reserve(script.maxRows, weights.inputs());
+        script.product.reserve(script.maxRows, (CpuMatrix) weights);
         script.add(step -> script.product.run(from, step.rows, (CpuMatrix) weights, to));
         if (bias != null) {
             float[] offsets = Script.own(bias, to.width());
@@ -193,7 +193,7 @@ record Recorder(Script script) implements Operations {
         var lastRows = new CpuActivations(LOGIT_ROWS, head.inputs());
         var logits = new Logits(script, (CpuMatrix) head, LOGIT_ROWS);
         List<Sampler> samplers = script.perThread(() -> new Sampler(logits.whole.width()));
-        script.product.reserve(LOGIT_ROWS, head.inputs());
+        script.product.reserve(LOGIT_ROWS, (CpuMatrix) head);
 
         Sample[] samples = new Sample[LOGIT_ROWS];
         script.add(step -> {

@@ -1,7 +1,7 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.Simd.FLOATS;
-import static dev.headgate.runtime.cpu.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
 
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.VectorOperators;

@@ -1,7 +1,9 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
 
+import dev.headgate.runtime.cpu.simd.Panels;
+import dev.headgate.runtime.cpu.simd.Simd;
 import java.util.Arrays;
 
 /** The state of an online softmax for each of several queries, whose scores are in units of log 2. */

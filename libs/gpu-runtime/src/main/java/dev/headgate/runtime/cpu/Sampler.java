@@ -1,10 +1,11 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.Simd.FLOATS;
-import static dev.headgate.runtime.cpu.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
 
 import dev.headgate.runtime.Draw;
 import dev.headgate.runtime.Sample;
+import dev.headgate.runtime.cpu.simd.Simd;
 import java.util.Arrays;
 import java.util.Objects;
 import jdk.incubator.vector.FloatVector;

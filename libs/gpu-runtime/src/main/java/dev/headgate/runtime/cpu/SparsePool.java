@@ -1,11 +1,13 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
+import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
 
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Span;
 import dev.headgate.runtime.SparseKv;
 import dev.headgate.runtime.SparseShape;
+import dev.headgate.runtime.cpu.simd.PackedPanels;
+import dev.headgate.runtime.cpu.simd.Panels;
 import java.lang.foreign.MemorySegment;
 
 /** Finds the parts of a sequence's sparse cache. Keys lie in {@link Panels} of 32, FP8 ones with a last line of scales. */

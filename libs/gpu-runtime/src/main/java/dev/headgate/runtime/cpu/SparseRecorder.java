@@ -1,7 +1,7 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
-import static dev.headgate.runtime.cpu.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
 
 import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Constants;
@@ -10,6 +10,7 @@ import dev.headgate.runtime.SparseKv;
 import dev.headgate.runtime.SparseOperations;
 import dev.headgate.runtime.SparseShape;
 import dev.headgate.runtime.SparseShape.Track;
+import dev.headgate.runtime.cpu.simd.Panels;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;

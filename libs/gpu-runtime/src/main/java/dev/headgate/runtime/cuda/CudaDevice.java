@@ -14,7 +14,6 @@ import dev.headgate.runtime.WeightFormat;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Locale;
-import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 
@@ -25,15 +24,6 @@ public final class CudaDevice implements Device {
 
     /** What NVIDIA advises for its largest cards. */
     private static final long BLAS_WORKSPACE_BYTES = 32 << 20;
-
-    record CudaMatrix(Lanes lanes, long address, int outputs, int inputs, WeightFormat source, WeightFormat stored)
-            implements Matrix {
-        @Override
-        public void write(int firstOutput, MemorySegment rows) {
-            Objects.checkFromIndexSize(firstOutput, Math.ceilDiv(rows.byteSize(), source.rowBytes(inputs)), outputs);
-            lanes.upload(address + firstOutput * stored.rowBytes(inputs), stored.unit(), rows, source.unit());
-        }
-    }
 
     record CudaConstants(long address, int length) implements Constants {}
 
@@ -104,6 +94,15 @@ public final class CudaDevice implements Device {
     }
 
     @Override
+    public Matrix stack(int inputs, List<Band> bands) {
+        if (bands.stream().anyMatch(band -> band.format() instanceof Packing)) {
+            return Device.super.stack(inputs, bands);
+        }
+        long bytes = bands.stream().mapToInt(Band::outputs).sum() * type.rowBytes(inputs);
+        return new CudaMatrix(lanes, context.allocate(bytes), inputs, bands, type);
+    }
+
+    @Override
     public Matrix preciseMatrix(int outputs, int inputs, ElementType source) {
         return adjacent(1, outputs, inputs, source, ElementType.FLOAT32).getFirst();
     }
@@ -112,7 +111,8 @@ public final class CudaDevice implements Device {
         long bytes = outputs * stored.rowBytes(inputs);
         long first = context.allocate(count * bytes);
         return IntStream.range(0, count)
-                .<Matrix>mapToObj(i -> new CudaMatrix(lanes, first + i * bytes, outputs, inputs, source, stored))
+                .<Matrix>mapToObj(i ->
+                        new CudaMatrix(lanes, first + i * bytes, inputs, List.of(new Band(outputs, source)), stored))
                 .toList();
     }
 

@@ -2,6 +2,7 @@ package dev.headgate.runtime.cuda;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.headgate.runtime.BlockFormat;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.Packing;
@@ -57,7 +58,7 @@ public record KernelSource(String file, SortedMap<String, String> macros) {
     static KernelSource product(ElementType in, WeightFormat weights, ElementType out, boolean tensorCores) {
         String weight = switch (weights) {
             case ElementType type -> typeName(type);
-            case Quantized _ -> throw new IllegalArgumentException("a GPU has no kernel for int8 weights");
+            case Quantized _, BlockFormat _ -> throw new IllegalArgumentException("a GPU has no kernel for " + weights);
             case Packing packing -> packing == Packing.FLOAT8 ? "float8" : "float4_e2m1";
         };
         return of(

@@ -14,7 +14,7 @@ final class Product {
 
     private final long stream;
     private final int wantedBlocks;
-    private final CudaDevice.CudaMatrix first;
+    private final CudaMatrix first;
     private final int count;
     private final boolean tensorCores;
     private final Context.Kernel kernel;
@@ -22,10 +22,10 @@ final class Product {
     Product(Script script, List<Device.Matrix> matrices, ElementType outType) {
         this.stream = script.stream;
         this.wantedBlocks = Script.wantedBlocks(script.context);
-        this.first = (CudaDevice.CudaMatrix) matrices.getFirst();
+        this.first = (CudaMatrix) matrices.getFirst();
         this.count = matrices.size();
         for (int i = 0; i < count; i++) {
-            long offset = ((CudaDevice.CudaMatrix) matrices.get(i)).address() - first.address();
+            long offset = ((CudaMatrix) matrices.get(i)).address() - first.address();
             if (offset != (long) i * first.outputs() * rowBytes()) {
                 throw new IllegalArgumentException("the matrices of one product must be made together");
             }

@@ -66,7 +66,7 @@ final class Recorder implements Operations {
 
     @Override
     public void project(Activations in, Matrix weights, @Nullable Constants bias, Activations out) {
-        var matrix = (CudaDevice.CudaMatrix) weights;
+        var matrix = (CudaMatrix) weights;
         ElementType outType = bias == null ? ((CudaDevice.CudaActivations) out).type() : type;
         long from = script.own(in, weights.inputs(), matrix.stored() instanceof ElementType stored ? stored : type, 1);
         long to = script.own(out, weights.outputs(), outType, 1);
@@ -232,7 +232,7 @@ final class Recorder implements Operations {
 
     /** Row-major {@code [rows, n]} is column-major {@code [n, rows]}, so nothing needs transposing in memory. */
     private void multiply(Matrix weights, long in, int rows, long out, ElementType outType) {
-        var matrix = (CudaDevice.CudaMatrix) weights;
+        var matrix = (CudaMatrix) weights;
         context.cuda.multiply(
                 blas,
                 new Cuda.Gemm(
@@ -274,6 +274,6 @@ final class Recorder implements Operations {
             throw new IllegalArgumentException("the vocabulary has " + vocabulary + " tokens, not " + tokens);
         }
         vocabulary = tokens;
-        return ((CudaDevice.CudaMatrix) table).address();
+        return ((CudaMatrix) table).address();
     }
 }

@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.headgate.runtime.BlockFormat;
+import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.Draw;
 import dev.headgate.runtime.Program;
@@ -15,6 +17,7 @@ import dev.headgate.runtime.RandomLayer;
 import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.ScalarDevice;
 import dev.headgate.runtime.Span;
+import dev.headgate.runtime.cpu.product.KernelSet;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -22,10 +25,12 @@ import java.util.IdentityHashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Random;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class CpuDeviceTest {
@@ -66,6 +71,23 @@ class CpuDeviceTest {
         assertThat(run(new CpuDevice(2), shape, 19, true))
                 .usingRecursiveComparison()
                 .isEqualTo(whole);
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"Q8_0", "Q5_1"})
+    void roundedRowsGiveTheSameBitsForAnyBatchChunkAndThreadCount(BlockFormat format) {
+        var shape = new RandomLayer.Shape(64, 96, 2, 1, 16, format, BFLOAT16);
+        IntFunction<Device> rounding =
+                threads -> new CpuDevice(threads, Collectives.alone(), KernelSet.ofThisHost(true));
+        List<Sample> whole = run(rounding.apply(1), shape, 1000, true);
+
+        assertThat(run(rounding.apply(3), shape, 1, false))
+                .usingRecursiveComparison()
+                .isEqualTo(whole);
+        assertThat(run(rounding.apply(2), shape, 19, true))
+                .usingRecursiveComparison()
+                .isEqualTo(whole);
+        assertThat(byId(run(new CpuDevice(1), shape, 1000, true).getLast())).isNotEqualTo(byId(whole.getLast()));
     }
 
     /** A last chunk of one token is divided by keys, and any other by queries. */

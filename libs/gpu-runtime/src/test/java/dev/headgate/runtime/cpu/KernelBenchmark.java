@@ -1,21 +1,17 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
-import static dev.headgate.runtime.cpu.Simd.FLOATS;
-import static dev.headgate.runtime.cpu.Simd.INTS;
-import static dev.headgate.runtime.cpu.Simd.LANES;
-import static dev.headgate.runtime.cpu.Simd.ORDER;
+import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
+import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
+import static dev.headgate.runtime.cpu.simd.Simd.INTS;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.ORDER;
 
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.PagedKv;
-import dev.headgate.runtime.Quantized;
-import dev.headgate.runtime.WeightFormat;
 import java.lang.foreign.MemorySegment;
-import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 import org.openjdk.jmh.annotations.Benchmark;
@@ -24,13 +20,12 @@ import org.openjdk.jmh.annotations.Measurement;
 import org.openjdk.jmh.annotations.OperationsPerInvocation;
 import org.openjdk.jmh.annotations.OutputTimeUnit;
 import org.openjdk.jmh.annotations.Scope;
-import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.TearDown;
 import org.openjdk.jmh.annotations.Warmup;
 
 /**
- * The main kernels on one core, at SmolLM2-135M's shapes, beside that core's ceilings. An operation is a FLOP or a byte,
+ * Attention on one core, at SmolLM2-135M's shapes, beside that core's ceilings. An operation is a FLOP or a byte,
  * as each name begins, so that operations per nanosecond are GFLOP/s or GB/s.
  */
 @State(Scope.Thread)
@@ -53,28 +48,15 @@ public class KernelBenchmark {
     private static final int CEILING_FLOPS = 3 << 24;
 
     private final NativeMemory memory = new NativeMemory();
-    private final MatrixProduct product = new MatrixProduct(new ComputePool(1), memory);
     private final CpuActivations in = new CpuActivations(CHUNK, INPUTS);
     private final CpuActivations out = new CpuActivations(CHUNK, OUTPUTS);
-    private final List<CpuMatrix> bfloat16 = matrices(ElementType.BFLOAT16);
-    private final List<CpuMatrix> int8 = matrices(Quantized.INT8);
+    private final MemorySegment stream = memory.allocate(2L * WEIGHTS).fill((byte) 1);
     private final KvShape shape = new KvShape(LAYERS, 1, HEAD, ElementType.BFLOAT16);
     private final int[] pages =
             IntStream.range(0, CONTEXT / KvShape.PAGE_TOKENS).toArray();
     private final MemorySegment pool = memory.allocate(KV_BYTES).fill((byte) 0);
     private final PagedKv cache = new PagedKv(shape, pages.length, new CpuMemory(pool));
     private final Attention attention = new Attention(shape, GROUP);
-
-    private List<CpuMatrix> matrices(WeightFormat format) {
-        return Stream.generate(() -> new CpuMatrix(memory, OUTPUTS, INPUTS, format))
-                .limit(LAYERS)
-                .toList();
-    }
-
-    @Setup
-    public void reserve() {
-        product.reserve(CHUNK, INPUTS);
-    }
 
     @TearDown
     public void free() {
@@ -133,18 +115,6 @@ public class KernelBenchmark {
     }
 
     @Benchmark
-    @OperationsPerInvocation(2 * CHUNK * OUTPUTS * INPUTS)
-    public void flopsProductOfAChunk() {
-        product.run(in, CHUNK, bfloat16.getFirst(), out);
-    }
-
-    @Benchmark
-    @OperationsPerInvocation(2 * 16 * (WEIGHTS / 2))
-    public void flopsProductOf16Rows() {
-        bfloat16.subList(0, LAYERS / 2).forEach(matrix -> product.run(in, 16, matrix, out));
-    }
-
-    @Benchmark
     @OperationsPerInvocation(2 * 2 * HEAD * GROUP * Attention.TASK_TOKENS * CONTEXT)
     public void flopsAttentionOfAChunk() {
         attend(0, Attention.TASK_TOKENS);
@@ -154,7 +124,7 @@ public class KernelBenchmark {
     @Benchmark
     @OperationsPerInvocation(2 * WEIGHTS)
     public void bytesCeiling() {
-        bfloat16.forEach(matrix -> read(matrix.panel(0), out.values));
+        IntStream.range(0, LAYERS).forEach(layer -> read(stream.address() + 2L * layer * OUTPUTS * INPUTS, out.values));
     }
 
     private static void read(long from, float[] to) {
@@ -167,18 +137,6 @@ public class KernelBenchmark {
                     .or(IntVector.fromMemorySegment(INTS, MEMORY, from + 3L * quarter + at, ORDER)));
         }
         bits.reinterpretAsFloats().intoArray(to, 0);
-    }
-
-    @Benchmark
-    @OperationsPerInvocation(2 * WEIGHTS)
-    public void bytesProductOfOneRow() {
-        bfloat16.forEach(matrix -> product.run(in, 1, matrix, out));
-    }
-
-    @Benchmark
-    @OperationsPerInvocation(WEIGHTS)
-    public void bytesProductOfOneRowInt8() {
-        int8.forEach(matrix -> product.run(in, 1, matrix, out));
     }
 
     @Benchmark

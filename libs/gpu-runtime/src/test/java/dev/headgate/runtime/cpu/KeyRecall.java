@@ -4,6 +4,7 @@ import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Span;
 import dev.headgate.runtime.SparseKv;
 import dev.headgate.runtime.SparseShape;
+import dev.headgate.runtime.cpu.simd.Panels;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;

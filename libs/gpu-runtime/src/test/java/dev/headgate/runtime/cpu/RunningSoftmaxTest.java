@@ -1,6 +1,6 @@
 package dev.headgate.runtime.cpu;
 
-import static dev.headgate.runtime.cpu.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.Arrays;

@@ -4,10 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import dev.headgate.runtime.Device;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.RandomSparseLayer;
 import dev.headgate.runtime.ScalarDevice;
+import dev.headgate.runtime.cpu.product.KernelSet;
+import dev.headgate.runtime.cpu.simd.PackedPanels;
+import dev.headgate.runtime.cpu.simd.Panels;
+import dev.headgate.runtime.cpu.simd.Simd;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Random;
@@ -66,7 +71,12 @@ class SparseLayerTest {
                 .filter(i -> i % packing.rowBytes(inputs) >= packing.valueBytes(inputs))
                 .forEach(i -> rows[i] = (byte) (100 + i % 50));
         try (var memory = new NativeMemory()) {
-            var matrix = new CpuMatrix(memory, Panels.COLUMNS, inputs, packing);
+            var matrix = new PackedBand(
+                    memory,
+                    KernelSet.ofThisHost(false).kernelFor(packing),
+                    0,
+                    new Device.Band(Panels.COLUMNS, packing),
+                    inputs);
             matrix.write(0, MemorySegment.ofArray(rows));
             MemorySegment lines = memory.allocate(320 * PackedPanels.LINE);
 

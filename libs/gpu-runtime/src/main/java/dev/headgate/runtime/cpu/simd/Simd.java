@@ -1,4 +1,4 @@
-package dev.headgate.runtime.cpu;
+package dev.headgate.runtime.cpu.simd;
 
 import java.nio.ByteOrder;
 import jdk.incubator.vector.FloatVector;
@@ -6,19 +6,19 @@ import jdk.incubator.vector.VectorShape;
 import jdk.incubator.vector.VectorSpecies;
 
 /** The vector shapes of this processor, as constants that the JIT can fold. */
-final class Simd {
+public final class Simd {
     /** The property pins the width, so that unlike hosts give the same bits and one host can test every width. */
     private static final int BITS =
             Integer.getInteger("headgate.cpu.vectorBits", Math.min(512, FloatVector.SPECIES_PREFERRED.vectorBitSize()));
 
-    static final VectorSpecies<Float> FLOATS = VectorSpecies.of(float.class, VectorShape.forBitSize(BITS));
-    static final VectorSpecies<Integer> INTS = FLOATS.withLanes(int.class);
-    static final int LANES = FLOATS.length();
-    static final ByteOrder ORDER = ByteOrder.nativeOrder();
+    public static final VectorSpecies<Float> FLOATS = VectorSpecies.of(float.class, VectorShape.forBitSize(BITS));
+    public static final VectorSpecies<Integer> INTS = FLOATS.withLanes(int.class);
+    public static final int LANES = FLOATS.length();
+    public static final ByteOrder ORDER = ByteOrder.nativeOrder();
 
     private Simd() {}
 
-    static int roundUp(int value, int multiple) {
+    public static int roundUp(int value, int multiple) {
         return Math.ceilDiv(value, multiple) * multiple;
     }
 }

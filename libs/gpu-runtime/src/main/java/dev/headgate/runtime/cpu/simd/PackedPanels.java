@@ -1,10 +1,10 @@
-package dev.headgate.runtime.cpu;
+package dev.headgate.runtime.cpu.simd;
 
-import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
-import static dev.headgate.runtime.cpu.Simd.FLOATS;
-import static dev.headgate.runtime.cpu.Simd.INTS;
-import static dev.headgate.runtime.cpu.Simd.LANES;
-import static dev.headgate.runtime.cpu.Simd.ORDER;
+import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
+import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
+import static dev.headgate.runtime.cpu.simd.Simd.INTS;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.ORDER;
 
 import dev.headgate.runtime.Packing;
 import jdk.incubator.vector.FloatVector;
@@ -15,15 +15,15 @@ import jdk.incubator.vector.VectorOperators;
  * Expands FP8 and FP4 into float32 lines of {@link Panels}. A packed panel has a line for each four bytes of a row, so
  * a lane holds several consecutive values of one column, and shifts take them out at any vector width.
  */
-final class PackedPanels {
-    static final long LINE = Panels.COLUMNS * 4L;
+public final class PackedPanels {
+    public static final long LINE = Panels.COLUMNS * 4L;
 
     private static final int SIGN = 0x80000000;
 
     private PackedPanels() {}
 
     /** Expands whole groups of a panel of weights. {@code scales} is a line of scratch. */
-    static void widen(Packing packing, long panel, int inputs, int firstInput, int depth, long scales, long to) {
+    public static void widen(Packing packing, long panel, int inputs, int firstInput, int depth, long scales, long to) {
         int perWord = Integer.SIZE / packing.bits();
         long scaleLines = panel + packing.valueBytes(inputs) / Integer.BYTES * LINE;
         for (int k = 0; k < depth; k += Packing.GROUP) {
@@ -51,7 +51,7 @@ final class PackedPanels {
     }
 
     /** Turns {@code columns} words into four lines of that many floats, each times its column's scale. */
-    static void widenFloat8(long words, int columns, long scales, long to) {
+    public static void widenFloat8(long words, int columns, long scales, long to) {
         for (int i = 0; i < 4 * columns; i += LANES) {
             long at = (i & (columns - 1)) * 4L;
             IntVector top = IntVector.fromMemorySegment(INTS, MEMORY, words + at, ORDER)

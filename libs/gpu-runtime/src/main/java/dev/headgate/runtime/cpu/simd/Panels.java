@@ -1,10 +1,10 @@
-package dev.headgate.runtime.cpu;
+package dev.headgate.runtime.cpu.simd;
 
-import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
-import static dev.headgate.runtime.cpu.Simd.FLOATS;
-import static dev.headgate.runtime.cpu.Simd.INTS;
-import static dev.headgate.runtime.cpu.Simd.LANES;
-import static dev.headgate.runtime.cpu.Simd.ORDER;
+import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
+import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
+import static dev.headgate.runtime.cpu.simd.Simd.INTS;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.ORDER;
 
 import dev.headgate.runtime.ElementType;
 import jdk.incubator.vector.FloatVector;
@@ -21,36 +21,36 @@ import jdk.incubator.vector.VectorOperators;
  * <p>Every kernel adds up each output along the depth, in order, with fused multiply-add. They therefore give the same
  * bits, however the work is tiled.
  */
-final class Panels {
-    static final int COLUMNS = 32;
-    static final int TILE_ROWS = 4;
+public final class Panels {
+    public static final int COLUMNS = 32;
+    public static final int TILE_ROWS = 4;
 
     /** The most lines in one call. They stay in the first-level cache while the row tiles go by. */
-    static final int MAX_DEPTH = 256;
+    public static final int MAX_DEPTH = 256;
 
     /**
      * Floats between a tile's input rows. As a constant it costs the inner loop no address arithmetic; the extra cache
      * line spreads the rows over the cache's sets.
      */
-    static final int IN_STRIDE = MAX_DEPTH + 16;
+    public static final int IN_STRIDE = MAX_DEPTH + 16;
 
-    static final int HALF = COLUMNS / 2;
+    public static final int HALF = COLUMNS / 2;
     private static final int STRIPS = HALF / LANES;
-    static final long LINE_16 = COLUMNS * 2L;
+    public static final long LINE_16 = COLUMNS * 2L;
     private static final long LINE_32 = COLUMNS * 4L;
-    static final int HIGH_HALF = 0xffff0000;
+    public static final int HIGH_HALF = 0xffff0000;
 
     /** The columns that {@link #oneRowBf16} covers: four strips, which is enough sums to hide their latency. */
-    static final int GROUP_COLUMNS = Math.max(COLUMNS, 4 * 2 * LANES);
+    public static final int GROUP_COLUMNS = Math.max(COLUMNS, 4 * 2 * LANES);
 
     private Panels() {}
 
-    static long lineBytes(ElementType type) {
+    public static long lineBytes(ElementType type) {
         return type == ElementType.FLOAT32 ? LINE_32 : LINE_16;
     }
 
     /** The byte offset of a column within a line. */
-    static int columnOffset(ElementType type, int column) {
+    public static int columnOffset(ElementType type, int column) {
         return type == ElementType.FLOAT32 ? column * 4 : column % HALF * 4 + column / HALF * 2;
     }
 
@@ -59,7 +59,7 @@ final class Panels {
      *
      * @param resume whether to go on from the sums in {@code out}, rather than from zero
      */
-    static void tile(
+    public static void tile(
             ElementType type,
             float[] in,
             int inAt,
@@ -162,12 +162,11 @@ final class Panels {
     }
 
     /** One row times {@link #GROUP_COLUMNS} columns of consecutive bfloat16 panels, streamed side by side. */
-    static void oneRowBf16(float[] in, CpuMatrix weights, int outAt, float[] out) {
-        int depth = weights.inputs();
-        long strip0 = strip(weights, outAt, 0);
-        long strip1 = strip(weights, outAt, 1);
-        long strip2 = strip(weights, outAt, 2);
-        long strip3 = strip(weights, outAt, 3);
+    public static void oneRowBf16(float[] in, long panels, int depth, int outputs, float[] out) {
+        long strip0 = strip(panels, depth, outputs, 0);
+        long strip1 = strip(panels, depth, outputs, 1);
+        long strip2 = strip(panels, depth, outputs, 2);
+        long strip3 = strip(panels, depth, outputs, 3);
 
         FloatVector low0 = FloatVector.zero(FLOATS);
         FloatVector low1 = FloatVector.zero(FLOATS);
@@ -192,28 +191,29 @@ final class Panels {
             low3 = x.fma(pairs3.lanewise(VectorOperators.LSHL, 16).reinterpretAsFloats(), low3);
             high3 = x.fma(pairs3.and(HIGH_HALF).reinterpretAsFloats(), high3);
         }
-        low0.intoArray(out, outAt);
-        low1.intoArray(out, outAt + stripColumn(1));
-        low2.intoArray(out, outAt + stripColumn(2));
-        low3.intoArray(out, outAt + stripColumn(3));
-        high0.intoArray(out, outAt + HALF);
-        high1.intoArray(out, outAt + HALF + stripColumn(1));
-        high2.intoArray(out, outAt + HALF + stripColumn(2));
-        high3.intoArray(out, outAt + HALF + stripColumn(3));
+        low0.intoArray(out, 0);
+        low1.intoArray(out, stripColumn(1));
+        low2.intoArray(out, stripColumn(2));
+        low3.intoArray(out, stripColumn(3));
+        high0.intoArray(out, HALF);
+        high1.intoArray(out, HALF + stripColumn(1));
+        high2.intoArray(out, HALF + stripColumn(2));
+        high3.intoArray(out, HALF + stripColumn(3));
     }
 
     /** One of a group's strips. Past the last panel it repeats that one, whose lines are being fetched anyway. */
-    static long strip(CpuMatrix weights, int firstColumn, int strip) {
-        return weights.panel(Math.min(firstColumn + stripColumn(strip), weights.outputs() - 1))
+    private static long strip(long panels, int depth, int outputs, int strip) {
+        return panels
+                + Math.min(stripColumn(strip), outputs - 1) / COLUMNS * (depth * LINE_16)
                 + strip % STRIPS * (LANES * 4L);
     }
 
-    static int stripColumn(int strip) {
+    private static int stripColumn(int strip) {
         return strip / STRIPS * COLUMNS + strip % STRIPS * LANES;
     }
 
     /** Rewrites lines of a float16 panel as lines of a float32 one. */
-    static void widenF16(long panel, int depth, long widened) {
+    public static void widenF16(long panel, int depth, long widened) {
         // Moves sign, exponent and fraction into place; the multiplication then corrects the exponent's bias.
         int fields = 0x8fffe000;
         for (int column = 0; column < HALF; column += LANES) {

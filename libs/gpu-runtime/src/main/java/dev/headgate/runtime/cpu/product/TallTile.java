@@ -1,11 +1,12 @@
-package dev.headgate.runtime.cpu;
+package dev.headgate.runtime.cpu.product;
 
-import static dev.headgate.runtime.cpu.AddressSpace.MEMORY;
-import static dev.headgate.runtime.cpu.Simd.FLOATS;
-import static dev.headgate.runtime.cpu.Simd.INTS;
-import static dev.headgate.runtime.cpu.Simd.LANES;
-import static dev.headgate.runtime.cpu.Simd.ORDER;
+import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
+import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
+import static dev.headgate.runtime.cpu.simd.Simd.INTS;
+import static dev.headgate.runtime.cpu.simd.Simd.LANES;
+import static dev.headgate.runtime.cpu.simd.Simd.ORDER;
 
+import dev.headgate.runtime.cpu.simd.Panels;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.VectorOperators;
