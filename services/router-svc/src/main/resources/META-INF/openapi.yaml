@@ -781,6 +781,14 @@ components:
         role: {type: string, enum: [prefill, decode]}
         url: {type: string}
         state: {type: string, enum: [starting, ready, draining, down]}
+        startup:
+          type: [object, "null"]
+          description: How far a worker that is starting has come.
+          required: [phase, percent]
+          properties:
+            phase: {type: string, enum: [download, load, warm_up]}
+            percent: {type: integer, minimum: 0, maximum: 100, description: Of this phase.}
+        kernels: {type: [string, "null"], description: The set of matrix-product kernels in use. Null until it is ready.}
         breaker: {type: string, enum: [closed, open], description: Open while it is avoided after failures.}
         problem: {type: [string, "null"], description: "In lists. Why it is down, or shares pages with no worker."}
         pid: {type: [integer, "null"]}

@@ -60,13 +60,14 @@ export function showPipeline(status, explanation) {
 
 const nameOf = (worker) => `${worker.role} ${new URL(worker.url).host}`;
 const share = (used, total) => [bar(used / total), `${Math.round((100 * used) / total || 0)}%`];
+const progress = (startup) => (startup ? `, ${startup.phase.replace('_', '-')} ${startup.percent}%` : '');
 
 export function showWorkers(workers) {
   const state = (worker) =>
     el(
       'td',
       { class: worker.breaker === 'open' ? 'bad' : ({ ready: 'good', down: 'bad' }[worker.state] ?? 'past') },
-      worker.state + (worker.breaker === 'open' ? ', breaker open' : ''),
+      worker.state + progress(worker.startup) + (worker.breaker === 'open' ? ', breaker open' : ''),
     );
   const body = workers.map((worker) => [
     nameOf(worker),
@@ -75,8 +76,9 @@ export function showWorkers(workers) {
     number(worker.waiting_requests),
     share(worker.kv_pages_in_use, worker.kv_pages_total),
     worker.kv_transport ?? '',
+    worker.kernels ?? '',
   ]);
-  show(byId('workers'), rows(['Worker', 'State', 'Running', 'Waiting', 'KV in use', 'Transport'], body, 'No worker is listed.'));
+  show(byId('workers'), rows(['Worker', 'State', 'Running', 'Waiting', 'KV in use', 'Transport', 'Kernels'], body, 'No worker is listed.'));
 
   const tiers = workers.flatMap((worker) =>
     Object.entries(worker.cache)

@@ -386,9 +386,9 @@ public final class Flags {
 
     public static final Setting<Integer> PREFILL_WORKERS = add(define(
                     "prefill-workers",
-                    ValueType.integer(1, MAX_WORKERS_PER_ROLE),
+                    ValueType.integer(0, MAX_WORKERS_PER_ROLE),
                     Set.of(Command.SERVE),
-                    "Prefill processes to start.")
+                    "Prefill processes to start. With 0, decode workers compute the prompts.")
             .byDefault("1"));
 
     public static final Setting<Integer> DECODE_WORKERS = add(define(

@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  * A loaded model, ready for jobs.
  *
  * @param ucx null unless {@code --kv-transport} names it
+ * @param kernels names the device's product kernels
  */
 public record Backend(
         Engine engine,
@@ -21,7 +22,13 @@ public record Backend(
         Fingerprint fingerprint,
         Limits limits,
         int ranks,
-        @Nullable UcxTransport ucx) {
+        @Nullable UcxTransport ucx,
+        @Nullable String kernels) {
+    public Backend(
+            Engine engine, KvPool pool, Fingerprint fingerprint, Limits limits, int ranks, @Nullable UcxTransport ucx) {
+        this(engine, pool, fingerprint, limits, ranks, ucx, null);
+    }
+
     public Exposure exposure() {
         return Exposure.of(pool, ucx == null ? null : ucx.exposure());
     }
@@ -35,6 +42,7 @@ public record Backend(
                 shape.layout().pageTokens(),
                 limits.sequenceTokens(),
                 limits.runningRequests(),
-                limits.chunkTokens());
+                limits.chunkTokens(),
+                kernels);
     }
 }

@@ -5,6 +5,7 @@ import dev.headgate.engine.Job;
 import dev.headgate.engine.JobEvent;
 import dev.headgate.protocol.message.Failure;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.Startup;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.trace.Tracing;
 import java.time.Duration;
@@ -29,6 +30,7 @@ public final class Worker {
     private volatile boolean failed;
     private volatile @Nullable Watchdog watchdog;
     private volatile @Nullable Backend backend;
+    private volatile Startup startup = new Startup(Startup.Phase.LOAD, 0);
 
     /** @param background runs copies and checksums, in the order given */
     public Worker(LoadReport.Identity identity, Loop loop, Executor background, Tracing tracing) {
@@ -67,6 +69,11 @@ public final class Worker {
 
     public Optional<Backend> backend() {
         return Optional.ofNullable(backend);
+    }
+
+    /** Any thread may tell how far the start has come. */
+    public void advance(Startup reached) {
+        startup = reached;
     }
 
     public void serve(Backend loaded) {
@@ -126,7 +133,8 @@ public final class Worker {
         LoadReport.State current = state();
         Backend loaded = backend;
         return loaded == null
-                ? new LoadReport(identity, current, null, null, LoadReport.Load.IDLE, List.of(), transfers)
+                ? new LoadReport(
+                        identity, current, null, null, LoadReport.Load.IDLE, List.of(), transfers, null, startup)
                 : new LoadReport(
                         identity,
                         current,

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.Startup;
 import dev.headgate.router.dispatch.Dispatcher;
 import dev.headgate.router.dispatch.Phase;
 import dev.headgate.router.dispatch.Pressure;
@@ -72,6 +73,9 @@ final class StatusJson {
                 .put("pid", report == null ? null : report.identity().pid())
                 .put("version", report == null ? null : report.identity().version())
                 .put("state", worker.state().name().toLowerCase(Locale.ROOT))
+                .put(
+                        "kernels",
+                        worker.capacity().map(LoadReport.Capacity::kernels).orElse(null))
                 .put("breaker", worker.breakerOpen() ? "open" : "closed")
                 .put(
                         "tp_size",
@@ -85,6 +89,12 @@ final class StatusJson {
                         "kv_pages_total",
                         worker.capacity().map(LoadReport.Capacity::pagesTotal).orElse(0))
                 .put("kv_pages_in_use", load.pagesInUse());
+        Startup startup = report == null || worker.state() != LoadReport.State.STARTING ? null : report.startup();
+        if (startup == null) {
+            json.putNull("startup");
+        } else {
+            json.putObject("startup").put("phase", startup.phase().label()).put("percent", startup.percent());
+        }
         ObjectNode cache = json.putObject("cache");
         if (report != null && worker.state() != LoadReport.State.DOWN) {
             report.tiers()

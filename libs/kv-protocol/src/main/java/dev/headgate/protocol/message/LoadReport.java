@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param tiers those that the worker has; empty until the model is loaded
  * @param transfers null on a prefill worker
  * @param rivals null while no other router uses the worker
+ * @param startup null unless it is starting, and from a release that does not say
  */
 public record LoadReport(
         Identity identity,
@@ -21,7 +22,20 @@ public record LoadReport(
         Load load,
         List<TierUse> tiers,
         @Nullable Transfers transfers,
-        @Nullable Rivals rivals) {
+        @Nullable Rivals rivals,
+        @Nullable Startup startup) {
+    public LoadReport(
+            Identity identity,
+            State state,
+            @Nullable Capacity capacity,
+            @Nullable Cost cost,
+            Load load,
+            List<TierUse> tiers,
+            @Nullable Transfers transfers,
+            @Nullable Rivals rivals) {
+        this(identity, state, capacity, cost, load, tiers, transfers, rivals, null);
+    }
+
     public LoadReport(
             Identity identity,
             State state,
@@ -34,7 +48,7 @@ public record LoadReport(
     }
 
     public LoadReport with(@Nullable Rivals others) {
-        return new LoadReport(identity, state, capacity, cost, load, tiers, transfers, others);
+        return new LoadReport(identity, state, capacity, cost, load, tiers, transfers, others, startup);
     }
 
     public enum Role {
@@ -51,7 +65,10 @@ public record LoadReport(
 
     public record Identity(Role role, String epoch, long pid, String version) {}
 
-    /** @param maxSequenceTokens the longest prompt plus output: the context or the pool, whichever is smaller */
+    /**
+     * @param maxSequenceTokens the longest prompt plus output: the context or the pool, whichever is smaller
+     * @param kernels names the set of product kernels in use; null from a release that does not say
+     */
     public record Capacity(
             Fingerprint fingerprint,
             int tpSize,
@@ -59,7 +76,19 @@ public record LoadReport(
             int pageTokens,
             int maxSequenceTokens,
             int maxRunningRequests,
-            int chunkTokens) {}
+            int chunkTokens,
+            @Nullable String kernels) {
+        public Capacity(
+                Fingerprint fingerprint,
+                int tpSize,
+                int pagesTotal,
+                int pageTokens,
+                int maxSequenceTokens,
+                int maxRunningRequests,
+                int chunkTokens) {
+            this(fingerprint, tpSize, pagesTotal, pageTokens, maxSequenceTokens, maxRunningRequests, chunkTokens, null);
+        }
+    }
 
     /** @param pagesInUse held by a request or a room, not merely cached */
     public record Load(int runningRequests, int waitingRequests, int pagesInUse) {

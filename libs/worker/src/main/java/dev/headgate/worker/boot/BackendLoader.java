@@ -31,6 +31,7 @@ import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.Startup;
 import dev.headgate.protocol.message.TierUse;
 import dev.headgate.protocol.transport.SharedPoolFile;
 import dev.headgate.protocol.transport.UcxException;
@@ -49,6 +50,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.function.DoubleConsumer;
 import java.util.function.Function;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
@@ -78,13 +80,18 @@ public final class BackendLoader implements AutoCloseable {
         this.export = new PoolExport(settings, identity);
     }
 
+    public Backend load(Runnable wake, Consumer<CudaException> onDeviceFailure) {
+        return load(wake, onDeviceFailure, _ -> {});
+    }
+
     /**
      * @param wake rouses the thread that will step the engine
      * @param onDeviceFailure hears of a failure outside a step, on any thread
+     * @param progress hears how far the start has come, on any thread
      */
-    public Backend load(Runnable wake, Consumer<CudaException> onDeviceFailure) {
+    public Backend load(Runnable wake, Consumer<CudaException> onDeviceFailure, Consumer<Startup> progress) {
         try {
-            return load(hardware(onDeviceFailure), wake);
+            return load(hardware(onDeviceFailure), wake, progress);
         } catch (CudaException e) {
             throw new StartupException("--device cuda: " + e.getMessage(), e);
         } catch (RankFailure e) {
@@ -122,7 +129,9 @@ public final class BackendLoader implements AutoCloseable {
         return new CudaHardware(settings, opened, onFailure);
     }
 
-    private Backend load(Hardware hardware, Runnable wake) {
+    private Backend load(Hardware hardware, Runnable wake, Consumer<Startup> progress) {
+        Function<Startup.Phase, DoubleConsumer> during = phase -> share -> progress.accept(Startup.of(phase, share));
+        DoubleConsumer downloaded = during.apply(Startup.Phase.DOWNLOAD);
         Blueprint blueprint = Blueprint.read(settings);
         if (hardware instanceof CpuHardware cpu) {
             blueprint.requireNoGpu(cpu.reason());
@@ -141,8 +150,8 @@ public final class BackendLoader implements AutoCloseable {
         Weights weights = blueprint.narrowed(
                 settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
                         ? Weights.dummy()
-                        : model.weights(
-                                Checkpoint.open(Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS))));
+                        : model.weights(Checkpoint.open(
+                                Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS, downloaded))));
         var grammars =
                 new Grammars(Tokenizer.textOfTokens(Blueprint.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS)));
         Footprint footprint = hardware.footprint(model, weights);
@@ -161,17 +170,16 @@ public final class BackendLoader implements AutoCloseable {
         if (remote != null) {
             remote.register(pool.blocks().memory().parts());
         }
-        Loaded loaded = loadWeights(hardware, model, weights, pool, limits);
+        Loaded loaded = loadWeights(hardware, model, weights, pool, limits, during.apply(Startup.Phase.LOAD));
         Program program = loaded.program();
         MemorySegment hostCache = hostCacheBytes == 0 ? MemorySegment.NULL : hardware.allocateHostCache(hostCacheBytes);
 
         Supplier<Pace> paces = () -> new Pace(limits.chunkTokens(), model.attentionParityTokens(), System::nanoTime);
         Function<Pace, Engine> throwaway = fresh -> new Engine(program, pool.blocks(), limits, fresh, () -> {});
-        WarmUp.run(throwaway.apply(paces.get()), limits);
+        WarmUp.run(throwaway.apply(paces.get()), limits, during.apply(Startup.Phase.WARM_UP));
         Pace pace = WarmUp.measure(paces, throwaway, limits);
         settings.get(Flags.INITIAL_PREFILL_RATE).ifPresent(pace::assumePrefillRate);
 
-        // Only now, so that a refusal is the one line that a worker prints.
         if (hardware instanceof CpuHardware cpu) {
             LOG.infof("Running on the CPU: %s", cpu.reason());
         }
@@ -206,12 +214,19 @@ public final class BackendLoader implements AutoCloseable {
         var engine = new Engine(program, pool.blocks(), tiers, limits, grammars, pace, wake);
         cache = engine.cache();
         logTiers(engine.cache().use(), shape.layout());
-        return new Backend(engine, pool.blocks(), fingerprint, limits, blueprint.ranks(), remote);
+        return new Backend(engine, pool.blocks(), fingerprint, limits, blueprint.ranks(), remote, device.kernels());
     }
 
     private record Loaded(Program program, String digest) {}
 
-    private Loaded loadWeights(Hardware hardware, Model model, Weights weights, Hardware.Pool pool, Limits limits) {
+    private Loaded loadWeights(
+            Hardware hardware,
+            Model model,
+            Weights weights,
+            Hardware.Pool pool,
+            Limits limits,
+            DoubleConsumer progress) {
+        progress.accept(0);
         var group = new RankGroup(hardware.collectives());
         ranks = group;
         boolean alone = hardware.devices().size() == 1;
@@ -220,7 +235,7 @@ public final class BackendLoader implements AutoCloseable {
                 alone ? null : CompletableFuture.supplyAsync(() -> Footprint.digest(model, weights));
         Program program = group.compile(rank -> model.compile(
                 hardware.devices().get(rank),
-                alone ? weights : weights.forRank(),
+                (alone ? weights : weights.forRank()).reporting(rank == 0 ? progress : _ -> {}),
                 pool.blocks().shape(),
                 pool.memories().get(rank),
                 limits.maxStepTokens()));

@@ -17,6 +17,7 @@ import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.ElementType;
 import java.util.Optional;
+import java.util.function.DoubleConsumer;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
@@ -72,7 +73,12 @@ record Blueprint(Settings settings, ModelConfig config, Model model, int context
     }
 
     static ModelFolder folder(Settings settings, ModelFolder.Contents contents) {
-        return ModelFolder.resolve(settings.get(Flags.MODEL_PATH), contents, System.getenv(), System.err);
+        return folder(settings, contents, _ -> {});
+    }
+
+    static ModelFolder folder(Settings settings, ModelFolder.Contents contents, DoubleConsumer downloadedShare) {
+        return ModelFolder.resolve(
+                settings.get(Flags.MODEL_PATH), contents, System.getenv(), System.err, downloadedShare);
     }
 
     static ElementType gpuType(Settings settings) {

@@ -13,6 +13,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.function.DoubleConsumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.random.RandomGenerator;
@@ -35,10 +36,11 @@ final class WarmUp {
     private WarmUp() {}
 
     /** The engine is to be thrown away afterwards, with its cache and its totals. */
-    static void run(Engine engine, Limits limits) {
+    static void run(Engine engine, Limits limits, DoubleConsumer progress) {
         long deadline = System.nanoTime() + BUDGET.toNanos();
         var random = new SplittableRandom(0);
         for (int round = 0; round < ROUNDS && System.nanoTime() - deadline < 0; round++) {
+            progress.accept((double) round / ROUNDS);
             generate(engine, limits, random, 1, round == 0 ? 8 : PROMPT_TOKENS, SAMPLINGS.get(0));
             generate(engine, limits, random, STREAMS, 3, SAMPLINGS.get(round % SAMPLINGS.size()));
         }

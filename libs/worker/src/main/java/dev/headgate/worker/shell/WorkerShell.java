@@ -20,6 +20,7 @@ import dev.headgate.worker.Backend;
 import dev.headgate.worker.BatchLog;
 import dev.headgate.worker.CacheStreams;
 import dev.headgate.worker.Reports;
+import dev.headgate.worker.StartupLog;
 import dev.headgate.worker.Worker;
 import dev.headgate.worker.boot.BackendLoader;
 import io.quarkus.runtime.Quarkus;
@@ -121,7 +122,10 @@ public final class WorkerShell {
     private void runEngine() {
         Thread self = Thread.currentThread();
         try {
-            Backend backend = loader.load(() -> LockSupport.unpark(self), this::onDeviceFailure);
+            Backend backend = loader.load(
+                    () -> LockSupport.unpark(self),
+                    this::onDeviceFailure,
+                    new StartupLog(System::nanoTime, LOG::info).andThen(worker::advance));
             worker.serve(backend);
             worker.watch(settings.get(Flags.WATCHDOG_TIMEOUT), () -> {
                 LOG.error("The engine has been stuck for --watchdog-timeout, so this worker exits");
