@@ -1,11 +1,17 @@
 package dev.headgate.e2e;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
 
 import dev.headgate.e2e.harness.Checkout;
+import dev.headgate.e2e.harness.Command;
 import dev.headgate.e2e.harness.Fixture;
+import dev.headgate.e2e.harness.Json;
 import dev.headgate.e2e.harness.Stack;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class GgufTest {
@@ -20,6 +26,16 @@ class GgufTest {
             stack.assertHandedOver("shm");
             assertThat(stack.router().get("/v1/models").json().at("/data/0/id").asText())
                     .isEqualTo("llama");
+        }
+    }
+
+    @Test
+    void planCountsEachTensorInItsOwnType() throws IOException {
+        Path file = FIXTURES.resolve("mixed.gguf");
+        try (Command plan = Command.start("plan", List.of("--model-path=" + file, "--device=cpu", "--json"))) {
+            assertThat(plan.awaitExit()).as(plan::output).isZero();
+            assertThat(Json.parse(plan.output()).path("weight_bytes").asLong())
+                    .isCloseTo(Files.size(file), withinPercentage(10));
         }
     }
 }

@@ -16,11 +16,9 @@ public final class Checkpoint {
     private final Map<String, TensorInfo> tensors = new LinkedHashMap<>();
 
     private final Map<String, Integer> interleavedRows;
-    private final String configOrigin;
 
     private Checkpoint(ModelFolder folder) {
         this.interleavedRows = folder.gguf().map(GgufSource::interleavedRows).orElse(Map.of());
-        this.configOrigin = folder.config().origin();
     }
 
     /** Reads and validates every header, so that a damaged download is found before any weight is loaded. */
@@ -39,11 +37,6 @@ public final class Checkpoint {
                     .formatted(folder.path(), WeightFiles.SINGLE, WeightFiles.INDEX));
         }
         return checkpoint;
-    }
-
-    /** The name of the file that says which tensors there should be, for messages. */
-    public String configOrigin() {
-        return configOrigin;
     }
 
     public Optional<TensorInfo> find(String name) {

@@ -1,8 +1,10 @@
 package dev.headgate.modelfiles;
 
 import dev.headgate.modelfiles.gguf.GgufException;
+import dev.headgate.modelfiles.gguf.GgufFile;
 import dev.headgate.modelfiles.gguf.GgufModel;
 import dev.headgate.modelfiles.gguf.GgufTensor;
+import dev.headgate.modelfiles.hub.HubException;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -13,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 
 /**
@@ -40,7 +43,19 @@ record GgufSource(GgufModel model, ModelConfig config, List<TensorInfo> tensors,
     static GgufSource open(Path anyFile) {
         try {
             JsonFiles.rejectLfsPointer(anyFile);
-            var model = new GgufModel(anyFile);
+        } catch (IOException e) {
+            throw JsonFiles.unreadable(anyFile, e);
+        }
+        return open(() -> new GgufModel(anyFile));
+    }
+
+    static GgufSource open(List<GgufFile> files) {
+        return open(() -> new GgufModel(files));
+    }
+
+    private static GgufSource open(Supplier<GgufModel> opening) {
+        try {
+            GgufModel model = opening.get();
             ModelConfig config = ModelConfig.ofGguf(model.file(), model.config());
             var tensors = new ArrayList<TensorInfo>();
             var interleavedRows = new HashMap<String, Integer>();
@@ -55,10 +70,8 @@ record GgufSource(GgufModel model, ModelConfig config, List<TensorInfo> tensors,
             tensors.sort(Comparator.comparing(TensorInfo::file).thenComparingLong(TensorInfo::fileOffset));
             model.fileBytes().forEach((file, bytes) -> requireFit(file, bytes, tensors));
             return new GgufSource(model, config, List.copyOf(tensors), Map.copyOf(interleavedRows));
-        } catch (IOException e) {
-            throw JsonFiles.unreadable(anyFile, e);
-        } catch (GgufException e) {
-            throw new ModelFileException(e.getMessage(), e);
+        } catch (GgufException | HubException e) {
+            throw new ModelFileException(String.valueOf(e.getMessage()), e);
         }
     }
 
@@ -70,8 +83,8 @@ record GgufSource(GgufModel model, ModelConfig config, List<TensorInfo> tensors,
     <T> T read(Function<GgufModel, T> reading) {
         try {
             return reading.apply(model);
-        } catch (GgufException e) {
-            throw new ModelFileException(e.getMessage(), e);
+        } catch (GgufException | HubException e) {
+            throw new ModelFileException(String.valueOf(e.getMessage()), e);
         }
     }
 

@@ -24,7 +24,7 @@ import java.util.stream.Stream;
 public final class ModelFolder {
     /** What a download must include. */
     public enum Contents {
-        /** Configuration, tokenizer and chat template. A GGUF has these in the file of its weights, and comes whole. */
+        /** Configuration, tokenizer and chat template. Of a GGUF that is not cached, the header is read from the hub. */
         WITHOUT_WEIGHTS,
         WITH_WEIGHTS
     }
@@ -75,7 +75,8 @@ public final class ModelFolder {
         }
         try {
             var hub = new Hub(modelId, environment, progress);
-            return hub.gguf(tag, downloadedShare)
+            return hub.gguf(tag, contents == Contents.WITH_WEIGHTS, downloadedShare)
+                    .map(GgufSource::open)
                     .map(ModelFolder::ofGguf)
                     .orElseGet(() -> ofFolder(hub.snapshot(contents == Contents.WITH_WEIGHTS, downloadedShare)
                             .toAbsolutePath()
@@ -99,10 +100,10 @@ public final class ModelFolder {
         try {
             if (Files.isDirectory(found)) {
                 Optional<Path> file = hasSafetensors(found) ? Optional.empty() : findGguf(found);
-                return file.map(ModelFolder::ofGguf).orElseGet(() -> ofFolder(found));
+                return file.map(GgufSource::open).map(ModelFolder::ofGguf).orElseGet(() -> ofFolder(found));
             }
             if (Files.isRegularFile(found) && GgufFiles.isGguf(found)) {
-                return ofGguf(found);
+                return ofGguf(GgufSource.open(found));
             }
         } catch (IOException e) {
             throw JsonFiles.unreadable(found, e);
@@ -116,7 +117,7 @@ public final class ModelFolder {
         return Files.isRegularFile(toPath(modelPath)) ? GgufFiles.stem(modelPath) : modelPath;
     }
 
-    /** For a GGUF, the folder that it lies in. */
+    /** For a GGUF, the folder that it lies in, which does not exist if only its header has been read from the hub. */
     public Path path() {
         return path;
     }
@@ -143,8 +144,7 @@ public final class ModelFolder {
         return new ModelFolder(folder, ModelConfig.read(folder), Optional.empty());
     }
 
-    private static ModelFolder ofGguf(Path file) {
-        GgufSource source = GgufSource.open(file.toAbsolutePath());
+    private static ModelFolder ofGguf(GgufSource source) {
         return new ModelFolder(Objects.requireNonNull(source.file().getParent()), source.config(), Optional.of(source));
     }
 

@@ -30,11 +30,14 @@ class GgufHubTest {
     @AutoClose
     final MockHub hub = new MockHub();
 
+    @TempDir
+    Path home;
+
     private Map<String, String> environment;
     private int published;
 
     @BeforeEach
-    void publish(@TempDir Path home) throws IOException {
+    void publish() throws IOException {
         environment = hub.environment(home);
         for (String name : List.of("mmproj-Q4_K_M", "tiny-BF16", "tiny-IQ4_XS", "tiny-Q4_K_M", "tiny.Q8_0")) {
             put(name + ".gguf", "sentencepiece.gguf");
@@ -98,7 +101,8 @@ class GgufHubTest {
         assertThat(resolve(":Q4_K_M").isGguf()).isTrue();
         assertThat(resolve("").isGguf()).isFalse();
         assertThat(resolve("").isGguf()).isFalse();
-        assertThat(hub.downloads()).containsExactly("tiny-Q4_K_M.gguf", "config.json", "tokenizer.json");
+        assertThat(hub.downloads())
+                .containsExactly("tiny-Q4_K_M.gguf", "config.json", "tokenizer.json", "model.safetensors");
     }
 
     @Test
@@ -144,6 +148,50 @@ class GgufHubTest {
     }
 
     @Test
+    void callerWithoutWeightsReadsOnlyTheHeaderAndCachesNothing(@TempDir Path folder) throws IOException {
+        // The header spans two requests, and the RoPE divisors lie far behind it.
+        int farOffset = 40 << 20;
+        new TestGguf(2)
+                .with("general.description", "x".repeat(5 << 20))
+                .with("tokenizer.chat_template", "from the hub")
+                .tensor("rope_freqs.weight", TestGguf.F32, farOffset, 2)
+                .dataBytes(farOffset + 8)
+                .filledWith(0x40)
+                .open(folder);
+        hub.put("large-Q5_K_M.gguf", Files.readAllBytes(folder.resolve("test.gguf")));
+
+        ModelFolder model = ModelFolder.resolve(MockHub.MODEL + ":Q5_K_M", WITHOUT_WEIGHTS, environment, SILENT);
+
+        assertThat(model.config().canonicalJson())
+                .isEqualTo(ModelFolder.local(folder).config().canonicalJson());
+        assertThat(ChatTemplate.load(model).orElseThrow().render(List.of(), true, Map.of()))
+                .isEqualTo("from the hub");
+        assertThat(Checkpoint.open(model).tensors()).hasSize(1);
+        assertThat(hub.requests())
+                .filteredOn(request -> request.path().contains("/resolve/"))
+                .extracting(MockHub.Request::range)
+                .containsExactly(null, "bytes=" + (4 << 20) + "-", "bytes=" + (44 << 20) + "-");
+        assertThat(home.resolve("hub/models--acme--tiny/blobs")).doesNotExist();
+    }
+
+    @Test
+    void headersOfTheDefaultAndOfSplitsDescribeWhatIsLaterDownloaded() {
+        for (String tag : List.of("", ":F16")) {
+            ModelFolder early = ModelFolder.resolve(MockHub.MODEL + tag, WITHOUT_WEIGHTS, environment, SILENT);
+            ModelFolder whole = resolve(tag);
+
+            assertThat(early.config().canonicalJson()).isEqualTo(whole.config().canonicalJson());
+            assertThat(Checkpoint.open(early).tensors())
+                    .hasSameSizeAs(Checkpoint.open(whole).tensors());
+            assertThat(Tokenizer.textOfTokens(early).toArray())
+                    .isEqualTo(Tokenizer.textOfTokens(whole).toArray());
+            assertThat(ModelFolder.resolve(MockHub.MODEL + tag, WITHOUT_WEIGHTS, environment, SILENT)
+                            .path())
+                    .isEqualTo(whole.path());
+        }
+    }
+
+    @Test
     void missingFileIsNotLookedUpOnTheHub() {
         assertThatThrownBy(() -> ModelFolder.resolve("models/absent.gguf", WITH_WEIGHTS, environment, SILENT))
                 .hasMessageContainingAll("the model file", "absent.gguf does not exist");
@@ -151,7 +199,7 @@ class GgufHubTest {
     }
 
     private ModelFolder resolve(String tag) {
-        return ModelFolder.resolve(MockHub.MODEL + tag, WITHOUT_WEIGHTS, environment, SILENT);
+        return ModelFolder.resolve(MockHub.MODEL + tag, WITH_WEIGHTS, environment, SILENT);
     }
 
     private void put(String name, String fixture) throws IOException {

@@ -12,7 +12,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Writes a small llama whose keys and tensors a test may change. Its weights are zero. */
+/** Writes a small llama whose keys and tensors a test may change. */
 final class TestGguf {
     static final Path FIXTURES = Path.of(System.getProperty("headgate.root"), "fixtures", "gguf");
     static final int F32 = 0;
@@ -25,6 +25,7 @@ final class TestGguf {
     private final Map<String, Object> keys = new LinkedHashMap<>();
     private final Map<String, Tensor> tensors = new LinkedHashMap<>();
     private int dataBytes;
+    private byte filling;
 
     TestGguf(int vocabulary) {
         with("general.architecture", "llama");
@@ -63,6 +64,11 @@ final class TestGguf {
         return this;
     }
 
+    TestGguf filledWith(int dataByte) {
+        filling = (byte) dataByte;
+        return this;
+    }
+
     ModelFolder open(Path folder) {
         var out = new ByteArrayOutputStream();
         out.writeBytes("GGUF".getBytes(UTF_8));
@@ -81,7 +87,9 @@ final class TestGguf {
             integer(out, tensor.type(), 4);
             integer(out, tensor.offset(), 8);
         });
-        out.writeBytes(new byte[Math.floorMod(-out.size(), 32) + dataBytes]);
+        byte[] rest = new byte[Math.floorMod(-out.size(), 32) + dataBytes];
+        Arrays.fill(rest, filling);
+        out.writeBytes(rest);
         try {
             return ModelFolder.local(Files.write(folder.resolve("test.gguf"), out.toByteArray()));
         } catch (IOException e) {

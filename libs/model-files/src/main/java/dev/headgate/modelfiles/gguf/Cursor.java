@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.nio.channels.FileChannel;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 
@@ -22,24 +21,25 @@ final class Cursor {
     }
 
     private final Path file;
-    private final FileChannel channel;
+    private final GgufFile source;
     private final long fileBytes;
     private final long start;
     private final ByteBuffer buffer =
             ByteBuffer.allocate(BUFFER_BYTES).order(ByteOrder.LITTLE_ENDIAN).limit(0);
     private long position;
 
-    private Cursor(Path file, FileChannel channel, long start) throws IOException {
-        this.file = file;
-        this.channel = channel;
-        this.fileBytes = channel.size();
+    private Cursor(GgufFile source, long start) throws IOException {
+        this.file = source.path();
+        this.source = source;
+        this.fileBytes = source.size();
         this.start = start;
         this.position = start;
     }
 
-    static <T> T read(Path file, long offset, Reading<T> reading) {
-        try (var channel = FileChannel.open(file)) {
-            return reading.from(new Cursor(file, channel, offset));
+    static <T> T read(GgufFile source, long offset, Reading<T> reading) {
+        Path file = source.path();
+        try {
+            return reading.from(new Cursor(source, offset));
         } catch (NoSuchFileException e) {
             throw new GgufException(file + " is missing; copy or download it again", e);
         } catch (IOException e) {
@@ -122,8 +122,8 @@ final class Cursor {
         }
         buffer.compact();
         while (buffer.position() < bytes) {
-            if (channel.read(buffer, position + buffer.position()) < 0) {
-                throw GgufException.truncated(file, channel.size(), position + bytes);
+            if (source.read(buffer, position + buffer.position()) < 0) {
+                throw GgufException.truncated(file, source.size(), position + bytes);
             }
         }
         buffer.flip();

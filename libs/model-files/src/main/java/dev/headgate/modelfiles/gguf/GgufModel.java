@@ -39,7 +39,12 @@ public final class GgufModel {
 
     /** @param anyFile the model's only file, or any of its splits */
     public GgufModel(Path anyFile) {
-        List<Header> headers = Splits.read(anyFile);
+        this(Splits.locate(anyFile));
+    }
+
+    /** @param files all of the model's, in order */
+    public GgufModel(List<GgufFile> files) {
+        List<Header> headers = Splits.read(files);
         for (Header header : headers) {
             fileBytes.put(header.metadata().file(), header.fileBytes());
             for (GgufTensor tensor : header.tensors()) {

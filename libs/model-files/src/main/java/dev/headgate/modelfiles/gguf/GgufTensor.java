@@ -9,8 +9,12 @@ import java.util.List;
  * @param type as GGUF names it, such as {@code Q4_K}
  * @param shape outputs first, which is Hugging Face's order and the reverse of the file's
  */
-public record GgufTensor(String name, String type, List<Long> shape, Path file, long fileOffset) {
+public record GgufTensor(String name, String type, List<Long> shape, GgufFile source, long fileOffset) {
     public GgufTensor {
         shape = List.copyOf(shape);
+    }
+
+    public Path file() {
+        return source.path();
     }
 }

@@ -30,21 +30,22 @@ record Header(Metadata metadata, List<GgufTensor> tensors, long fileBytes) {
             IQ4_NL IQ3_S IQ2_S IQ4_XS I8 I16 I32 I64 F64 IQ1_M BF16 Q4_0_4_4 Q4_0_4_8 Q4_0_8_8 TQ1_0 TQ2_0 - - -
             MXFP4 NVFP4 Q1_0 Q2_0 F8_E4M3""".split("\\s+", -1));
 
-    static Header read(Path file) {
-        return Cursor.read(file, 0, cursor -> {
+    static Header read(GgufFile source) {
+        Path file = source.path();
+        return Cursor.read(source, 0, cursor -> {
             requireMagic(file, cursor);
             requireVersion(file, cursor.int32());
             int tensorCount = cursor.count("its number of tensors", 1, MAX_TENSORS);
-            Metadata metadata = Metadata.read(file, cursor, cursor.count("its number of keys", 1, Metadata.MAX_KEYS));
+            Metadata metadata = Metadata.read(source, cursor, cursor.count("its number of keys", 1, Metadata.MAX_KEYS));
             int alignment = metadata.integer("general.alignment", 1, MAX_ALIGNMENT, 32);
             var entries = new ArrayList<GgufTensor>();
             for (int i = 0; i < tensorCount; i++) {
-                entries.add(readTensor(file, cursor, alignment));
+                entries.add(readTensor(source, cursor, alignment));
             }
             long dataOffset = Math.ceilDiv(cursor.position(), alignment) * alignment;
             List<GgufTensor> tensors = entries.stream()
                     .map(entry -> new GgufTensor(
-                            entry.name(), entry.type(), entry.shape(), file, dataOffset + entry.fileOffset()))
+                            entry.name(), entry.type(), entry.shape(), source, dataOffset + entry.fileOffset()))
                     .toList();
             return new Header(metadata, tensors, cursor.fileBytes());
         });
@@ -75,7 +76,7 @@ record Header(Metadata metadata, List<GgufTensor> tensors, long fileBytes) {
     }
 
     /** The offset of the result counts from the start of the data. */
-    private static GgufTensor readTensor(Path file, Cursor cursor, int alignment) throws IOException {
+    private static GgufTensor readTensor(GgufFile source, Cursor cursor, int alignment) throws IOException {
         String name = cursor.string("the length of a tensor's name", MAX_NAME_BYTES);
         int rank = cursor.int32();
         if (rank < 1 || rank > MAX_RANK) {
@@ -98,7 +99,7 @@ record Header(Metadata metadata, List<GgufTensor> tensors, long fileBytes) {
             throw cursor.damaged(
                     "tensor " + quote(name) + " has the impossible offset " + Long.toUnsignedString(offset));
         }
-        return new GgufTensor(name, type, shape, file, offset);
+        return new GgufTensor(name, type, shape, source, offset);
     }
 
     private static String typeName(int id) {

@@ -143,7 +143,7 @@ final class Hyperparameters {
             throw GgufException.damaged(tensor.file(), tensor.name() + " is not " + pairs + " values of F32");
         }
         ArrayNode divisors = config.putArray("rope_frequency_divisors");
-        for (float divisor : Metadata.numbersAt(tensor.file(), tensor.fileOffset(), ValueType.FLOAT32, pairs)) {
+        for (float divisor : Metadata.numbersAt(tensor.source(), tensor.fileOffset(), ValueType.FLOAT32, pairs)) {
             if (!Float.isFinite(divisor) || divisor <= 0) {
                 throw GgufException.damaged(tensor.file(), tensor.name() + " holds " + divisor);
             }

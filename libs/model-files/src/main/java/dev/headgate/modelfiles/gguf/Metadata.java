@@ -25,15 +25,15 @@ final class Metadata {
     /** @param items how many an array has, or {@link #SCALAR} */
     private record Value(ValueType type, int items, long offset) {}
 
-    private final Path file;
+    private final GgufFile source;
     private final Map<String, Value> values;
 
-    private Metadata(Path file, Map<String, Value> values) {
-        this.file = file;
+    private Metadata(GgufFile source, Map<String, Value> values) {
+        this.source = source;
         this.values = values;
     }
 
-    static Metadata read(Path file, Cursor cursor, int keys) throws IOException {
+    static Metadata read(GgufFile source, Cursor cursor, int keys) throws IOException {
         var values = new HashMap<String, Value>();
         for (int i = 0; i < keys; i++) {
             String key = cursor.string("the length of a key", MAX_KEY_BYTES);
@@ -41,7 +41,7 @@ final class Metadata {
                 throw cursor.damaged("it has key " + quote(key) + " twice");
             }
         }
-        return new Metadata(file, values);
+        return new Metadata(source, values);
     }
 
     private static Value locate(Cursor cursor, String key) throws IOException {
@@ -67,7 +67,7 @@ final class Metadata {
     }
 
     Path file() {
-        return file;
+        return source.path();
     }
 
     boolean has(String key) {
@@ -76,7 +76,7 @@ final class Metadata {
 
     String text(String key) {
         Value value = require(key, "a string", false, ValueType.STRING::equals);
-        return Cursor.read(file, value.offset(), cursor -> cursor.string("the length of " + key, MAX_TEXT_BYTES));
+        return Cursor.read(source, value.offset(), cursor -> cursor.string("the length of " + key, MAX_TEXT_BYTES));
     }
 
     String text(String key, String fallback) {
@@ -90,7 +90,7 @@ final class Metadata {
     double number(String key) {
         double number = scalar(require(key, "a number", false, ValueType::isNumber));
         if (!Double.isFinite(number)) {
-            throw GgufException.damaged(file, key + " is " + number);
+            throw GgufException.damaged(file(), key + " is " + number);
         }
         return number;
     }
@@ -102,7 +102,7 @@ final class Metadata {
     double positive(String key) {
         double number = number(key);
         if (number <= 0) {
-            throw GgufException.damaged(file, key + " must be above 0, not " + number);
+            throw GgufException.damaged(file(), key + " must be above 0, not " + number);
         }
         return number;
     }
@@ -112,7 +112,7 @@ final class Metadata {
         if (number != Math.rint(number) || number < least || number > most) {
             String shown = number == Math.rint(number) ? Long.toString((long) number) : Double.toString(number);
             throw GgufException.damaged(
-                    file, "%s must be an integer from %s to %s, not %s".formatted(key, least, most, shown));
+                    file(), "%s must be an integer from %s to %s, not %s".formatted(key, least, most, shown));
         }
         return (int) number;
     }
@@ -124,7 +124,7 @@ final class Metadata {
     List<String> texts(String key) {
         Value value = require(key, "an array of strings", true, ValueType.STRING::equals);
         String what = "the length of an item of " + key;
-        return Cursor.read(file, value.offset(), cursor -> {
+        return Cursor.read(source, value.offset(), cursor -> {
             var texts = new ArrayList<String>(value.items());
             for (int i = 0; i < value.items(); i++) {
                 texts.add(cursor.string(what, MAX_TEXT_BYTES));
@@ -137,13 +137,13 @@ final class Metadata {
     float[] numbers(String key, int items) {
         Value value = require(key, "an array of numbers", true, ValueType::isNumber);
         if (value.items() != items) {
-            throw GgufException.damaged(file, "%s has %s items in place of %s".formatted(key, value.items(), items));
+            throw GgufException.damaged(file(), "%s has %s items in place of %s".formatted(key, value.items(), items));
         }
-        return numbersAt(file, value.offset(), value.type(), items);
+        return numbersAt(source, value.offset(), value.type(), items);
     }
 
-    static float[] numbersAt(Path file, long offset, ValueType type, int items) {
-        return Cursor.read(file, offset, cursor -> {
+    static float[] numbersAt(GgufFile source, long offset, ValueType type, int items) {
+        return Cursor.read(source, offset, cursor -> {
             float[] numbers = new float[items];
             for (int i = 0; i < items; i++) {
                 numbers[i] = (float) type.number(cursor);
@@ -153,16 +153,16 @@ final class Metadata {
     }
 
     private double scalar(Value value) {
-        return Cursor.read(file, value.offset(), value.type()::number);
+        return Cursor.read(source, value.offset(), value.type()::number);
     }
 
     private Value require(String key, String expected, boolean array, Predicate<ValueType> valid) {
         Value value = values.get(key);
         if (value == null) {
-            throw GgufException.damaged(file, "it has no " + key);
+            throw GgufException.damaged(file(), "it has no " + key);
         }
         if ((value.items() != SCALAR) != array || !valid.test(value.type())) {
-            throw GgufException.damaged(file, key + " is not " + expected);
+            throw GgufException.damaged(file(), key + " is not " + expected);
         }
         return value;
     }

@@ -11,28 +11,36 @@ final class Splits {
 
     private Splits() {}
 
-    /** The first has the model's keys. */
-    static List<Header> read(Path anyFile) {
+    static List<GgufFile> locate(Path anyFile) {
         List<String> names = GgufFiles.parts(anyFile.getFileName().toString());
-        var headers = new ArrayList<Header>();
-        int tensors = 0;
+        var files = new ArrayList<GgufFile>();
         for (String name : names) {
             Path file = anyFile.resolveSibling(name);
             if (!Files.exists(file)) {
                 throw new GgufException("%s is missing; the model is split into %s files, which must be in one folder"
                         .formatted(file, names.size()));
             }
+            files.add(new GgufFile.Local(file));
+        }
+        return files;
+    }
+
+    /** The first has the model's keys. */
+    static List<Header> read(List<GgufFile> files) {
+        var headers = new ArrayList<Header>();
+        int tensors = 0;
+        for (GgufFile file : files) {
             Header header = Header.read(file);
-            requirePlace(header.metadata(), headers.size(), names.size());
+            requirePlace(header.metadata(), headers.size(), files.size());
             headers.add(header);
             tensors += header.tensors().size();
             if (tensors > Header.MAX_TENSORS) {
-                throw GgufException.damaged(file, "the model has over " + Header.MAX_TENSORS + " tensors");
+                throw GgufException.damaged(file.path(), "the model has over " + Header.MAX_TENSORS + " tensors");
             }
         }
         Metadata first = headers.getFirst().metadata();
         int announced = first.integer("split.tensors.count", 0, Integer.MAX_VALUE, tensors);
-        if (names.size() > 1 && announced != tensors) {
+        if (files.size() > 1 && announced != tensors) {
             throw new GgufException("%s announces %s tensors, but its splits hold %s; download all of them again"
                     .formatted(first.file(), announced, tensors));
         }

@@ -1,5 +1,6 @@
 package dev.headgate.modelfiles.hub;
 
+import dev.headgate.modelfiles.gguf.GgufFile;
 import java.io.Console;
 import java.io.IOException;
 import java.io.PrintStream;
@@ -82,6 +83,14 @@ final class Fetcher {
             cache.link(source.commit(), file);
             fetchedBytes += file.size();
         }
+    }
+
+    /** Downloads nothing: each is read from the hub as far as its reader goes. */
+    List<GgufFile> inPlace(Remote source, List<String> names) {
+        var headers = new RemoteHeaders(source, retries);
+        return names.stream()
+                .map(name -> headers.open(Path.of(modelId, name), requireFile(source, name)))
+                .toList();
     }
 
     void requireOnline(String what) {

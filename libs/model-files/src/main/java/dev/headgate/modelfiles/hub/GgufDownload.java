@@ -1,5 +1,6 @@
 package dev.headgate.modelfiles.hub;
 
+import dev.headgate.modelfiles.gguf.GgufFile;
 import dev.headgate.modelfiles.gguf.GgufFiles;
 import dev.headgate.modelfiles.hub.Fetcher.Remote;
 import java.io.IOException;
@@ -19,75 +20,96 @@ final class GgufDownload {
     private final String modelId;
     private final RepoCache cache;
     private final Fetcher fetcher;
+    private final boolean withWeights;
+    private final DownloadShare share;
 
-    GgufDownload(String modelId, RepoCache cache, Fetcher fetcher) {
+    /** @param withWeights if not, files that the cache lacks are left on the hub and read there */
+    GgufDownload(String modelId, RepoCache cache, Fetcher fetcher, boolean withWeights, DownloadShare share) {
         this.modelId = modelId;
         this.cache = cache;
         this.fetcher = fetcher;
+        this.withWeights = withWeights;
+        this.share = share;
     }
 
-    /** The first file of the model with this tag. */
-    Path tagged(String tag, DownloadShare share) throws IOException {
-        Optional<Path> cached = whole(GgufFiles.tagged(cachedModels(), tag));
+    List<GgufFile> tagged(String tag) throws IOException {
+        Optional<List<GgufFile>> cached = whole(GgufFiles.tagged(cachedModels(), tag));
         if (cached.isPresent()) {
             return cached.get();
         }
         fetcher.requireOnline(tag + " files");
-        try (var _ = cache.lock("weights", share::follow)) {
-            cached = whole(GgufFiles.tagged(cachedModels(), tag));
-            if (cached.isPresent()) {
-                return cached.get();
-            }
-            Remote source = fetcher.list(cache.commit(), true);
-            List<String> models = models(source.files().keySet());
-            return fetch(source, GgufFiles.tagged(models, tag).orElseThrow(() -> unknown(tag, models)), share);
-        }
+        Remote source = list();
+        List<String> models = models(source.files().keySet());
+        return obtain(source, GgufFiles.tagged(models, tag).orElseThrow(() -> unknown(tag, models)));
     }
 
-    /** The default model of a repository that is known to have no safetensors. Empty if it has no GGUF either. */
-    Optional<Path> byDefault(DownloadShare share) throws IOException {
-        try (var _ = cache.lock("weights", share::follow)) {
-            Optional<Path> cached = recordedDefault();
-            if (cached.isPresent()) {
-                return cached;
-            }
-            Remote source = fetcher.list(cache.commit(), true);
-            Optional<String> model = GgufFiles.byDefault(models(source.files().keySet()));
-            if (model.isEmpty()) {
-                return Optional.empty();
-            }
-            Path file = fetch(source, model.get(), share);
+    /** For a repository that is known to have no safetensors. Empty if it has no GGUF either. */
+    Optional<List<GgufFile>> byDefault() throws IOException {
+        Remote source = list();
+        Optional<String> model = GgufFiles.byDefault(models(source.files().keySet()));
+        if (model.isEmpty()) {
+            return Optional.empty();
+        }
+        try (var _ = cache.lock("text")) {
             cache.setDefaultGguf(source.commit(), model.get());
-            return Optional.of(file);
         }
+        return Optional.of(obtain(source, model.get()));
     }
 
-    /** What {@link #byDefault} chose in an earlier run, if it is still there. */
-    Optional<Path> recordedDefault() throws IOException {
+    /** What {@link #byDefault} chose in an earlier run, if it is cached. */
+    Optional<List<GgufFile>> recordedDefault() throws IOException {
         return whole(cache.commit().flatMap(cache::defaultGguf).filter(PLAIN_NAME.asMatchPredicate()));
     }
 
     /** The nearest to the default among what is cached, for when the hub cannot say. */
-    Optional<Path> cachedDefault() throws IOException {
+    Optional<List<GgufFile>> cachedDefault() throws IOException {
         return whole(GgufFiles.byDefault(cachedModels()));
     }
 
-    private Path fetch(Remote source, String model, DownloadShare share) throws IOException {
+    /** Settles the commit, so that a header read now and the file fetched later are of one model. */
+    private Remote list() throws IOException {
+        try (var _ = cache.lock("text")) {
+            Optional<String> commit = cache.commit();
+            Remote source = fetcher.list(commit, true);
+            if (commit.isEmpty() && !models(source.files().keySet()).isEmpty()) {
+                cache.setCommit(source.commit());
+            }
+            return source;
+        }
+    }
+
+    private List<GgufFile> obtain(Remote source, String model) throws IOException {
         List<String> parts = GgufFiles.parts(model);
         for (String part : parts) {
             if (!source.files().containsKey(part)) {
                 throw new HubException(modelId + " lacks the split " + part + "; choose another tag or repository");
             }
         }
-        fetcher.fetch(source, parts, share::publish);
-        return cache.snapshot(source.commit()).resolve(model);
+        if (!isWhole(source.commit(), model)) {
+            if (!withWeights) {
+                return fetcher.inPlace(source, parts);
+            }
+            try (var _ = cache.lock("weights", share::follow)) {
+                fetcher.fetch(source, parts, share::publish);
+            }
+        }
+        return cached(source.commit(), model);
     }
 
-    private Optional<Path> whole(Optional<String> model) throws IOException {
+    private Optional<List<GgufFile>> whole(Optional<String> model) throws IOException {
         return cache.commit()
-                .flatMap(commit -> model.filter(
-                                name -> GgufFiles.parts(name).stream().allMatch(part -> cache.has(commit, part)))
-                        .map(cache.snapshot(commit)::resolve));
+                .flatMap(commit -> model.filter(name -> isWhole(commit, name)).map(name -> cached(commit, name)));
+    }
+
+    private boolean isWhole(String commit, String model) {
+        return GgufFiles.parts(model).stream().allMatch(part -> cache.has(commit, part));
+    }
+
+    private List<GgufFile> cached(String commit, String model) {
+        Path snapshot = cache.snapshot(commit).toAbsolutePath().normalize();
+        return GgufFiles.parts(model).stream()
+                .<GgufFile>map(part -> new GgufFile.Local(snapshot.resolve(part)))
+                .toList();
     }
 
     private List<String> cachedModels() throws IOException {

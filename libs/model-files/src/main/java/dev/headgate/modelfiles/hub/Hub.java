@@ -1,5 +1,6 @@
 package dev.headgate.modelfiles.hub;
 
+import dev.headgate.modelfiles.gguf.GgufFile;
 import dev.headgate.modelfiles.hub.Fetcher.Remote;
 import java.io.IOException;
 import java.io.PrintStream;
@@ -68,29 +69,29 @@ public final class Hub {
     }
 
     /**
-     * Returns the first file of a GGUF model, all of which it downloads. Without a tag, that is empty for a repository
-     * that has safetensors or no GGUF: ask for its {@link #snapshot}.
+     * Returns the files of a GGUF model, which it downloads only {@code withWeights}. Without a tag, that is
+     * empty for a repository that has safetensors or no GGUF: ask for its {@link #snapshot}.
      */
-    public Optional<Path> gguf(Optional<String> tag, DoubleConsumer downloadedShare) {
-        var download = new GgufDownload(modelId, cache, fetcher);
+    public Optional<List<GgufFile>> gguf(Optional<String> tag, boolean withWeights, DoubleConsumer downloadedShare) {
         var share = new DownloadShare(cache.shareNote(), downloadedShare);
+        var download = new GgufDownload(modelId, cache, fetcher, withWeights, share);
         try {
-            return tag.isPresent() ? Optional.of(download.tagged(tag.get(), share)) : defaultGguf(download, share);
+            return tag.isPresent() ? Optional.of(download.tagged(tag.get())) : defaultGguf(download);
         } catch (IOException e) {
             throw cannotStore(e);
         }
     }
 
-    private Optional<Path> defaultGguf(GgufDownload download, DownloadShare share) throws IOException {
+    private Optional<List<GgufFile>> defaultGguf(GgufDownload download) throws IOException {
         Optional<String> commit = cache.commit();
         if (commit.filter(this::hasWeights).isPresent()) {
             return Optional.empty();
         }
-        Optional<Path> recorded = download.recordedDefault();
+        Optional<List<GgufFile>> recorded = download.recordedDefault();
         if (recorded.isPresent()) {
             return recorded;
         }
-        Optional<Path> cached = download.cachedDefault();
+        Optional<List<GgufFile>> cached = download.cachedDefault();
         if (settings.offline()
                 || (cached.isEmpty() && commit.filter(this::hasRequiredText).isPresent())) {
             return cached;
@@ -100,12 +101,12 @@ public final class Hub {
                 return Optional.empty();
             }
         } catch (HubException e) {
-            Path file = cached.orElseThrow(() -> e);
+            Path file = cached.orElseThrow(() -> e).getFirst().path();
             progress.println("Using the cached " + file.getFileName() + " without checking that it is the default: "
                     + e.getMessage());
             return cached;
         }
-        return download.byDefault(share);
+        return download.byDefault();
     }
 
     private HubException cannotStore(IOException cause) {
