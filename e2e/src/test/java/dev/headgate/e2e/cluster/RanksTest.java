@@ -64,6 +64,7 @@ class RanksTest {
         return cluster.start(
                 role,
                 "--model-path=" + fixture.folder(),
+                "--dtype=float32",
                 "--kv-cache-dtype=float32",
                 "--tp-size=" + ranks,
                 "--kv-transport=" + transport,
@@ -80,6 +81,7 @@ class RanksTest {
             try (Stack stack = Stack.serve(
                     fixture.folder(),
                     "--tp-size=" + ranks,
+                    "--dtype=float32",
                     "--kv-cache-dtype=float32",
                     "--max-running-requests=8",
                     "--hicache-size=200MB",
