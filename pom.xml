@@ -38,6 +38,8 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <quarkus.version>3.33.2</quarkus.version>
     <argLine/>
+    <excludedGroups>slow</excludedGroups>
+    <other.widths.phase>none</other.widths.phase>
     <jvm.flags>--add-modules=jdk.incubator.vector --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow</jvm.flags>
     <errorprone.flags>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode -Xep:ArrayRecordComponent:OFF -Xep:MissingSummary:OFF</errorprone.flags>
   </properties>
@@ -132,7 +134,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>@{argLine} ${jvm.flags} -Xmx2g</argLine>
+            <argLine>@{argLine} ${jvm.flags} -Xmx2g -XX:+UseSerialGC</argLine>
             <!-- These tests are the CPU's, also on a host that has a GPU. -->
             <environmentVariables>
               <CUDA_VISIBLE_DEVICES>-1</CUDA_VISIBLE_DEVICES>
@@ -142,6 +144,17 @@
               <junit.jupiter.execution.timeout.default>5m</junit.jupiter.execution.timeout.default>
             </systemPropertyVariables>
           </configuration>
+          <!-- Only a full run repeats gpu-runtime's tests at other vector widths. -->
+          <executions>
+            <execution>
+              <id>vectors-of-128-bits</id>
+              <phase>${other.widths.phase}</phase>
+            </execution>
+            <execution>
+              <id>vectors-of-512-bits</id>
+              <phase>${other.widths.phase}</phase>
+            </execution>
+          </executions>
         </plugin>
         <plugin>
           <artifactId>maven-jar-plugin</artifactId>
@@ -185,6 +198,26 @@
   </build>
 
   <profiles>
+    <!-- scripts/test turns it on for a full run. -->
+    <profile>
+      <id>full</id>
+      <properties>
+        <excludedGroups/>
+        <other.widths.phase>test</other.widths.phase>
+      </properties>
+    </profile>
+    <!-- A test that is asked for by name runs, however slow it is. -->
+    <profile>
+      <id>named-tests</id>
+      <activation>
+        <property>
+          <name>test</name>
+        </property>
+      </activation>
+      <properties>
+        <excludedGroups/>
+      </properties>
+    </profile>
     <!-- scripts/native-build turns it on. -->
     <profile>
       <id>native</id>

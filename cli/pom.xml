@@ -12,6 +12,11 @@
   <artifactId>cli</artifactId>
   <description>The headgate command.</description>
 
+  <properties>
+    <!-- These tests compute too little to repay the optimising compiler's time. -->
+    <argLine>-XX:TieredStopAtLevel=1</argLine>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.headgate</groupId>

@@ -12,6 +12,11 @@
   <artifactId>e2e</artifactId>
   <description>Tests on the real processes.</description>
 
+  <properties>
+    <!-- These tests compute too little to repay the optimising compiler's time. -->
+    <argLine>-XX:TieredStopAtLevel=1</argLine>
+  </properties>
+
   <dependencies>
     <!-- These only order the build. None of their classes is on the tests' class path. -->
     <dependency>

@@ -12,6 +12,11 @@
   <artifactId>prefill-svc</artifactId>
   <description>The worker that computes prompts and lends their KV pages.</description>
 
+  <properties>
+    <!-- These tests compute too little to repay the optimising compiler's time. -->
+    <argLine>-XX:TieredStopAtLevel=1</argLine>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.headgate</groupId>

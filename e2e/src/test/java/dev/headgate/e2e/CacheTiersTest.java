@@ -22,12 +22,14 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The host and disk tiers, on the real processes. Equal outputs have bit-identical logprobs. */
+@Tag("slow")
 class CacheTiersTest {
     private static final int POOL_TOKENS = 1024;
     private static final List<Integer> PROMPT = randomPrompt(0, 650);

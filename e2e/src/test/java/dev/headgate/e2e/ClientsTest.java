@@ -1,5 +1,6 @@
 package dev.headgate.e2e;
 
+import static dev.headgate.e2e.harness.SharedStack.ORIGIN;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -21,18 +22,14 @@ import com.openai.models.chat.completions.ChatCompletionFunctionTool;
 import com.openai.models.chat.completions.ChatCompletionMessage;
 import com.openai.models.chat.completions.ChatCompletionToolChoiceOption;
 import com.openai.models.chat.completions.ChatCompletionToolMessageParam;
-import dev.headgate.e2e.harness.Call;
 import dev.headgate.e2e.harness.Checkout;
 import dev.headgate.e2e.harness.Endpoint;
 import dev.headgate.e2e.harness.Fixture;
 import dev.headgate.e2e.harness.Json;
-import dev.headgate.e2e.harness.Poll;
-import dev.headgate.e2e.harness.Reply;
 import dev.headgate.e2e.harness.Request;
 import dev.headgate.e2e.harness.Response;
-import dev.headgate.e2e.harness.Signal;
+import dev.headgate.e2e.harness.SharedStack;
 import dev.headgate.e2e.harness.Stack;
-import dev.headgate.e2e.harness.Status;
 import java.io.IOException;
 import java.net.Proxy;
 import java.nio.file.Files;
@@ -46,28 +43,21 @@ import java.util.stream.Stream;
 import org.assertj.core.data.Offset;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 
 /** Tools, schemas and the rest of the surface, on the real processes with random weights and Qwen2.5's template. */
+@ExtendWith(SharedStack.class)
 class ClientsTest {
-    private static final String ORIGIN = "https://app.example";
-
-    @AutoClose
     private static Stack stack;
 
     @AutoClose
     private static OpenAIClient openAi;
 
     @BeforeAll
-    static void serve() {
-        stack = Stack.serve(
-                Fixture.LLAMA.folder(),
-                "--served-model-name=tiny",
-                "--max-total-tokens=16384",
-                "--kv-cache-dtype=float32",
-                "--cors-origins=" + ORIGIN,
-                "--chat-template="
-                        + Checkout.ROOT.resolve("libs/model-files/src/test/resources/templates/qwen2.5.jinja"));
+    static void connect(Stack shared) {
+        stack = shared;
         openAi = OpenAIOkHttpClient.builder()
                 .baseUrl(stack.router().url() + "/v1")
                 .proxy(Proxy.NO_PROXY)
@@ -81,9 +71,7 @@ class ClientsTest {
         return Request.completion(Fixture.randomPrompt(1, 40))
                 .with("temperature", 2)
                 .with("seed", 1)
-                .with(
-                        "response_format",
-                        Map.of("type", "json_schema", "json_schema", Map.of("name", "shape", "schema", schema)));
+                .schema(schema);
     }
 
     private static JsonNode answer(Request request) {
@@ -93,6 +81,7 @@ class ClientsTest {
     }
 
     @Test
+    @Tag("slow")
     void twoHundredSampledOutputsAllSatisfyTheirSchemas() throws IOException {
         List<String> stopped = new ArrayList<>();
         for (JsonNode schema : Json.parse(Files.readString(Checkout.ROOT.resolve("fixtures/schemas.json")))) {
@@ -142,35 +131,13 @@ class ClientsTest {
     }
 
     @Test
-    void aSchemaSurvivesTheHandOverAndAFailover() {
-        Request request = shaped(
-                        Json.parse(
-                                "{\"type\": \"array\", \"minItems\": 700, \"maxItems\": 700, \"items\": {\"enum\": [1, 2, 3]}}"))
-                .with("max_tokens", 900);
-        long bytesRead = stack.decode().metric("headgate_kv_read_bytes_total");
-        Reply expected = stack.router().complete(request);
-        assertThat(stack.decode().metric("headgate_kv_read_bytes_total")).isGreaterThan(bytesRead);
-
-        Status.Worker decode = stack.status().decode();
-        long generated = decode.endpoint().metric("headgate_generated_tokens_total");
-        Call call = stack.router().send(request.streamed(true));
-        Poll.eventually(() -> assertThat(decode.endpoint().metric("headgate_generated_tokens_total"))
-                .isGreaterThan(generated + 5));
-        Signal.KILL.send(stack.process(decode));
-
-        assertThat(call.reply().output()).isEqualTo(expected.output());
-        assertThat(stack.router().metric("headgate_failovers_total")).isPositive();
-        assertThat(expected.output().text()).matches(" ?\\[[123,\\s]+");
-    }
-
-    @Test
     void openAiClientGetsADemandedCallAndSendsItsResult() {
         var parameters = FunctionParameters.builder()
                 .putAdditionalProperty("properties", JsonValue.from(Map.of("unit", Map.of("enum", List.of("C", "F")))))
                 .putAdditionalProperty("required", JsonValue.from(List.of("unit")))
                 .build();
         ChatCompletionCreateParams.Builder chat = ChatCompletionCreateParams.builder()
-                .model("tiny")
+                .model(SharedStack.MODEL)
                 .seed(1)
                 .maxCompletionTokens(200)
                 .addUserMessage("How warm is it?")
@@ -273,7 +240,7 @@ class ClientsTest {
                         .json()
                         .get("max_total_num_tokens")
                         .asInt())
-                .isEqualTo(16384);
+                .isEqualTo(SharedStack.POOL_TOKENS);
         assertThat(router.post("/generate", "{\"text\": \"Hi\", \"sampling_params\": {\"ignore_eos\": true}}")
                         .response()
                         .json()

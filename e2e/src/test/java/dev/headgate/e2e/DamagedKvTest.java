@@ -23,6 +23,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -30,6 +31,7 @@ import org.junit.jupiter.api.io.TempDir;
  * KV that cannot be trusted is noticed and computed again. Prefill's pool is a file that the test can write to, and
  * decode reads it through a proxy. Decode's pool is so small that one other prompt empties its cache.
  */
+@Tag("slow")
 class DamagedKvTest {
     private static final int DECODE_POOL_TOKENS = 512;
     private static final int PROMPT_TOKENS = 300;

@@ -17,6 +17,7 @@ import dev.headgate.e2e.harness.Request;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -32,6 +33,7 @@ class DeepseekTest {
     private static final long TAIL_BYTES = (4 * 32 + 9 * 3) * 64 * Float.BYTES;
 
     @Test
+    @Tag("slow")
     void answersMatchAtAnyChunkSizeOnBothTransportsAndAfterAFailover(@TempDir Path shmFolder) {
         try (var cluster = new Cluster(shmFolder)) {
             Service small = worker(cluster, "prefill", "--chunked-prefill-size=37");
@@ -119,6 +121,7 @@ class DeepseekTest {
     }
 
     @Test
+    @Tag("slow")
     void startUpRefusesWhatPlanSaysCannotFit() {
         String flash = "--model-path=" + Fixture.DEEPSEEK_V4_FLASH.folder();
         String pool = "--max-total-tokens=2000000000";

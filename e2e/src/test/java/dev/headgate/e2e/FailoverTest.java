@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.headgate.e2e.harness.Call;
 import dev.headgate.e2e.harness.Endpoint;
 import dev.headgate.e2e.harness.Fixture;
+import dev.headgate.e2e.harness.Json;
 import dev.headgate.e2e.harness.Logged;
 import dev.headgate.e2e.harness.Reply;
 import dev.headgate.e2e.harness.Request;
@@ -19,18 +20,21 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Processes that die or hang in mid-request, in a stack with two workers of each role. */
+@Tag("slow")
 class FailoverTest {
     private static final Duration RESUME_LIMIT = Duration.ofSeconds(5);
     private static final Duration FREE_LIMIT = Duration.ofSeconds(10);
     private static final int POOL_TOKENS = 4096;
     private static final String PREFILLED = "headgate_prefilled_tokens_total";
     private static final String GENERATED = "headgate_generated_tokens_total";
+    private static final String READ = "headgate_kv_read_bytes_total";
 
     private static final Request LONG_PROMPT = sampled(randomPrompt(1, 4000), 16);
     private static final Request LONG_OUTPUT = sampled(randomPrompt(2, 100), 1500);
@@ -97,6 +101,34 @@ class FailoverTest {
             assertThat(revived.state()).isEqualTo("ready");
             assertThat(revived.pid() == victim.pid()).isEqualTo(signal == Signal.STOP);
         });
+    }
+
+    @Test
+    void aSchemaSurvivesTheHandOverAndAFailover() {
+        Request request = Request.completion(randomPrompt(unusedSeed++, 40))
+                .with("temperature", 2)
+                .with("seed", 1)
+                .schema(
+                        Json.parse(
+                                "{\"type\": \"array\", \"minItems\": 700, \"maxItems\": 700, \"items\": {\"enum\": [1, 2, 3]}}"))
+                .with("max_tokens", 900);
+        List<Status.Worker> decodes = stack.status().workers("decode");
+        List<Long> readBefore = counts(decodes, READ);
+        Reply expected = stack.router().complete(request);
+        assertThat(counts(decodes, READ)).isNotEqualTo(readBefore);
+
+        long failovers = stack.router().metric("headgate_failovers_total");
+        List<Long> before = counts(decodes, GENERATED);
+        Call call = stack.router().send(request.streamed(true));
+        eventually(() -> assertThat(call.events()).hasSizeGreaterThan(5));
+        int busy = counts(decodes, GENERATED).getFirst().equals(before.getFirst()) ? 1 : 0;
+        Signal.KILL.send(stack.process(decodes.get(busy)));
+
+        assertThat(call.reply().output()).isEqualTo(expected.output());
+        assertThat(stack.router().metric("headgate_failovers_total")).isGreaterThan(failovers);
+        assertThat(expected.output().text()).matches(" ?\\[[123,\\s]+");
+        eventually(() -> assertThat(stack.status().workers("decode").get(busy).pid())
+                .isNotEqualTo(decodes.get(busy).pid()));
     }
 
     @ParameterizedTest(name = "SIG{0}")

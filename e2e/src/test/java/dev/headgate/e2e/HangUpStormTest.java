@@ -25,10 +25,12 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.stream.LongStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** One tenant's clients keep leaving, at random moments, while another's reads its streams to the end. */
+@Tag("slow")
 class HangUpStormTest {
     private static final int HANG_UPS = 1000;
     private static final int CLIENTS = 6;

@@ -1,6 +1,8 @@
 package dev.headgate.e2e;
 
 import static dev.headgate.e2e.harness.Fixture.randomPrompt;
+import static dev.headgate.e2e.harness.SharedStack.MODEL;
+import static dev.headgate.e2e.harness.SharedStack.POOL_TOKENS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 
@@ -21,6 +23,7 @@ import dev.headgate.e2e.harness.Fixture;
 import dev.headgate.e2e.harness.Reply;
 import dev.headgate.e2e.harness.Request;
 import dev.headgate.e2e.harness.Response;
+import dev.headgate.e2e.harness.SharedStack;
 import dev.headgate.e2e.harness.Stack;
 import java.net.Proxy;
 import java.util.Collections;
@@ -29,32 +32,27 @@ import java.util.Map;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What clients and operators see of a healthy stack, whose KV pool is smaller than its model's context. */
+@ExtendWith(SharedStack.class)
 class PublicApiTest {
-    private static final String MODEL = "tiny";
-    private static final int POOL_TOKENS = 2048;
     private static final Fixture.Case CHAT = Fixture.LLAMA.cases().stream()
             .filter(recorded -> recorded.messages() != null)
             .findFirst()
             .orElseThrow();
 
-    @AutoClose
     private static Stack stack;
 
     @AutoClose
     private static OpenAIClient openAi;
 
     @BeforeAll
-    static void serve() {
-        stack = Stack.serve(
-                Fixture.LLAMA.folder(),
-                "--served-model-name=" + MODEL,
-                "--kv-cache-dtype=float32",
-                "--max-total-tokens=" + POOL_TOKENS);
+    static void connect(Stack shared) {
+        stack = shared;
         openAi = OpenAIOkHttpClient.builder()
                 .baseUrl(stack.router().url() + "/v1")
                 .proxy(Proxy.NO_PROXY)
@@ -62,6 +60,14 @@ class PublicApiTest {
                 .maxRetries(0)
                 .responseValidation(true)
                 .build();
+    }
+
+    @ParameterizedTest(name = "streamed: {0}")
+    @ValueSource(booleans = {true, false})
+    void answersAreTransformersThroughAHandOver(boolean streamed) {
+        Fixture.LLAMA.cases().forEach(expected -> expected.check(stack.router(), streamed));
+
+        assertThat(stack.decode().metric("headgate_kv_read_bytes_total")).isPositive();
     }
 
     @Test

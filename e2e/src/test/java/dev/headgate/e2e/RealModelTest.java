@@ -22,9 +22,10 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * A real model against what transformers answers. Headgate downloads it (270 MB) unless it is in the Hugging Face cache.
- * Offline, leave this out with {@code scripts/test -DexcludedGroups=download}.
+ * Offline, leave this out with {@code scripts/test --full -DexcludedGroups=download}.
  */
 @Tag("download")
+@Tag("slow")
 class RealModelTest {
     private static final int RECORDED_TOKENS = 32;
     private static final double TOLERANCE = 1e-3;

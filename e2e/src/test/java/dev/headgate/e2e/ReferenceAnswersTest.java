@@ -9,11 +9,13 @@ import dev.headgate.e2e.harness.Fixture;
 import dev.headgate.e2e.harness.Status;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** The tiny checkpoints, through all three processes, against what transformers answers. */
+@Tag("slow")
 class ReferenceAnswersTest {
 
     private static final String DTYPE = "--dtype=float32";

@@ -14,6 +14,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -34,6 +35,7 @@ class RefusedStartTest {
     }
 
     @Test
+    @Tag("slow")
     void unsupportedArchitectureIsNamed() throws IOException {
         Fixture.LLAMA.copyTo(folder, Map.of("model_type", "mamba", "architectures", List.of("MambaForCausalLM")));
 
@@ -41,6 +43,7 @@ class RefusedStartTest {
     }
 
     @Test
+    @Tag("slow")
     void aRankCountThatDoesNotDivideTheModelIsRefusedWithThoseThatDo() {
         assertThat(refusalOf("prefill", Fixture.LLAMA.folder(), "--tp-size=3"))
                 .endsWith(
@@ -56,6 +59,7 @@ class RefusedStartTest {
     }
 
     @Test
+    @Tag("slow")
     void poolBeyondMemoryNamesTheFlagToLower() {
         assertThat(refusalOf(
                         "decode", Fixture.LLAMA.folder(), "--kv-cache-dtype=float32", "--max-total-tokens=2000000000"))
@@ -63,6 +67,7 @@ class RefusedStartTest {
     }
 
     @Test
+    @Tag("slow")
     void hostCacheBeyondMemoryIsRefusedWithTheHostsTotal() {
         assertThat(refusal(Fixture.LLAMA.folder(), "--hicache-size=300000"))
                 .containsSubsequence(
@@ -70,17 +75,20 @@ class RefusedStartTest {
     }
 
     @Test
+    @Tag("slow")
     void cudaWithoutADriverSaysSo() {
         assertThat(refusalOf("decode", Fixture.LLAMA.folder(), "--device=cuda")).contains("no NVIDIA driver was found");
     }
 
     @Test
+    @Tag("slow")
     void whatNeedsAGpuIsRefusedWithWhyThereIsNone() {
         assertThat(refusalOf("decode", Fixture.LLAMA.folder(), "--kv-cache-dtype=fp8_e4m3"))
                 .containsSubsequence("fp8_e4m3 needs a GPU", "no NVIDIA driver was found");
     }
 
     @Test
+    @Tag("slow")
     void shmTransportWithoutItsFolderNamesIt() {
         Path absent = folder.resolve("absent");
 

@@ -17,6 +17,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -121,6 +122,7 @@ class SameTokensTest {
     }
 
     @Test
+    @Tag("slow")
     void localPrefillWithLargeChunksOnThreeThreadsGivesTheSame() {
         try (Stack other = serve("--local-prefill-tokens=4096", "--chunked-prefill-size=2048", "--threads=3")) {
             assertSameAsReference(other.router().completeTogether(REQUESTS));
@@ -133,6 +135,7 @@ class SameTokensTest {
     }
 
     @Test
+    @Tag("slow")
     void tightPoolsOverHttp2WithSmallChunksOnOneThreadGiveTheSame(@TempDir Path folder) {
         try (Stack small = serve(
                 // With no such folder, the transport falls back to http2.

@@ -6,8 +6,10 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.e2e.harness.Explained;
 import dev.headgate.e2e.harness.Fixture;
 import dev.headgate.e2e.harness.Stack;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
+@Tag("slow")
 class StartTest {
     @Test
     void oneWorkerAloneSaysItsPhasesAndServesWithoutComplaint() {

@@ -15,10 +15,12 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** How {@code serve} ends. The context is so long that an endless request outlasts every wait. */
+@Tag("slow")
 class SupervisionTest {
     private static final int CONTEXT = 65_536;
     private static final String POOL = "--max-total-tokens=" + CONTEXT;

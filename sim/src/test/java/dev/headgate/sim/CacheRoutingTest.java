@@ -18,6 +18,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -123,6 +124,7 @@ class CacheRoutingTest {
     }
 
     @Test
+    @Tag("slow")
     void aRouterThatComesLaterLearnsACacheOfManyMessages() {
         spec.pageTokens = 4;
         spec.pages = 1_001;

@@ -23,12 +23,15 @@ import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.DisabledIfSystemProperty;
 
 /** Random clusters under random faults. Replay one with {@code -Dseed=N}, which also turns the logs on. */
 class ChaosTest {
     private static final int SEEDS = Integer.getInteger("seeds", 2_000);
+    private static final int FIRST_SEEDS = 50;
     private static final Duration STORM = Duration.ofSeconds(6);
     private static final int MAX_QUEUED = 8;
     private static final List<Tenant> TENANTS =
@@ -37,6 +40,7 @@ class ChaosTest {
     // All the seeds are one test, which can outlast the default limit on a busy machine.
     @Timeout(value = 15, unit = TimeUnit.MINUTES)
     @Test
+    @Tag("slow")
     void everyRequestEndsOnceWithRightTokensAndNothingLeaks() {
         Long only = Long.getLong("seed");
         Map<String, Integer> endings = new TreeMap<>();
@@ -53,7 +57,7 @@ class ChaosTest {
                             Integer::sum);
                 }
             } catch (AssertionError | RuntimeException | IOException e) {
-                throw new AssertionError("seed " + seed + " failed; replay it with -Dseed=" + seed, e);
+                throw failure(seed, e);
             }
         }
 
@@ -74,6 +78,24 @@ class ChaosTest {
                             "attempts_exhausted after moving")
                     .doesNotContainKey("rejected_by_worker");
         }
+    }
+
+    /** Too few to meet every kind of ending, but each is held to all that {@link #run} asserts. */
+    @Test
+    @DisabledIfSystemProperty(named = "seed", matches = ".+")
+    void soDoThoseOfTheFirstSeeds() {
+        for (long seed = 0; seed < FIRST_SEEDS; seed++) {
+            try (Cluster cluster = run(seed)) {
+                assertThat(cluster.calls.values())
+                        .noneMatch(call -> call.outcome.cause().equals("rejected_by_worker"));
+            } catch (AssertionError | RuntimeException | IOException e) {
+                throw failure(seed, e);
+            }
+        }
+    }
+
+    private static AssertionError failure(long seed, Throwable cause) {
+        return new AssertionError("seed " + seed + " failed; replay it with -Dtest=ChaosTest -Dseed=" + seed, cause);
     }
 
     @Test

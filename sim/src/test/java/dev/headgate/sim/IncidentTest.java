@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.function.LongFunction;
 import java.util.stream.LongStream;
 import org.assertj.core.data.Percentage;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -105,6 +106,7 @@ class IncidentTest {
 
     @ParameterizedTest
     @CsvSource({"1, 0.7", "3, 0.95", "10, 0.95"})
+    @Tag("slow")
     void underSustainedLoadNoClientTimesOutAndPrefillStaysUseful(double multiple, double goodput) {
         for (long seed = 0; seed < 3; seed++) {
             Load load = sustained(seed, Policy.Mode.ENFORCE, multiple);
@@ -115,6 +117,7 @@ class IncidentTest {
     }
 
     @Test
+    @Tag("slow")
     void atHalfCapacityNearlyAllAreServed() {
         List<Call> calls = pooled(10, seed -> sustained(seed, Policy.Mode.ENFORCE, 0.5));
 
@@ -122,6 +125,7 @@ class IncidentTest {
     }
 
     @Test
+    @Tag("slow")
     void longPromptsGetInAboutAsOftenAsShortOnes() {
         List<Call> bySize = pooled(8, seed -> sustained(seed, Policy.Mode.ENFORCE, 3)).stream()
                 .sorted(Comparator.comparingInt(call -> call.outcome.promptTokens()))
@@ -133,6 +137,7 @@ class IncidentTest {
     }
 
     @Test
+    @Tag("slow")
     void aFloodLeavesAModestTenantServed() {
         List<Call> modest = new ArrayList<>();
         List<String> floodEndings = new ArrayList<>();

@@ -11,6 +11,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.assertj.core.data.Percentage;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -76,6 +77,7 @@ class RoutersTest {
 
     @ParameterizedTest
     @CsvSource({"2, 1, 3", "2, 1, 10", "3, 4, 3"})
+    @Tag("slow")
     void underSustainedLoadNoClientTimesOutAndPrefillStaysUseful(int routers, int workers, double multiple) {
         for (long seed = 0; seed < 3; seed++) {
             Cluster cluster = cluster(seed, routers, workers);
@@ -89,6 +91,7 @@ class RoutersTest {
 
     @ParameterizedTest
     @CsvSource({"2, 1", "4, 8"})
+    @Tag("slow")
     void aBurstThatReachesAllRoutersAtOnceIsNotAdmittedTwice(int routers, int workers) {
         for (long seed = 0; seed < 5; seed++) {
             Cluster cluster = cluster(seed, routers, workers);
@@ -116,6 +119,7 @@ class RoutersTest {
     }
 
     @Test
+    @Tag("slow")
     void aFloodThroughAllRoutersLeavesAModestTenantServed() {
         List<Call> modest = new ArrayList<>();
         for (long seed = 0; seed < 4; seed++) {

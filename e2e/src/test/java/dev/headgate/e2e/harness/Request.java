@@ -1,5 +1,6 @@
 package dev.headgate.e2e.harness;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.util.List;
 import java.util.Map;
@@ -49,6 +50,12 @@ public final class Request {
         return path.equals(CHAT)
                 ? with("logprobs", true).with("top_logprobs", alternatives)
                 : with("logprobs", alternatives);
+    }
+
+    public Request schema(JsonNode schema) {
+        return with(
+                "response_format",
+                Map.of("type", "json_schema", "json_schema", Map.of("name", "shape", "schema", schema)));
     }
 
     public Request streamed(boolean streamed) {

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.SplittableRandom;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -91,6 +92,7 @@ class SameTokensTest {
 
     @ParameterizedTest
     @ValueSource(strings = {Jvm.COLD, Jvm.WARM})
+    @Tag("slow")
     void onAColdAndAWarmJvm(String flags, @TempDir Path folder) throws Exception {
         assertThat(Jvm.output(SameTokensTest.class, flags, folder)).isEqualTo(alone.get(1));
     }

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -96,6 +97,7 @@ class SparseSameTokensTest {
 
     @ParameterizedTest
     @ValueSource(strings = {Jvm.COLD, Jvm.WARM})
+    @Tag("slow")
     void onAColdAndAWarmJvm(String flags, @TempDir Path folder) throws Exception {
         assertThat(Jvm.output(SparseSameTokensTest.class, flags, folder)).isEqualTo(alone.get(3));
     }

@@ -20,6 +20,7 @@ import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -85,6 +86,7 @@ class FlashTest {
         "layers.2.attn.wo_a.scale, F8_E8M0, 64, 128, 'implies [64, 32]'",
         "head.weight, F8_E4M3, 129280, 4096, 'only BF16, F16 and F32'"
     })
+    @Tag("slow")
     void andRefusesAWrongOne(String name, TensorType type, int rows, int columns, String message) throws IOException {
         listPublishedTensors();
         add(name, type, rows, columns);
