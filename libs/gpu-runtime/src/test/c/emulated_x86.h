@@ -43,6 +43,7 @@ static inline __m512i widen_bytes(__m128i a) { return LANEWISE(__m512i, int32_t,
 
 static inline __m256i narrow_ints(__m512i a) { return LANEWISE(__m256i, uint16_t, 16, (uint16_t)((int32_t *)&a)[i]); }
 
+#undef _mm512_madd_epi16
 #undef _mm256_fmadd_ps
 #undef _mm512_fmadd_ps
 #undef _mm512_dpbf16_ps
@@ -50,6 +51,7 @@ static inline __m256i narrow_ints(__m512i a) { return LANEWISE(__m256i, uint16_t
 #undef _mm512_cvtepi8_epi32
 #undef _mm512_cvtepi32_epi16
 #undef _mm256_dpbusd_avx_epi32
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm256_fmadd_ps fused_256
 #define _mm512_fmadd_ps fused_512
 #define _mm512_dpbf16_ps dot_bfloat16

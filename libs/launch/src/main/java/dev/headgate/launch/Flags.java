@@ -259,9 +259,12 @@ public final class Flags {
                     "Compute threads of each worker, divided among its ranks.")
             .computedBy(_ -> Runtime.getRuntime().availableProcessors(), "all cores"));
 
-    public static final Setting<ComputeType> DTYPE =
-            add(define("dtype", choice(ComputeType.values()), SIZERS, "The number format of the computation.")
-                    .byDefault("auto"));
+    public static final Setting<ComputeType> DTYPE = add(define(
+                    "dtype",
+                    choice(ComputeType.values()),
+                    SIZERS,
+                    "The number format of the computation. With float32, activations are never rounded.")
+            .byDefault("auto"));
 
     public static final Setting<CacheType> KV_CACHE_DTYPE = add(define(
                     "kv-cache-dtype",
@@ -276,6 +279,20 @@ public final class Flags {
                     SIZERS,
                     "With int8, a CPU worker rounds its weights to eight bits as they load.")
             .byDefault("none"));
+
+    public static final Setting<Optional<Path>> WEIGHT_CACHE_DIR = add(define(
+                    "weight-cache-dir",
+                    ValueType.path("DIR").optional(),
+                    WORKERS,
+                    "Where a CPU worker keeps its packed weights, which all workers of a host then share.")
+            .byDefault(Optional.empty(), "~/.cache/headgate/weights"));
+
+    public static final Setting<Long> WEIGHT_CACHE_SIZE = add(define(
+                    "weight-cache-size",
+                    ValueType.cacheSize(),
+                    WORKERS,
+                    "The most that --weight-cache-dir holds. A bare number is GB, and 0 turns it off.")
+            .byDefault("64GB"));
 
     public static final Setting<Optional<IndexKeyType>> INDEX_K_DTYPE = add(define(
                     "index-k-dtype",

@@ -49,8 +49,8 @@ final class CheckpointTensors implements TensorSource {
     @Override
     public void check(String name, List<Long> shape) {
         if (!find(name).shape().equals(shape)) {
-            throw new ModelFileException(
-                    "tensor " + name + " has shape " + find(name).shape() + ", but the model's config implies " + shape);
+            throw new ModelFileException("tensor " + name + " has shape "
+                    + find(name).shape() + ", but the model's config implies " + shape);
         }
     }
 

@@ -48,7 +48,8 @@ record StoredMatrix(
         if (type.blockValues() > 1) {
             if (inputs.columns().count() > 1 && inputs.held() % type.blockValues() != 0) {
                 throw new ModelFileException("tensor " + part.tensor() + " is " + type + ", and its " + inputs.all()
-                        + " inputs cannot be cut into " + inputs.columns().count() + " shards of whole blocks; lower --tp-size");
+                        + " inputs cannot be cut into " + inputs.columns().count()
+                        + " shards of whole blocks; lower --tp-size");
             }
             return BlockFormat.valueOf(type.name());
         }
@@ -85,7 +86,11 @@ record StoredMatrix(
             MemorySegment narrowed = arena.allocate(part.held() * heldBytes);
             for (int row = 0; row < part.held(); row++) {
                 MemorySegment.copy(
-                        rows, row * storedBytes + format.rowBytes(inputs.first()), narrowed, row * heldBytes, heldBytes);
+                        rows,
+                        row * storedBytes + format.rowBytes(inputs.first()),
+                        narrowed,
+                        row * heldBytes,
+                        heldBytes);
             }
             reader.accept(narrowed);
         }

@@ -1,7 +1,5 @@
 package dev.headgate.engine.model;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.TensorInfo;
@@ -13,7 +11,6 @@ import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.Quantized;
 import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.WeightFormat;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.charset.StandardCharsets;
@@ -158,7 +155,8 @@ public final class Weights {
                 requireSameType(part, parts[0], encoding);
             }
             boolean continues = !bands.isEmpty() && bands.getLast().format() == format;
-            bands.add(new Device.Band(part.held() + (continues ? bands.removeLast().outputs() : 0), format));
+            bands.add(new Device.Band(
+                    part.held() + (continues ? bands.removeLast().outputs() : 0), format));
         }
         Device.Matrix matrix = device.stack(inputs.held(), bands);
         fill(matrix, List.of(parts), inputs, encoding);
@@ -279,7 +277,8 @@ public final class Weights {
 
     private void requireSameType(Part part, Part first, Encoding encoding) {
         if (type(part.tensor(), encoding.type()) != type(first.tensor(), encoding.type())) {
-            throw new ModelFileException("tensors " + part.tensor() + " and " + first.tensor() + " must have the same type");
+            throw new ModelFileException(
+                    "tensors " + part.tensor() + " and " + first.tensor() + " must have the same type");
         }
     }
 

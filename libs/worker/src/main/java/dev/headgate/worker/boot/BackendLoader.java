@@ -48,7 +48,6 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.DoubleConsumer;
 import java.util.function.Function;
@@ -147,11 +146,10 @@ public final class BackendLoader implements AutoCloseable {
                 ? UcxTransport.load(hardware instanceof CudaHardware, Ports.isLoopback(settings.get(Flags.HOST)))
                 : null;
         ucx = remote;
-        Weights weights = blueprint.narrowed(
-                settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
-                        ? Weights.dummy()
-                        : model.weights(Checkpoint.open(
-                                Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS, downloaded))));
+        Checkpoint checkpoint = settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
+                ? null
+                : Checkpoint.open(Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS, downloaded));
+        Weights weights = blueprint.narrowed(checkpoint == null ? Weights.dummy() : model.weights(checkpoint));
         var grammars =
                 new Grammars(Tokenizer.textOfTokens(Blueprint.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS)));
         Footprint footprint = hardware.footprint(model, weights);
@@ -170,7 +168,21 @@ public final class BackendLoader implements AutoCloseable {
         if (remote != null) {
             remote.register(pool.blocks().memory().parts());
         }
-        Loaded loaded = loadWeights(hardware, model, weights, pool, limits, during.apply(Startup.Phase.LOAD));
+        DoubleConsumer loading = during.apply(Startup.Phase.LOAD);
+        loading.accept(0);
+        var group = new RankGroup(hardware.collectives());
+        ranks = group;
+        Hardware.Loaded loaded = hardware.load(
+                model,
+                weights,
+                checkpoint,
+                loading,
+                weightsOfRank -> group.compile(rank -> model.compile(
+                        hardware.devices().get(rank),
+                        weightsOfRank.apply(rank),
+                        pool.blocks().shape(),
+                        pool.memories().get(rank),
+                        limits.maxStepTokens())));
         Program program = loaded.program();
         MemorySegment hostCache = hostCacheBytes == 0 ? MemorySegment.NULL : hardware.allocateHostCache(hostCacheBytes);
 
@@ -182,6 +194,7 @@ public final class BackendLoader implements AutoCloseable {
 
         if (hardware instanceof CpuHardware cpu) {
             LOG.infof("Running on the CPU: %s", cpu.reason());
+            cpu.warnings().forEach(LOG::warn);
         }
         if (!footprint.unusedTensors().isEmpty()) {
             LOG.warnf(
@@ -215,31 +228,6 @@ public final class BackendLoader implements AutoCloseable {
         cache = engine.cache();
         logTiers(engine.cache().use(), shape.layout());
         return new Backend(engine, pool.blocks(), fingerprint, limits, blueprint.ranks(), remote, device.kernels());
-    }
-
-    private record Loaded(Program program, String digest) {}
-
-    private Loaded loadWeights(
-            Hardware hardware,
-            Model model,
-            Weights weights,
-            Hardware.Pool pool,
-            Limits limits,
-            DoubleConsumer progress) {
-        progress.accept(0);
-        var group = new RankGroup(hardware.collectives());
-        ranks = group;
-        boolean alone = hardware.devices().size() == 1;
-        // Alongside the ranks, so that the checkpoint is read from the disk once.
-        CompletableFuture<String> digest =
-                alone ? null : CompletableFuture.supplyAsync(() -> Footprint.digest(model, weights));
-        Program program = group.compile(rank -> model.compile(
-                hardware.devices().get(rank),
-                (alone ? weights : weights.forRank()).reporting(rank == 0 ? progress : _ -> {}),
-                pool.blocks().shape(),
-                pool.memories().get(rank),
-                limits.maxStepTokens()));
-        return new Loaded(program, digest == null ? weights.digest() : digest.join());
     }
 
     private void logTiers(List<TierUse> tiers, CacheLayout layout) {

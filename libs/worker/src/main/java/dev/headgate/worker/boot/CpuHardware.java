@@ -3,26 +3,36 @@ package dev.headgate.worker.boot;
 import dev.headgate.engine.model.Footprint;
 import dev.headgate.engine.model.Model;
 import dev.headgate.engine.model.Weights;
+import dev.headgate.launch.ComputeType;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.HostMemory;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.launch.TransportKind;
+import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolMemory;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.InProcessCollectives;
+import dev.headgate.runtime.Program;
 import dev.headgate.runtime.cpu.CpuDevice;
 import dev.headgate.runtime.cpu.CpuMemory;
+import dev.headgate.runtime.cpu.product.KernelSet;
+import dev.headgate.worker.weights.WeightCache;
+import dev.headgate.worker.weights.WeightPacker;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.DoubleConsumer;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** The host's cores and memory. */
 final class CpuHardware implements Hardware {
     private final String reason;
+    private final KernelSet kernels;
+    private final WeightCache cache;
     private final List<Collectives> collectives;
     private final List<CpuDevice> devices;
 
@@ -33,16 +43,29 @@ final class CpuHardware implements Hardware {
         }
 
         this.reason = reason;
+        try {
+            this.kernels = KernelSet.ofThisHost(settings.get(Flags.DTYPE) != ComputeType.FLOAT32);
+        } catch (IllegalArgumentException e) {
+            throw new StartupException(String.valueOf(e.getMessage()), e);
+        }
+        this.cache = new WeightCache(
+                settings.get(Flags.WEIGHT_CACHE_DIR).orElseGet(() -> Hardware.userCache("weights")),
+                settings.get(Flags.WEIGHT_CACHE_SIZE));
         // Before the compute threads are made, so that they inherit it.
         ThreadPriority.lower();
         this.collectives = InProcessCollectives.connect(settings.get(Flags.TP_SIZE));
         int threads = Math.max(1, settings.get(Flags.THREADS) / collectives.size());
-        this.devices =
-                collectives.stream().map(end -> new CpuDevice(threads, end)).toList();
+        this.devices = collectives.stream()
+                .map(end -> new CpuDevice(threads, end, kernels))
+                .toList();
     }
 
     String reason() {
         return reason;
+    }
+
+    List<String> warnings() {
+        return kernels.warnings();
     }
 
     @Override
@@ -88,6 +111,20 @@ final class CpuHardware implements Hardware {
                         memories.stream()
                                 .map(memory -> PoolMemory.of(memory.hostView()))
                                 .toList()));
+    }
+
+    @Override
+    public Loaded load(
+            Model model, Weights weights, @Nullable Checkpoint checkpoint, DoubleConsumer progress, Compiler compiler) {
+        var packer = new WeightPacker(
+                weights,
+                devices.stream().map(CpuDevice::weights).toList(),
+                () -> Footprint.digest(model, weights),
+                progress);
+        Program program = compiler.compile(packer::forRank);
+        return new Loaded(
+                program,
+                checkpoint == null || cache.capacityBytes() == 0 ? packer.pack() : packer.share(cache, checkpoint));
     }
 
     @Override

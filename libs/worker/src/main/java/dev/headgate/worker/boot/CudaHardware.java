@@ -8,10 +8,12 @@ import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.launch.TransportKind;
 import dev.headgate.launch.Units;
+import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.Program;
 import dev.headgate.runtime.cuda.Cuda;
 import dev.headgate.runtime.cuda.CudaDevice;
 import dev.headgate.runtime.cuda.CudaException;
@@ -20,12 +22,14 @@ import dev.headgate.runtime.cuda.NvidiaCuda;
 import dev.headgate.worker.transport.DevicePoolMemory;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
-import java.nio.file.Path;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.function.DoubleConsumer;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** A GPU for each rank, or this worker's share of each. */
 final class CudaHardware implements Hardware {
@@ -53,9 +57,7 @@ final class CudaHardware implements Hardware {
 
     /** Compiled kernels are kept in the user's cache folder. */
     static Cuda openDriver(int ordinal) {
-        String cache = System.getenv().getOrDefault("XDG_CACHE_HOME", "");
-        Path root = cache.isEmpty() ? Path.of(System.getProperty("user.home"), ".cache") : Path.of(cache);
-        return NvidiaCuda.open(ordinal, root.resolve("headgate").resolve("kernels"));
+        return NvidiaCuda.open(ordinal, Hardware.userCache("kernels"));
     }
 
     @Override
@@ -103,6 +105,18 @@ final class CudaHardware implements Hardware {
                 memories,
                 KvPool.ofRanks(
                         shape, memories.stream().map(DevicePoolMemory::new).toList()));
+    }
+
+    @Override
+    public Loaded load(
+            Model model, Weights weights, @Nullable Checkpoint checkpoint, DoubleConsumer progress, Compiler compiler) {
+        if (devices.size() == 1) {
+            return new Loaded(compiler.compile(_ -> weights.reporting(progress)), weights.digest());
+        }
+        // Alongside the ranks, so that the checkpoint is read from the disk once.
+        CompletableFuture<String> digest = CompletableFuture.supplyAsync(() -> Footprint.digest(model, weights));
+        Program program = compiler.compile(rank -> weights.forRank().reporting(rank == 0 ? progress : _ -> {}));
+        return new Loaded(program, digest.join());
     }
 
     @Override

@@ -1,0 +1,76 @@
+package dev.headgate.worker.weights;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.zip.CRC32C;
+
+/** Packed weights, then the digest of the checkpoint that they came from, then a CRC-32C of both. */
+record PackedFile(MemorySegment weights, String digest) {
+    private static final int DIGEST_BYTES = 32;
+    private static final long PIECE_BYTES = 64 << 20;
+
+    static long bytesFor(long weightBytes) {
+        return weightBytes + DIGEST_BYTES + Integer.BYTES;
+    }
+
+    /** Through a channel, where a full disk is an exception and not a signal. */
+    static void write(Path file, List<MemorySegment> weights, String digest) throws IOException {
+        List<MemorySegment> parts = new ArrayList<>(weights);
+        parts.add(MemorySegment.ofArray(digest.getBytes(US_ASCII)));
+        parts.add(MemorySegment.ofBuffer(ByteBuffer.allocate(Integer.BYTES)));
+        parts.getLast().set(ValueLayout.JAVA_INT_UNALIGNED, 0, checksum(parts.subList(0, parts.size() - 1)));
+        try (FileChannel channel = FileChannel.open(file, StandardOpenOption.WRITE)) {
+            for (ByteBuffer piece : pieces(parts)) {
+                while (piece.hasRemaining()) {
+                    channel.write(piece);
+                }
+            }
+        }
+    }
+
+    /** Empty if it is damaged. Checking it also brings in the pages, which the first step would wait for. */
+    static Optional<PackedFile> map(Path file, long weightBytes) throws IOException {
+        try (FileChannel channel = FileChannel.open(file)) {
+            if (channel.size() != bytesFor(weightBytes)) {
+                return Optional.empty();
+            }
+            // The global arena, because kernels keep the raw address for as long as the process lives.
+            MemorySegment all = channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), Arena.global());
+            long checked = weightBytes + DIGEST_BYTES;
+            if (checksum(List.of(all.asSlice(0, checked))) != all.get(ValueLayout.JAVA_INT_UNALIGNED, checked)) {
+                return Optional.empty();
+            }
+            byte[] digest = all.asSlice(weightBytes, DIGEST_BYTES).toArray(ValueLayout.JAVA_BYTE);
+            return Optional.of(new PackedFile(all.asSlice(0, weightBytes), new String(digest, US_ASCII)));
+        }
+    }
+
+    private static int checksum(List<MemorySegment> parts) {
+        var crc = new CRC32C();
+        pieces(parts).forEach(crc::update);
+        return (int) crc.getValue();
+    }
+
+    /** A byte buffer cannot pass 2 GiB. */
+    private static List<ByteBuffer> pieces(List<MemorySegment> parts) {
+        List<ByteBuffer> pieces = new ArrayList<>();
+        for (MemorySegment part : parts) {
+            for (long at = 0; at < part.byteSize(); at += PIECE_BYTES) {
+                pieces.add(part.asSlice(at, Math.min(PIECE_BYTES, part.byteSize() - at))
+                        .asByteBuffer());
+            }
+        }
+        return pieces;
+    }
+}
