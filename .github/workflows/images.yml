@@ -55,7 +55,7 @@ jobs:
       - run: scripts/native-build "$SERVICE"
       - name: Test the binary beside the other two services
         run: |
-          HEADGATE_NATIVE_DIR=$PWD/dist/native scripts/test -pl e2e -am -Dsurefire.failIfNoSpecifiedTests=false \
+          HEADGATE_NATIVE_DIR=$PWD/dist/native scripts/test -pl e2e -am \
             -Dtest=PublicApiTest,ClientsTest,ReferenceAnswersTest,FailoverTest
       - run: docker build --file docker/Dockerfile.native --build-arg "SERVICE=$SERVICE" --tag native .
       - run: docker run --rm native --version

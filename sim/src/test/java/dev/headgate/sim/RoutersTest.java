@@ -104,6 +104,7 @@ class RoutersTest {
     }
 
     @Test
+    @Tag("slow")
     void aQuietRouterGetsItsTurnBesideAFloodedOne() {
         Cluster cluster = cluster(1, 2, 2);
         Load flood = new Load(cluster, Tenant.DEFAULT)
