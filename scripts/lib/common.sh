@@ -62,5 +62,7 @@ lock_descriptor_9() {
 source "$ROOT/scripts/lib/jdk.sh"
 # shellcheck source=scripts/lib/build.sh
 source "$ROOT/scripts/lib/build.sh"
+# shellcheck source=scripts/lib/aot.sh
+source "$ROOT/scripts/lib/aot.sh"
 # shellcheck source=scripts/lib/linters.sh
 source "$ROOT/scripts/lib/linters.sh"

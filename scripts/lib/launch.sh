@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Becomes the process that a command line asks for. A checkout and the release archive both use it, and each defines
-# ROOT, jar_of MODULE and ensure_built MODULE...
+# ROOT, jar_of MODULE, ensure_built MODULE... and ensure_cached ARGUMENTS...
 
 # In the C locale, which containers default to, Java turns what is not ASCII in paths and variables into '?'.
 case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in
@@ -37,7 +37,10 @@ launch() {
       exec "$java" "@$jvm/cli.args" "$(grep -e ^-Xmx "$jvm/worker.args")" ${HEADGATE_JAVA_OPTS-} \
         -cp "${jar%/*}/lib/*:${jar%/*}/lib/boot/*:${jar%/*}/lib/main/*" dev.headgate.worker.boot.PlanCommand "${@:2}"
       ;;
-    serve) ensure_built cli services/{router,prefill,decode}-svc ;;
+    serve)
+      ensure_built cli services/{router,prefill,decode}-svc
+      ensure_cached "${@:2}"
+      ;;
     # Not the services: one may be running, and about to be measured.
     *) ensure_built cli ;;
   esac

@@ -188,8 +188,7 @@ public final class BackendLoader implements AutoCloseable {
 
         Supplier<Pace> paces = () -> new Pace(limits.chunkTokens(), model.attentionParityTokens(), System::nanoTime);
         Function<Pace, Engine> throwaway = fresh -> new Engine(program, pool.blocks(), limits, fresh, () -> {});
-        WarmUp.run(throwaway.apply(paces.get()), limits, during.apply(Startup.Phase.WARM_UP));
-        Pace pace = WarmUp.measure(paces, throwaway, limits);
+        Pace pace = new WarmUp(paces, throwaway, limits).run(during.apply(Startup.Phase.WARM_UP));
         settings.get(Flags.INITIAL_PREFILL_RATE).ifPresent(pace::assumePrefillRate);
 
         if (hardware instanceof CpuHardware cpu) {

@@ -19,53 +19,76 @@ import java.util.function.Supplier;
 import java.util.random.RandomGenerator;
 
 /**
- * Runs every kind of step before the worker is ready. Interpreted vector code is hundreds of times slower than
- * compiled, so the first request would otherwise pay seconds for the JIT.
+ * Runs every kind of step before the worker is ready, which tests the weights, gives admission its first estimate, and
+ * has the JIT compile the kernels: interpreted vector code is hundreds of times slower.
+ *
+ * <p>A few dozen tokens are enough, since worker.args makes a kernel's thread wait for the compiler after few calls.
  */
 final class WarmUp {
-    private static final Duration BUDGET = Duration.ofSeconds(3);
-    private static final Duration MEASURING_BUDGET = Duration.ofSeconds(10);
+    /** For long prompts, at the speed measured on short ones. */
+    private static final Duration BUDGET = Duration.ofMillis(500);
+
+    private static final Duration SETTLING_LIMIT = Duration.ofSeconds(10);
     private static final double STILL_WARMING = 0.8;
-    private static final int ROUNDS = 4;
+    private static final int MOST_LONG_ROUNDS = 4;
     private static final int STREAMS = 5;
-    private static final int PROMPT_TOKENS = 150;
-    private static final int OUTPUT_TOKENS = 4;
-    private static final List<Sampling> SAMPLINGS =
-            List.of(Sampling.greedy(Sampling.NO_LOGPROBS), new Sampling(0.8f, 0.9f, 40, 0, 0, 0, 1.1f, 1, 2));
+    private static final int SHORT_TOKENS = 16;
+    private static final int LONG_TOKENS = 150;
+    private static final int OUTPUT_TOKENS = 2;
+    private static final Sampling GREEDY = Sampling.greedy(Sampling.NO_LOGPROBS);
+    private static final Sampling RANDOM = new Sampling(0.8f, 0.9f, 40, 0, 0, 0, 1.1f, 1, 2);
 
-    private WarmUp() {}
+    private final Supplier<Pace> paces;
+    private final Function<Pace, Engine> engines;
+    private final Limits limits;
+    private final RandomGenerator random = new SplittableRandom(0);
 
-    /** The engine is to be thrown away afterwards, with its cache and its totals. */
-    static void run(Engine engine, Limits limits, DoubleConsumer progress) {
-        long deadline = System.nanoTime() + BUDGET.toNanos();
-        var random = new SplittableRandom(0);
-        for (int round = 0; round < ROUNDS && System.nanoTime() - deadline < 0; round++) {
-            progress.accept((double) round / ROUNDS);
-            generate(engine, limits, random, 1, round == 0 ? 8 : PROMPT_TOKENS, SAMPLINGS.get(0));
-            generate(engine, limits, random, STREAMS, 3, SAMPLINGS.get(round % SAMPLINGS.size()));
-        }
+    /** @param engines makes one to be thrown away, with its cache and its totals */
+    WarmUp(Supplier<Pace> paces, Function<Pace, Engine> engines, Limits limits) {
+        this.paces = paces;
+        this.engines = engines;
+        this.limits = limits;
     }
 
-    /**
-     * The self-test that gives admission its first estimate. On a busy host the JIT may still be at work, so it is
-     * repeated for as long as it gets much faster.
-     */
-    static Pace measure(Supplier<Pace> paces, Function<Pace, Engine> engines, Limits limits) {
-        long deadline = System.nanoTime() + MEASURING_BUDGET.toNanos();
-        double previous = Double.POSITIVE_INFINITY;
+    Pace run(DoubleConsumer progress) {
+        progress.accept(0);
+        generate(STREAMS, 2, RANDOM);
+        progress.accept(0.3);
+        Pace pace = settle();
+        int rounds = (int) Math.min(MOST_LONG_ROUNDS, BUDGET.toNanos() / 1e9 / seconds(pace));
+        for (int round = 0; round < rounds; round++) {
+            progress.accept(0.7 + 0.3 * round / rounds);
+            generate(STREAMS, 2, round % 2 == 0 ? GREEDY : RANDOM);
+            pace = faster(pace, generate(1, LONG_TOKENS, GREEDY));
+        }
+        return pace;
+    }
+
+    /** Repeats a short prompt for as long as it gets much faster. */
+    private Pace settle() {
+        long deadline = System.nanoTime() + SETTLING_LIMIT.toNanos();
+        Pace previous = generate(1, SHORT_TOKENS, GREEDY);
         while (true) {
-            Pace pace = paces.get();
-            generate(engines.apply(pace), limits, new SplittableRandom(1), 1, PROMPT_TOKENS, SAMPLINGS.get(0));
-            double seconds = pace.cost().prefillSeconds(0, PROMPT_TOKENS);
-            if (seconds > STILL_WARMING * previous || System.nanoTime() - deadline >= 0) {
-                return pace;
+            Pace pace = generate(1, SHORT_TOKENS, GREEDY);
+            if (seconds(pace) > STILL_WARMING * seconds(previous) || System.nanoTime() - deadline >= 0) {
+                return faster(previous, pace);
             }
-            previous = seconds;
+            previous = pace;
         }
     }
 
-    private static void generate(
-            Engine engine, Limits limits, RandomGenerator random, int streams, int promptTokens, Sampling sampling) {
+    /** The compiler, and the services that start alongside, can only have slowed a round. */
+    private static Pace faster(Pace one, Pace other) {
+        return seconds(one) < seconds(other) ? one : other;
+    }
+
+    private static double seconds(Pace pace) {
+        return pace.cost().prefillSeconds(0, LONG_TOKENS);
+    }
+
+    private Pace generate(int streams, int promptTokens, Sampling sampling) {
+        Pace pace = paces.get();
+        Engine engine = engines.apply(pace);
         int outputTokens = Math.min(OUTPUT_TOKENS, limits.sequenceTokens() - 1);
         int length = Math.min(promptTokens, limits.sequenceTokens() - outputTokens);
         List<Engine.Ticket> tickets = new ArrayList<>();
@@ -80,6 +103,7 @@ final class WarmUp {
             // Until every job has finished.
         }
         tickets.forEach(Engine.Ticket::close);
+        return pace;
     }
 
     private static void check(JobEvent event) {

@@ -9,6 +9,7 @@ import dev.headgate.launch.StartupException;
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Startup;
+import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.cpu.CpuDevice;
 import dev.headgate.worker.Backend;
 import java.io.IOException;
@@ -33,7 +34,14 @@ class BackendLoaderTest {
     private Path folder;
 
     private Backend load(Path model) throws IOException {
-        String[] flags = {"--model-path=" + model, "--device=cpu", "--max-total-tokens=1024", "--shm-dir=" + folder};
+        String[] flags = {
+            "--model-path=" + model,
+            "--device=cpu",
+            "--dtype=float32",
+            "--max-total-tokens=1024",
+            "--shm-dir=" + folder,
+            "--weight-cache-dir=" + folder.resolve("cache")
+        };
         try (var loader = new BackendLoader(
                 Settings.parse(Role.DECODE, flags, Map.of()),
                 new LoadReport.Identity(LoadReport.Role.DECODE, Protocol.newEpoch(), 0, "test"))) {
@@ -51,6 +59,8 @@ class BackendLoaderTest {
                 .anyMatch(startup -> startup.phase() == Startup.Phase.LOAD && startup.percent() > 80)
                 .contains(new Startup(Startup.Phase.WARM_UP, 0));
         try (var device = new CpuDevice(1)) {
+            // A device chooses its kernels as it meets each format.
+            device.matrix(32, 32, ElementType.BFLOAT16);
             assertThat(backend.kernels()).isEqualTo(device.kernels());
         }
     }
