@@ -13,9 +13,15 @@ import java.util.stream.Stream;
  * @param chunkTokens prompt tokens per step
  */
 public record Limits(int vocabulary, int sequenceTokens, int chunkTokens, int runningRequests, int queuedRequests) {
+    private static final int SHARED_STEP_DIVISOR = 4;
+
+    /** While others decode, prompts get only this many tokens per step, so that streams do not stutter. */
+    int sharedChunkTokens() {
+        return Math.ceilDiv(chunkTokens, SHARED_STEP_DIVISOR);
+    }
 
     public int maxStepTokens() {
-        return chunkTokens + runningRequests;
+        return Math.max(chunkTokens, sharedChunkTokens() + runningRequests);
     }
 
     /** Why a job can never run, if so. */

@@ -28,9 +28,6 @@ import java.util.stream.Stream;
  * reuse, decoding and resuming after preemption are all cases of that.
  */
 final class Scheduler {
-    /** While others decode, prompts get this fraction of a chunk per step, so that streams do not stutter. */
-    private static final int SHARED_STEP_DIVISOR = 4;
-
     /** A second load can take from a deeper tier what was damaged in a nearer one. */
     private static final int MOST_LOADS_PER_ADMISSION = 2;
 
@@ -97,7 +94,7 @@ final class Scheduler {
                 schedule(step, sequence, 1);
             }
         }
-        int budget = step.isEmpty() ? limits.chunkTokens() : Math.ceilDiv(limits.chunkTokens(), SHARED_STEP_DIVISOR);
+        int budget = step.isEmpty() ? limits.chunkTokens() : limits.sharedChunkTokens();
         admit(budget);
         planPrompts(step, budget);
         return step;
