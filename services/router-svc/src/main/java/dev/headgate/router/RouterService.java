@@ -242,6 +242,9 @@ final class RouterService {
                             settings.get(Flags.CHAT_TEMPLATE),
                             settings.get(Flags.PARSE_CONTROL_TOKENS),
                             settings.get(Flags.SAMPLING_DEFAULTS) == DefaultsSource.MODEL));
+            // Parsing the tokenizer has grown the heap to several times what stays, and only a full collection shrinks
+            // it.
+            System.gc();
         } catch (ModelFileException e) {
             Launch.fail(Role.ROUTER, String.valueOf(e.getMessage()));
             Quarkus.asyncExit(Launch.EXIT_REFUSED);

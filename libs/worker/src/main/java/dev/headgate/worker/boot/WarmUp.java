@@ -29,7 +29,10 @@ final class WarmUp {
     private static final Duration BUDGET = Duration.ofMillis(500);
 
     private static final Duration SETTLING_LIMIT = Duration.ofSeconds(10);
-    private static final double STILL_WARMING = 0.8;
+
+    /** The services that start alongside explain a smaller gain, and a large model's rounds are too dear to repeat for it. */
+    private static final double STILL_WARMING = 0.5;
+
     private static final int MOST_LONG_ROUNDS = 4;
     private static final int STREAMS = 5;
     private static final int SHORT_TOKENS = 16;
