@@ -29,18 +29,18 @@ static const int8_t NON_LINEAR[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 
 // Twice E2M1, plus 12.
 static const int8_t FLOAT4[16] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
 
-#define EACH_LAYOUT(X) \
-  X(INT8, {SIGNED, 1}, 8, 1, PER_ROW, 0, 0, 0) \
-  X(Q8_0, {SIGNED, 1}, 8, 1, HALF, 0, 0, 0) \
-  X(Q4_0, {15, 1}, 4, 1, HALF, 0, 8, 0) \
-  X(Q4_1, {15, 1}, 4, 1, HALF, 1, 0, 0) \
-  X(Q5_0, {31, 1}, 5, 1, HALF, 0, 16, 0) \
-  X(Q5_1, {31, 1}, 5, 1, HALF, 1, 0, 0) \
-  X(Q4_K, {15, 1}, 4, 8, HALF_TIMES_BYTE, 1, 0, 0) \
-  X(Q5_K, {31, 1}, 5, 8, HALF_TIMES_BYTE, 1, 0, 0) \
-  X(Q6_K, {63, 2}, 6, 8, HALF_TIMES_BYTE, 0, 32, 0) \
-  X(IQ4_NL, {SIGNED, 1}, 4, 1, HALF, 0, 0, NON_LINEAR) \
-  X(IQ4_XS, {SIGNED, 1}, 4, 8, HALF_TIMES_BYTE, 0, 0, NON_LINEAR) \
+#define EACH_LAYOUT(X)                                                                                                 \
+  X(INT8, {SIGNED, 1}, 8, 1, PER_ROW, 0, 0, 0)                                                                         \
+  X(Q8_0, {SIGNED, 1}, 8, 1, HALF, 0, 0, 0)                                                                            \
+  X(Q4_0, {15, 1}, 4, 1, HALF, 0, 8, 0)                                                                                \
+  X(Q4_1, {15, 1}, 4, 1, HALF, 1, 0, 0)                                                                                \
+  X(Q5_0, {31, 1}, 5, 1, HALF, 0, 16, 0)                                                                               \
+  X(Q5_1, {31, 1}, 5, 1, HALF, 1, 0, 0)                                                                                \
+  X(Q4_K, {15, 1}, 4, 8, HALF_TIMES_BYTE, 1, 0, 0)                                                                     \
+  X(Q5_K, {31, 1}, 5, 8, HALF_TIMES_BYTE, 1, 0, 0)                                                                     \
+  X(Q6_K, {63, 2}, 6, 8, HALF_TIMES_BYTE, 0, 32, 0)                                                                    \
+  X(IQ4_NL, {SIGNED, 1}, 4, 1, HALF, 0, 0, NON_LINEAR)                                                                 \
+  X(IQ4_XS, {SIGNED, 1}, 4, 8, HALF_TIMES_BYTE, 0, 0, NON_LINEAR)                                                      \
   X(MXFP4, {31, 1}, 4, 1, EXPONENT, 0, 12, FLOAT4)
 
 INLINE int block_header_bytes(struct layout layout) {
@@ -54,7 +54,9 @@ INLINE int group_header_bytes(struct layout layout) {
 
 INLINE int group_bytes(struct layout layout) { return group_header_bytes(layout) + layout.bits * LINE; }
 
-INLINE int block_bytes(struct layout layout) { return block_header_bytes(layout) + layout.groups * group_bytes(layout); }
+INLINE int block_bytes(struct layout layout) {
+  return block_header_bytes(layout) + layout.groups * group_bytes(layout);
+}
 
 // Where the parts of one group are.
 struct group {
@@ -84,7 +86,8 @@ INLINE words read_quad(struct layout layout, struct group group, int quad, int v
 
 INLINE floats read_scale(struct layout layout, struct group group, int span, int vector) {
   if (layout.scaling == PER_ROW) return (floats)load(group.panel + vector * VECTOR_BYTES);
-  if (layout.scaling == EXPONENT) return (floats)(((words)load_bytes(group.header + vector * LANES) & 0xff) << 23) * 0.5f;
+  if (layout.scaling == EXPONENT)
+    return (floats)(((words)load_bytes(group.header + vector * LANES) & 0xff) << 23) * 0.5f;
   floats scale = load_halves(group.block + vector * LANES * 2);
   return layout.scaling == HALF ? scale : scale * to_floats(load_bytes(group.header + span * COLUMNS + vector * LANES));
 }

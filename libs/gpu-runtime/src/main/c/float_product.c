@@ -3,9 +3,9 @@
 #include "products.h"
 
 // Lines in a slab.
-#ifndef DEPTH
 #define DEPTH 128
-#endif
+// What one row reads of a panel before it turns to the next.
+#define TURN_LINES 4
 #define TILE_ROWS (REGISTERS == 32 ? 12 : 6)
 #define TILE_VECTORS 2
 
@@ -32,7 +32,8 @@ void prepare_floats(int format, const float *in, int stride, int rows, int input
       }
       const float *from = in + 2 * first;
       int count = least(2 * DEPTH, inputs - 2 * first);
-      for (int i = 0; i < count / 2; i++) out[i] = round_to_bfloat16(from[2 * i]) | round_to_bfloat16(from[2 * i + 1]) << 16;
+      for (int i = 0; i < count / 2; i++)
+        out[i] = round_to_bfloat16(from[2 * i]) | round_to_bfloat16(from[2 * i + 1]) << 16;
       if (count % 2) out[count / 2] = round_to_bfloat16(from[count - 1]);
     }
   }
@@ -52,37 +53,55 @@ INLINE floats add_line(int format, floats sum, words weights, words inputs) {
   return (void)format, multiply_add((floats)weights, (floats)inputs, sum);
 }
 
-INLINE void multiply_one_row(int format, const uint32_t *in, int lines, const uint8_t *panel, row_sums *sums) {
-  row_sums sum = {0};
-  for (int line = 0; line < lines; line++, panel += line_bytes(format)) {
-    prefetch(panel + PREFETCH_BYTES, line_bytes(format));
-    UNROLL for (int v = 0; v < VECTORS; v++) {
-      sum[v] = add_line(format, sum[v], read_weights(format, panel, v), broadcast(in + line));
+INLINE void add_lines(int format, const uint32_t *in, int lines, const uint8_t *weights, row_sums sums) {
+  row_sums sum;
+  UNROLL
+  for (int v = 0; v < VECTORS; v++) sum[v] = sums[v];
+  for (int line = 0; line < lines; line++, weights += line_bytes(format)) {
+    UNROLL
+    for (int v = 0; v < VECTORS; v++) {
+      sum[v] = add_line(format, sum[v], read_weights(format, weights, v), broadcast(in + line));
     }
   }
-  UNROLL for (int v = 0; v < VECTORS; v++) sums[0][v] = sum[v];
+  UNROLL
+  for (int v = 0; v < VECTORS; v++) sums[v] = sum[v];
+}
+
+INLINE void multiply_one_row(int format, const uint32_t *in, int lines, struct panels panels, row_sums *sums) {
+  for (int line = 0; line < lines; line += TURN_LINES) {
+    for (int panel = 0; panel < panels.count; panel++) {
+      const uint8_t *weights = panels.first + panel * panels.bytes + line * line_bytes(format);
+      add_lines(format, in + line, least(TURN_LINES, lines - line), weights, sums[panel]);
+    }
+  }
 }
 
 INLINE void add_tiles(int format, int rows, const uint32_t *in, const uint8_t *slab, int lines, row_sums *sums,
                       struct lookahead *next) {
   for (int first = 0; first < VECTORS; first += TILE_VECTORS) {
     floats tile[TILE_ROWS][TILE_VECTORS];
-    UNROLL for (int r = 0; r < rows; r++) {
-      UNROLL for (int v = 0; v < TILE_VECTORS; v++) tile[r][v] = sums[r][first + v];
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+      UNROLL
+      for (int v = 0; v < TILE_VECTORS; v++) tile[r][v] = sums[r][first + v];
     }
     for (int line = 0; line < lines;) {
       look_ahead(next);
       for (int end = least(line + 16, lines); line < end; line++) {
-        UNROLL for (int r = 0; r < rows; r++) {
+        UNROLL
+        for (int r = 0; r < rows; r++) {
           words inputs = broadcast(in + r * DEPTH + line);
-          UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+          UNROLL
+          for (int v = 0; v < TILE_VECTORS; v++) {
             tile[r][v] = add_line(format, tile[r][v], read_weights(FLOAT32, slab + line * LINE, first + v), inputs);
           }
         }
       }
     }
-    UNROLL for (int r = 0; r < rows; r++) {
-      UNROLL for (int v = 0; v < TILE_VECTORS; v++) sums[r][first + v] = tile[r][v];
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+      UNROLL
+      for (int v = 0; v < TILE_VECTORS; v++) sums[r][first + v] = tile[r][v];
     }
   }
 }
@@ -98,21 +117,22 @@ INLINE void add_rows(int format, int rows, const uint32_t *in, const uint8_t *sl
   if (row < rows) add_tiles(format, 1, in + row * DEPTH, slab, lines, sums + row, &next);
 }
 
-INLINE void multiply(int format, const uint32_t *in, int rows, int inputs, const uint8_t *panel, row_sums *sums) {
+INLINE void multiply(int format, const uint32_t *in, int rows, int inputs, struct panels panels, row_sums *sums) {
   int lines = lines_of(format, inputs);
   if (rows == 1) {
-    multiply_one_row(format, in, lines, panel, sums);
+    multiply_one_row(format, in, lines, panels, sums);
     return;
   }
   words widened[DEPTH][VECTORS];
   int steps = (rows + TILE_ROWS - 1) / TILE_ROWS * VECTORS / TILE_VECTORS * DEPTH / 16;
   for (int first = 0; first < lines; first += DEPTH, in += rows * DEPTH) {
     int count = least(DEPTH, lines - first);
-    const uint8_t *slab = panel + first * line_bytes(format);
+    const uint8_t *slab = panels.first + first * line_bytes(format);
     struct lookahead next = plan_lookahead(slab + count * line_bytes(format), DEPTH * line_bytes(format), steps);
     if (line_bytes(format) < LINE) {
       for (int line = 0; line < count; line++) {
-        UNROLL for (int v = 0; v < VECTORS; v++) widened[line][v] = read_weights(format, slab + line * LINE / 2, v);
+        UNROLL
+        for (int v = 0; v < VECTORS; v++) widened[line][v] = read_weights(format, slab + line * LINE / 2, v);
       }
       slab = (const uint8_t *)widened;
     }
@@ -120,13 +140,13 @@ INLINE void multiply(int format, const uint32_t *in, int rows, int inputs, const
   }
 }
 
-void multiply_floats(int format, const void *prepared, int rows, int inputs, const uint8_t *panel, row_sums *sums) {
+void multiply_floats(int format, const void *prepared, int rows, int inputs, struct panels panels, row_sums *sums) {
   switch (format) {
-  case BFLOAT16: multiply(BFLOAT16, prepared, rows, inputs, panel, sums); break;
-  case FLOAT16: multiply(FLOAT16, prepared, rows, inputs, panel, sums); break;
-  case FLOAT32: multiply(FLOAT32, prepared, rows, inputs, panel, sums); break;
+  case BFLOAT16: multiply(BFLOAT16, prepared, rows, inputs, panels, sums); break;
+  case FLOAT16: multiply(FLOAT16, prepared, rows, inputs, panels, sums); break;
+  case FLOAT32: multiply(FLOAT32, prepared, rows, inputs, panels, sums); break;
 #ifdef BFLOAT16_DOT
-  case BFLOAT16_PAIRS: multiply(BFLOAT16_PAIRS, prepared, rows, inputs, panel, sums); break;
+  case BFLOAT16_PAIRS: multiply(BFLOAT16_PAIRS, prepared, rows, inputs, panels, sums); break;
 #endif
   }
 }

@@ -4,10 +4,8 @@
 
 // Inputs are taken a slab at a time, whose weights stay in the first-level cache while the rows go by.
 #define SLAB_GROUPS 8
-#ifndef TILE_ROWS
 #define TILE_ROWS (REGISTERS == 32 ? 6 : 4)
 #define TILE_VECTORS 2
-#endif
 
 struct rounded {
   int8_t codes[GROUP];
@@ -103,33 +101,51 @@ INLINE floats add_span(struct codes codes, floats sum, struct dots dots, floats 
   return codes.largest == SIGNED ? sum : multiply_add(offset, (floats)broadcast(&in->sums[span]), sum);
 }
 
-// Bound by memory, so the weights go from the panel straight to the sums.
-INLINE void multiply_one_row(struct layout layout, const struct rounded *in, int groups, const uint8_t *panel,
-                             row_sums *sums) {
+// No other row would share the unpacking, so the weights go from the panel straight to the sums.
+INLINE void add_group(struct layout layout, const struct rounded *in, struct group group, row_sums sums) {
   struct codes codes = layout.codes;
   int quads = QUADS / codes.spans;
-  for (int index = 0; index < groups; index++, in++) {
-    struct group group = find_group(layout, panel, index);
-    prefetch(group.header + PREFETCH_BYTES, block_bytes(layout) / layout.groups);
-    UNROLL for (int span = 0; span < codes.spans; span++) {
-      struct dots dots[VECTORS];
-      UNROLL for (int v = 0; v < VECTORS; v++) dots[v] = start_dots(codes, in);
-      UNROLL for (int quad = span * quads; quad < (span + 1) * quads; quad++) {
-        words inputs = broadcast(in->codes + 4 * quad);
-        UNROLL for (int v = 0; v < VECTORS; v++) add_quad(codes, &dots[v], quad, read_quad(layout, group, quad, v), inputs);
+  UNROLL
+  for (int span = 0; span < codes.spans; span++) {
+    struct dots dots[VECTORS];
+    UNROLL
+    for (int v = 0; v < VECTORS; v++) dots[v] = start_dots(codes, in);
+    UNROLL
+    for (int quad = span * quads; quad < (span + 1) * quads; quad++) {
+      words inputs = broadcast(in->codes + 4 * quad);
+      UNROLL
+      for (int v = 0; v < VECTORS; v++) add_quad(codes, &dots[v], quad, read_quad(layout, group, quad, v), inputs);
+    }
+    UNROLL
+    for (int v = 0; v < VECTORS; v++) {
+      floats scale = read_scale(layout, group, span, v);
+      sums[v] = add_span(codes, sums[v], dots[v], scale, read_offset(layout, group, scale, v), in, span);
+    }
+  }
+}
+
+INLINE void multiply_one_row(struct layout layout, const struct rounded *in, int groups, struct panels panels,
+                             row_sums *sums) {
+  for (int index = 0; index < groups; index++) {
+    for (int panel = 0; panel < panels.count; panel++) {
+      struct group group = find_group(layout, panels.first + panel * panels.bytes, index);
+      // Codes in two planes are read out of order, which the processor's own prefetching does not follow.
+      if (layout.bits == 5 || layout.bits == 6) {
+        UNROLL
+        for (int at = 0; at < group_bytes(layout); at += CACHE_LINE)
+          __builtin_prefetch(group.header + group_bytes(layout) + at);
       }
-      UNROLL for (int v = 0; v < VECTORS; v++) {
-        floats scale = read_scale(layout, group, span, v);
-        sums[0][v] = add_span(codes, sums[0][v], dots[v], scale, read_offset(layout, group, scale, v), in, span);
-      }
+      add_group(layout, in + index, group, sums[panel]);
     }
   }
 }
 
 INLINE void unpack(struct layout layout, struct group group, struct unpacked *out) {
   for (int v = 0; v < VECTORS; v++) {
-    UNROLL for (int quad = 0; quad < QUADS; quad++) out->codes[quad][v] = read_quad(layout, group, quad, v);
-    UNROLL for (int span = 0; span < layout.codes.spans; span++) {
+    UNROLL
+    for (int quad = 0; quad < QUADS; quad++) out->codes[quad][v] = read_quad(layout, group, quad, v);
+    UNROLL
+    for (int span = 0; span < layout.codes.spans; span++) {
       out->scales[span][v] = read_scale(layout, group, span, v);
       out->offsets[span][v] = read_offset(layout, group, out->scales[span][v], v);
     }
@@ -139,23 +155,31 @@ INLINE void unpack(struct layout layout, struct group group, struct unpacked *ou
 INLINE void add_tile(struct codes codes, int rows, const struct rounded *in, const struct unpacked *weights, int first,
                      row_sums *sums) {
   int quads = QUADS / codes.spans;
-  UNROLL for (int span = 0; span < codes.spans; span++) {
+  UNROLL
+  for (int span = 0; span < codes.spans; span++) {
     struct dots dots[TILE_ROWS][TILE_VECTORS];
-    UNROLL for (int r = 0; r < rows; r++) {
-      UNROLL for (int v = 0; v < TILE_VECTORS; v++) dots[r][v] = start_dots(codes, &in[r * SLAB_GROUPS]);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+      UNROLL
+      for (int v = 0; v < TILE_VECTORS; v++) dots[r][v] = start_dots(codes, &in[r * SLAB_GROUPS]);
     }
-    UNROLL for (int quad = span * quads; quad < (span + 1) * quads; quad++) {
-      UNROLL for (int r = 0; r < rows; r++) {
+    UNROLL
+    for (int quad = span * quads; quad < (span + 1) * quads; quad++) {
+      UNROLL
+      for (int r = 0; r < rows; r++) {
         words inputs = broadcast(in[r * SLAB_GROUPS].codes + 4 * quad);
-        UNROLL for (int v = 0; v < TILE_VECTORS; v++) {
+        UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++) {
           add_quad(codes, &dots[r][v], quad, weights->codes[quad][first + v], inputs);
         }
       }
     }
-    UNROLL for (int r = 0; r < rows; r++) {
-      UNROLL for (int v = first; v < first + TILE_VECTORS; v++) {
-        sums[r][v] = add_span(codes, sums[r][v], dots[r][v - first], weights->scales[span][v], weights->offsets[span][v],
-                              &in[r * SLAB_GROUPS], span);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+      UNROLL
+      for (int v = first; v < first + TILE_VECTORS; v++) {
+        sums[r][v] = add_span(codes, sums[r][v], dots[r][v - first], weights->scales[span][v],
+                              weights->offsets[span][v], &in[r * SLAB_GROUPS], span);
       }
     }
   }
@@ -193,12 +217,13 @@ __attribute__((noinline)) static void add_slab(struct codes codes, int rows, con
   }
 }
 
-INLINE void multiply(struct layout layout, const struct rounded *in, int rows, int groups, const uint8_t *panel,
+INLINE void multiply(struct layout layout, const struct rounded *in, int rows, int groups, struct panels panels,
                      row_sums *restrict sums) {
   if (rows == 1) {
-    multiply_one_row(layout, in, groups, panel, sums);
+    multiply_one_row(layout, in, groups, panels, sums);
     return;
   }
+  const uint8_t *panel = panels.first;
   struct unpacked slab[SLAB_GROUPS];
   int tiles = (rows + TILE_ROWS - 1) / TILE_ROWS * VECTORS / TILE_VECTORS * SLAB_GROUPS;
   for (int first = 0; first < groups; first += SLAB_GROUPS, in += rows * SLAB_GROUPS) {
@@ -210,8 +235,8 @@ INLINE void multiply(struct layout layout, const struct rounded *in, int rows, i
   }
 }
 
-void multiply_integers(int format, const void *prepared, int rows, int inputs, const uint8_t *panel, row_sums *sums) {
-#define MULTIPLY(name, ...) \
-  case name: multiply((struct layout){__VA_ARGS__}, prepared, rows, (inputs + GROUP - 1) / GROUP, panel, sums); break;
+void multiply_integers(int format, const void *prepared, int rows, int inputs, struct panels panels, row_sums *sums) {
+#define MULTIPLY(name, ...)                                                                                            \
+  case name: multiply((struct layout){__VA_ARGS__}, prepared, rows, (inputs + GROUP - 1) / GROUP, panels, sums); break;
   switch (format) { EACH_LAYOUT(MULTIPLY) }
 }

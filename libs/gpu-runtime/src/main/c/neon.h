@@ -17,7 +17,9 @@ INLINE ints load_bytes(const uint8_t *from) {
   return (ints)vmovl_s16(vget_low_s16(vmovl_s8(vget_low_s8((int8x16_t)broadcast(from)))));
 }
 
-INLINE floats low_halves(words pairs) { return (floats)vcvt_f32_f16(vreinterpret_f16_u16(vmovn_u32((uint32x4_t)pairs))); }
+INLINE floats low_halves(words pairs) {
+  return (floats)vcvt_f32_f16(vreinterpret_f16_u16(vmovn_u32((uint32x4_t)pairs)));
+}
 
 INLINE words look_up(const int8_t table[16], words nibbles) {
   return (words)vqtbl1q_s8(vld1q_s8(table), (uint8x16_t)nibbles);

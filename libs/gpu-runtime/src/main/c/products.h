@@ -1,14 +1,18 @@
-// The two kinds of product, for one panel. Each adds to rows of sums.
+// The two kinds of product. Each adds to sums: of several rows for one panel, or of one row for several panels.
 #pragma once
 
 #include "vectors.h"
 
 typedef floats row_sums[VECTORS];
 
-// How far ahead of one row's product its weights are fetched.
-#ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES 2048
-#endif
+// One row is bound by memory, which serves several streams faster than one.
+#define STREAMS 4
+
+struct panels {
+  const uint8_t *first;
+  int64_t bytes;
+  int count;
+};
 
 // The next slab's weights, which are fetched a little before each tile so that memory works while the tiles do.
 struct lookahead {
@@ -27,8 +31,8 @@ INLINE void look_ahead(struct lookahead *next) {
 
 int prepared_float_bytes(int format, int inputs);
 void prepare_floats(int format, const float *in, int stride, int rows, int inputs, void *prepared);
-void multiply_floats(int format, const void *prepared, int rows, int inputs, const uint8_t *panel, row_sums *sums);
+void multiply_floats(int format, const void *prepared, int rows, int inputs, struct panels panels, row_sums *sums);
 
 int prepared_integer_bytes(int inputs);
 void prepare_integers(int format, const float *in, int stride, int rows, int inputs, void *prepared);
-void multiply_integers(int format, const void *prepared, int rows, int inputs, const uint8_t *panel, row_sums *sums);
+void multiply_integers(int format, const void *prepared, int rows, int inputs, struct panels panels, row_sums *sums);

@@ -38,10 +38,6 @@ INLINE floats to_floats(ints values) { return __builtin_convertvector(values, fl
 
 INLINE int least(int a, int b) { return a < b ? a : b; }
 
-INLINE void prefetch(const uint8_t *from, int bytes) {
-  UNROLL for (int at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch(from + at);
-}
-
 #ifdef __aarch64__
 #include "neon.h"
 #else

@@ -31,7 +31,9 @@ INLINE floats multiply_add(floats a, floats b, floats c) {
 }
 
 #if VECTOR_BYTES == 64
-INLINE floats load_halves(const uint8_t *from) { return (floats)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)from)); }
+INLINE floats load_halves(const uint8_t *from) {
+  return (floats)_mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
+}
 
 INLINE ints load_bytes(const uint8_t *from) { return (ints)_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)from)); }
 
@@ -82,7 +84,9 @@ INLINE ints add_unsigned(ints partial, words weights, words inputs) {
 
 INLINE ints widen_partial(ints partial) { return partial; }
 
-INLINE ints add_signed(ints sum, words weights, words inputs) { return add_unsigned(sum, weights ^ 0x80808080, inputs); }
+INLINE ints add_signed(ints sum, words weights, words inputs) {
+  return add_unsigned(sum, weights ^ 0x80808080, inputs);
+}
 #else
 #define SIGNED_BIAS 0
 

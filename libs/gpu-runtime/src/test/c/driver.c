@@ -21,7 +21,8 @@ int main(void) {
     void *prepared = malloc((size_t)ask.rows * headgate_prepared_bytes(ask.format, ask.inputs));
     float *out = malloc(sizeof(float) * ask.rows * ask.outputs);
     headgate_prepare(ask.format, in, ask.inputs, ask.rows, ask.inputs, prepared);
-    headgate_multiply(ask.format, prepared, ask.rows, ask.inputs, panels, ask.panel_bytes, ask.outputs, out, ask.outputs);
+    headgate_multiply(ask.format, prepared, ask.rows, ask.inputs, panels, ask.panel_bytes, ask.outputs, out,
+                      ask.outputs);
     fwrite(out, sizeof(float) * ask.rows, ask.outputs, stdout);
     fflush(stdout);
     free(in), free(panels), free(prepared), free(out);

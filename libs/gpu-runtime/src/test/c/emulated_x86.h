@@ -7,14 +7,14 @@
 #include <simde/x86/avx512.h>
 #include <simde/x86/f16c.h>
 
-#define LANEWISE(result_type, result_lane, count, expression) \
-  ({ \
-    union { \
-      result_type vector; \
-      result_lane lanes[count]; \
-    } result; \
-    for (int i = 0; i < count; i++) result.lanes[i] = expression; \
-    result.vector; \
+#define LANEWISE(result_type, result_lane, count, expression)                                                          \
+  ({                                                                                                                   \
+    union {                                                                                                            \
+      result_type vector;                                                                                              \
+      result_lane lanes[count];                                                                                        \
+    } result;                                                                                                          \
+    for (int i = 0; i < count; i++) result.lanes[i] = expression;                                                      \
+    result.vector;                                                                                                     \
   })
 
 static inline float lane_bfloat16(const void *vector, int index) {
@@ -25,9 +25,13 @@ static inline float lane_bfloat16(const void *vector, int index) {
 }
 
 // SIMDe rounds the product of a fused multiply-add, and adds a pair of bfloat16 in another order.
-static inline __m256 fused_256(__m256 a, __m256 b, __m256 c) { return LANEWISE(__m256, float, 8, fmaf(a[i], b[i], c[i])); }
+static inline __m256 fused_256(__m256 a, __m256 b, __m256 c) {
+  return LANEWISE(__m256, float, 8, fmaf(a[i], b[i], c[i]));
+}
 
-static inline __m512 fused_512(__m512 a, __m512 b, __m512 c) { return LANEWISE(__m512, float, 16, fmaf(a[i], b[i], c[i])); }
+static inline __m512 fused_512(__m512 a, __m512 b, __m512 c) {
+  return LANEWISE(__m512, float, 16, fmaf(a[i], b[i], c[i]));
+}
 
 static inline __m512 dot_bfloat16(__m512 sum, __m512i a, __m512i b) {
   return LANEWISE(__m512, float, 16,

@@ -8,6 +8,7 @@ import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Token;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -43,11 +44,15 @@ public record Fixture(List<Case> cases) {
         return Path.of(System.getProperty("headgate.root"), "fixtures", name);
     }
 
-    static Fixture read(Path folder) throws IOException {
+    /** A GGUF file has its answers beside it. */
+    static Fixture read(Path model) throws IOException {
+        Path answers = Files.isDirectory(model)
+                ? model.resolve("expected.json")
+                : model.resolveSibling(model.getFileName().toString().replace(".gguf", ".expected.json"));
         return JsonMapper.builder()
                 .propertyNamingStrategy(PropertyNamingStrategies.SNAKE_CASE)
                 .build()
-                .readValue(folder.resolve("expected.json").toFile(), Fixture.class);
+                .readValue(answers.toFile(), Fixture.class);
     }
 
     static List<String> flags(Path folder, boolean float32, String... more) {

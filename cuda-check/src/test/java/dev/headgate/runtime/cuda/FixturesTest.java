@@ -76,13 +76,14 @@ class FixturesTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"deepseek-v4-saved", "deepseek-v4-modules", "deepseek-v4-packed"})
-    void otherSparseShapesAndFormatsGiveTheReferenceAnswers(String name) throws Exception {
-        Path folder = Fixture.folder("odd/" + name);
+    @ValueSource(
+            strings = {"odd/deepseek-v4-saved", "odd/deepseek-v4-modules", "odd/deepseek-v4-packed", "gguf/mixed.gguf"})
+    void otherShapesAndFormatsGiveTheReferenceAnswers(String name) throws Exception {
+        Path folder = Fixture.folder(name);
         List<String> flags = Fixture.flags(folder, true, "--cuda-graph-max-bs=1", "--kv-transport=http2");
         try (var decode = new Node(Role.DECODE, Gpus.open(), flags);
                 var prefill = new Node(Role.PREFILL, Gpus.open(), flags)) {
-            check("odd/" + name, true, decode, prefill.peer);
+            check(name, true, decode, prefill.peer);
 
             assertThat(decode.streams.transfers().locallyPrefilledTokens()).isZero();
         }
@@ -115,7 +116,7 @@ class FixturesTest {
             }
         }
         Collections.sort(errors);
-        assertThat(errors).hasSize(name.startsWith("odd/") ? 120 : 960);
+        assertThat(errors).hasSize(name.contains("/") ? 120 : 960);
         // Rounding can swap a chosen entry or expert, so a sparse model's largest errors have no limit.
         boolean swaps = name.equals(SPARSE) && !float32;
         assertThat(swaps ? errors.get(errors.size() * 9 / 10) : errors.getLast())

@@ -12,6 +12,7 @@ public record Status(int queuedRequests, int runningRequests, List<Worker> worke
             URI url,
             long pid,
             String state,
+            String kernels,
             int runningRequests,
             int waitingRequests,
             int kvPageTokens,

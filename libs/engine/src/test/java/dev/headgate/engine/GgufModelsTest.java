@@ -1,11 +1,23 @@
 package dev.headgate.engine;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.Sampling;
 import java.io.IOException;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** What llama.cpp's converter made of a checkpoint, against what transformers computes for that checkpoint. */
 class GgufModelsTest {
+    private static final String MIXED = "gguf/mixed.gguf";
+    private static final String MIXED_ANSWERS = "gguf/mixed.expected.json";
+
     @ParameterizedTest
     @CsvSource({
         "llama.gguf, llama, 1",
@@ -17,5 +29,49 @@ class GgufModelsTest {
     })
     void float32GivesTheSameTokensAndLogprobs(String file, String original, int ranks) throws IOException {
         ReferenceModelsTest.assertReferenceAnswers(original, Rig.ofRanks(ranks, "gguf/" + file, 1, 128));
+    }
+
+    @Test
+    void everyTypeGivesTheAnswersOfItsDequantisedWeights() throws IOException {
+        ReferenceModelsTest.assertReferenceAnswers(MIXED_ANSWERS, Rig.ofRanks(1, MIXED, 2, 128));
+    }
+
+    /** The limits are those of bfloat16 activations, which also keep eight bits. */
+    @Test
+    void roundedActivationsStayWithinTheirLimits() throws IOException {
+        List<Float> errors = ReferenceModelsTest.sortedErrors(MIXED_ANSWERS, Rig.rounding(MIXED, 2, 128));
+
+        assertThat(errors.get(errors.size() / 2)).isBetween(1e-3f, 0.08f);
+        assertThat(errors.getLast()).isLessThan(0.6f);
+    }
+
+    @Test
+    void theBitsDependOnNeitherBatchNorChunkNorThreads() {
+        List<Generation> generations = IntStream.of(1, 45, 140)
+                .mapToObj(length ->
+                        Rig.generation(new Random(length).ints(length, 0, 512).toArray(), 4, Sampling.greedy(5)))
+                .toList();
+        List<List<String>> together;
+        try (Rig rig = Rig.rounding(MIXED, 3, 512)) {
+            together = rig.generateTogether(generations).stream()
+                    .map(Rig.Run::bits)
+                    .toList();
+            assertThat(rig.kernels()).doesNotContain("java");
+        }
+        try (Rig rig = Rig.rounding(MIXED, 1, 7)) {
+            assertThat(generations.stream().map(each -> rig.generate(each).bits()))
+                    .isEqualTo(together);
+        }
+    }
+
+    @Test
+    void twoRanksCutTheBlocksOfARowBetweenThem() throws IOException {
+        ReferenceModelsTest.assertReferenceAnswers(MIXED_ANSWERS, Rig.ofRanks(2, MIXED, 1, 128));
+    }
+
+    @Test
+    void ranksThatWouldCutABlockAreRefused() {
+        assertThatThrownBy(() -> Rig.ofRanks(4, MIXED, 1, 128))
+                .hasMessageContainingAll("down_proj", "Q6_K", "lower --tp-size");
     }
 }

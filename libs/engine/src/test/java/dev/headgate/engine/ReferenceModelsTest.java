@@ -131,7 +131,7 @@ class ReferenceModelsTest {
     }
 
     /** With the expected tokens fed in. */
-    private static List<Float> sortedErrors(String fixture, Rig rig) throws IOException {
+    static List<Float> sortedErrors(String fixture, Rig rig) throws IOException {
         List<Float> errors = new ArrayList<>();
         try (rig) {
             for (Case expected : cases(fixture)) {
@@ -144,7 +144,7 @@ class ReferenceModelsTest {
         }
         Collections.sort(errors);
 
-        assertThat(errors).hasSize(960);
+        assertThat(errors).hasSize(fixture.endsWith(".json") ? 120 : 960);
         return errors;
     }
 
@@ -164,7 +164,10 @@ class ReferenceModelsTest {
                 .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
                 .build()
                 .readValue(
-                        Rig.FIXTURES.resolve(fixture).resolve("expected.json").toFile(), Expected.class)
+                        Rig.FIXTURES
+                                .resolve(fixture.endsWith(".json") ? fixture : fixture + "/expected.json")
+                                .toFile(),
+                        Expected.class)
                 .cases();
     }
 }

@@ -18,6 +18,7 @@ import dev.headgate.runtime.Program;
 import dev.headgate.runtime.RankGroup;
 import dev.headgate.runtime.cpu.CpuDevice;
 import dev.headgate.runtime.cpu.CpuMemory;
+import dev.headgate.runtime.cpu.product.KernelSet;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -58,16 +59,38 @@ final class Rig implements AutoCloseable {
     }
 
     Rig(String fixture, ElementType cacheType, ElementType keyType, int threads, int chunkTokens, int pages) {
-        this(fixture, cacheType, keyType, 1, threads, chunkTokens, pages, weights -> weights);
+        this(fixture, cacheType, keyType, 1, threads, chunkTokens, pages, false, weights -> weights);
     }
 
     static Rig ofRanks(int ranks, String fixture, int threads, int chunkTokens) {
         return new Rig(
-                fixture, ElementType.FLOAT32, ElementType.FLOAT32, ranks, threads, chunkTokens, 64, weights -> weights);
+                fixture,
+                ElementType.FLOAT32,
+                ElementType.FLOAT32,
+                ranks,
+                threads,
+                chunkTokens,
+                64,
+                false,
+                weights -> weights);
     }
 
     static Rig ofInt8(int ranks, String fixture) {
-        return new Rig(fixture, ElementType.FLOAT32, ElementType.FLOAT32, ranks, 1, 128, 64, Weights::quantized);
+        return new Rig(fixture, ElementType.FLOAT32, ElementType.FLOAT32, ranks, 1, 128, 64, true, Weights::quantized);
+    }
+
+    /** As a worker computes without {@code --dtype float32}. */
+    static Rig rounding(String fixture, int threads, int chunkTokens) {
+        return new Rig(
+                fixture,
+                ElementType.FLOAT32,
+                ElementType.FLOAT32,
+                1,
+                threads,
+                chunkTokens,
+                64,
+                true,
+                weights -> weights);
     }
 
     private Rig(
@@ -78,6 +101,7 @@ final class Rig implements AutoCloseable {
             int threads,
             int chunkTokens,
             int pages,
+            boolean rounding,
             UnaryOperator<Weights> narrowing) {
         ModelFolder folder = ModelFolder.local(FIXTURES.resolve(fixture));
         Model model = Model.of(folder.config(), cacheType, keyType);
@@ -85,7 +109,9 @@ final class Rig implements AutoCloseable {
         var limits = new Limits(model.vocabulary(), pages * model.layout().pageTokens(), chunkTokens, 16, 4);
         List<Collectives> ends = InProcessCollectives.connect(ranks);
         group = new RankGroup(ends);
-        devices = ends.stream().map(end -> new CpuDevice(threads, end)).toList();
+        devices = ends.stream()
+                .map(end -> new CpuDevice(threads, end, KernelSet.ofThisHost(rounding)))
+                .toList();
         List<CpuMemory> memories = devices.stream()
                 .map(device -> device.allocate(pool.ofRank(ranks).bytes()))
                 .toList();
@@ -103,6 +129,10 @@ final class Rig implements AutoCloseable {
                 limits,
                 new Pace(chunkTokens, model.attentionParityTokens(), System::nanoTime),
                 () -> {});
+    }
+
+    String kernels() {
+        return devices.getFirst().kernels();
     }
 
     static Generation generation(int[] prompt, int maxTokens, Sampling sampling) {

@@ -49,10 +49,14 @@ final class NativeMemory implements AutoCloseable {
             throw new OutOfMemoryError("the system refused " + (bytes >> 20) + " MiB");
         }
         slabs.add(address);
+        preferHugePages(address, bytes);
+        return address;
+    }
+
+    void preferHugePages(long address, long bytes) {
         if (LINUX) {
             call(madvise, address, bytes, MADV_HUGEPAGE);
         }
-        return address;
     }
 
     @Override

@@ -32,6 +32,13 @@ public final class PackedWeights {
         return bands.stream().map(PackedBand::panels).toList();
     }
 
+    /** Asks for a mapped file that has not been read yet to come in huge pages, which decoding streams faster. */
+    public static void preferHugePages(MemorySegment mapped) {
+        try (var system = new NativeMemory()) {
+            system.preferHugePages(mapped.address(), mapped.byteSize());
+        }
+    }
+
     /** Frees its own memory for a copy of the contents, which must outlive the device. No step may be running. */
     public void adopt(MemorySegment copy) {
         long at = copy.asSlice(0, bytes()).address();

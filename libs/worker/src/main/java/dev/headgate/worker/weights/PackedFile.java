@@ -2,6 +2,7 @@ package dev.headgate.worker.weights;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
+import dev.headgate.runtime.cpu.PackedWeights;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -18,6 +19,9 @@ import java.util.zip.CRC32C;
 /** Packed weights, then the digest of the checkpoint that they came from, then a CRC-32C of both. */
 record PackedFile(MemorySegment weights, String digest) {
     private static final int DIGEST_BYTES = 32;
+    /** Written whole and aligned, so that the page cache can keep them as such. */
+    private static final int HUGE_PAGE = 2 << 20;
+
     private static final long PIECE_BYTES = 64 << 20;
 
     static long bytesFor(long weightBytes) {
@@ -30,13 +34,28 @@ record PackedFile(MemorySegment weights, String digest) {
         parts.add(MemorySegment.ofArray(digest.getBytes(US_ASCII)));
         parts.add(MemorySegment.ofBuffer(ByteBuffer.allocate(Integer.BYTES)));
         parts.getLast().set(ValueLayout.JAVA_INT_UNALIGNED, 0, checksum(parts.subList(0, parts.size() - 1)));
-        try (FileChannel channel = FileChannel.open(file, StandardOpenOption.WRITE)) {
+        try (FileChannel channel = FileChannel.open(file, StandardOpenOption.WRITE);
+                Arena arena = Arena.ofConfined()) {
+            ByteBuffer page = arena.allocate(HUGE_PAGE).asByteBuffer();
             for (ByteBuffer piece : pieces(parts)) {
                 while (piece.hasRemaining()) {
-                    channel.write(piece);
+                    int count = Math.min(piece.remaining(), page.remaining());
+                    page.put(piece.slice(piece.position(), count));
+                    piece.position(piece.position() + count);
+                    if (!page.hasRemaining()) {
+                        drain(page, channel);
+                    }
                 }
             }
+            drain(page, channel);
         }
+    }
+
+    private static void drain(ByteBuffer page, FileChannel channel) throws IOException {
+        for (page.flip(); page.hasRemaining(); ) {
+            channel.write(page);
+        }
+        page.clear();
     }
 
     /** Empty if it is damaged. Checking it also brings in the pages, which the first step would wait for. */
@@ -47,6 +66,7 @@ record PackedFile(MemorySegment weights, String digest) {
             }
             // The global arena, because kernels keep the raw address for as long as the process lives.
             MemorySegment all = channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), Arena.global());
+            PackedWeights.preferHugePages(all);
             long checked = weightBytes + DIGEST_BYTES;
             if (checksum(List.of(all.asSlice(0, checked))) != all.get(ValueLayout.JAVA_INT_UNALIGNED, checked)) {
                 return Optional.empty();
