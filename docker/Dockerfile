@@ -4,7 +4,7 @@
 ARG DEVICE=cpu
 
 FROM eclipse-temurin:25-jdk AS build
-RUN apt-get update && apt-get install --yes --no-install-recommends curl unzip
+RUN apt-get update && apt-get install --yes --no-install-recommends curl gcc libc6-dev unzip
 COPY . /src
 RUN --mount=type=cache,target=/root/.m2 /src/scripts/package \
  && mkdir /opt/headgate && tar --directory /opt/headgate --strip-components 1 -xf /src/dist/headgate-*.tar.gz

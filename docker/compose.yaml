@@ -34,6 +34,7 @@ x-worker: &worker
   environment:
     <<: *environment
     HEADGATE_SHM_DIR: /run/headgate
+    HEADGATE_WEIGHT_CACHE_DIR: /models/packed
   volumes:
     - models:/models
     - pools:/run/headgate

@@ -6,6 +6,7 @@ import dev.headgate.e2e.harness.Checkout;
 import dev.headgate.e2e.harness.Reply;
 import dev.headgate.e2e.harness.Request;
 import dev.headgate.e2e.harness.Stack;
+import dev.headgate.e2e.harness.Status;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -20,6 +21,9 @@ import org.junit.jupiter.api.io.TempDir;
 @Tag("slow")
 class QuantisedTest {
     private static final Path MIXED = Checkout.ROOT.resolve("fixtures/gguf/mixed.gguf");
+    /** Keeps out the bfloat16 dot product, which Java does not use. */
+    private static final String ALIKE = "-Dheadgate.cpu.vectorBits=256";
+
     private static final Request PROMPT = Request.completion(
                     IntStream.range(3, 80).boxed().toList())
             .exactly(8)
@@ -49,9 +53,9 @@ class QuantisedTest {
     }
 
     @Test
-    void workersShareOnePackedCopyOrPackTheirOwnWhereTheyCannot() throws IOException {
+    void workersShareOnePackedCopyAndAnswerAlikeWithNeitherCacheNorNativeKernels() throws IOException {
         Reply shared;
-        try (Stack stack = Stack.serve(MIXED, "--weight-cache-dir=" + folder);
+        try (Stack stack = Stack.serveWith(Map.of("HEADGATE_JAVA_OPTS", ALIKE), MIXED, "--weight-cache-dir=" + folder);
                 var files = Files.list(folder)) {
             List<Path> packed =
                     files.filter(file -> file.toString().endsWith(".weights")).toList();
@@ -64,9 +68,11 @@ class QuantisedTest {
             assertNative(stack);
             shared = stack.router().complete(PROMPT);
         }
-        try (Stack stack =
-                Stack.serve(MIXED, "--weight-cache-dir=" + Files.createFile(folder.resolve("not-a-folder")))) {
+        Path unusable = Files.createFile(folder.resolve("not-a-folder"));
+        var options = Map.of("HEADGATE_JAVA_OPTS", ALIKE + " -Dheadgate.cpu.kernels=java");
+        try (Stack stack = Stack.serveWith(options, MIXED, "--weight-cache-dir=" + unusable)) {
             assertThat(stack.router().complete(PROMPT).output()).isEqualTo(shared.output());
+            assertThat(stack.status().workers()).extracting(Status.Worker::kernels).containsOnly("java");
             assertThat(stack.command().output()).contains("packed weights cannot be kept");
         }
     }

@@ -8,7 +8,7 @@ public enum Command {
     ROUTER("Start a router: the public API, in front of running workers."),
     PREFILL("Start a prefill worker, which computes prompts."),
     DECODE("Start a decode worker, which generates tokens."),
-    PLAN("Say, from config.json alone, what a model needs and what a device would hold.");
+    PLAN("Say, without loading it, what a model needs and what a device would hold.");
 
     private final String summary;
 

@@ -35,7 +35,7 @@ public final class Flags {
                     "model-path",
                     ValueType.location("MODEL"),
                     EVERY_COMMAND,
-                    "A Hugging Face model id, or a local folder.")
+                    "A Hugging Face model id, a local folder, a GGUF file, or owner/repo:Q4_K_M.")
             .alias("model")
             .byDefault("HuggingFaceTB/SmolLM2-135M-Instruct"));
 
@@ -119,7 +119,7 @@ public final class Flags {
 
     public static final Setting<Optional<String>> SERVED_MODEL_NAME =
             add(define("served-model-name", ValueType.text("NAME").optional(), ROUTERS, "The model's name in the API.")
-                    .byDefault(Optional.empty(), "the model path"));
+                    .byDefault(Optional.empty(), "the model path, or a GGUF file's bare name"));
 
     public static final Setting<Optional<Path>> CHAT_TEMPLATE = add(define(
                     "chat-template",
@@ -132,7 +132,7 @@ public final class Flags {
                     "sampling-defaults",
                     choice(DefaultsSource.values()),
                     ROUTERS,
-                    "Whether sampling defaults come from the model's generation_config.json, or are OpenAI's.")
+                    "Whether sampling defaults come from the model's generation_config.json or GGUF, or are OpenAI's.")
             .byDefault("model"));
 
     public static final Setting<Boolean> PARSE_CONTROL_TOKENS = add(define(

@@ -23,7 +23,8 @@ sealed interface Hardware permits CpuHardware, CudaHardware {
 
     static Path userCache(String name) {
         String cache = System.getenv().getOrDefault("XDG_CACHE_HOME", "");
-        Path root = cache.isEmpty() ? Path.of(System.getProperty("user.home"), ".cache") : Path.of(cache);
+        String home = System.getenv().getOrDefault("HOME", System.getProperty("user.home"));
+        Path root = cache.isEmpty() ? Path.of(home, ".cache") : Path.of(cache);
         return root.resolve("headgate").resolve(name);
     }
 
