@@ -3,6 +3,7 @@ package dev.headgate.worker.weights;
 import dev.headgate.engine.model.Weights;
 import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.TensorInfo;
+import dev.headgate.protocol.FileFailures;
 import dev.headgate.runtime.cpu.PackedWeights;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -89,7 +90,7 @@ public final class WeightPacker {
             String packed = pack();
             LOG.warnf(
                     "The packed weights cannot be kept in %s (%s), so each worker packs and holds its own; see --weight-cache-dir",
-                    cache.folder(), e.getClass() == IOException.class ? e.getMessage() : e);
+                    cache.folder(), FileFailures.reason(e));
             return packed;
         }
     }
