@@ -25,6 +25,8 @@ source_checksums() (
     done
   done | LC_ALL=C sort
   cksum pom.xml
+  # Installing a C compiler adds the native kernels.
+  { command -v "${CC:-cc}" || true; } | cksum
 )
 
 is_fresh() {

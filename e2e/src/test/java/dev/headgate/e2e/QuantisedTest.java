@@ -72,7 +72,9 @@ class QuantisedTest {
         var options = Map.of("HEADGATE_JAVA_OPTS", ALIKE + " -Dheadgate.cpu.kernels=java");
         try (Stack stack = Stack.serveWith(options, MIXED, "--weight-cache-dir=" + unusable)) {
             assertThat(stack.router().complete(PROMPT).output()).isEqualTo(shared.output());
-            assertThat(stack.status().workers()).extracting(Status.Worker::kernels).containsOnly("java");
+            assertThat(stack.status().workers())
+                    .extracting(Status.Worker::kernels)
+                    .containsOnly("java");
             assertThat(stack.command().output()).contains("packed weights cannot be kept");
         }
     }

@@ -62,7 +62,8 @@ class ArchiveTest {
 
             assertThat(router.complete(question).output().text()).contains("Paris");
             router.assertHandedOver("shm");
-            assertThat(router.status().workers()).allMatch(worker -> worker.kernels().matches("avx.*|neon"));
+            assertThat(router.status().workers())
+                    .allMatch(worker -> worker.kernels().matches("avx.*|neon"));
             assertThat(serve.children()).hasSize(3).allSatisfy(child -> {
                 assertThat(child.info().commandLine().orElseThrow())
                         .contains(release + "/runtime/bin/java", "-XX:AOTCache=");

@@ -197,8 +197,10 @@ public final class BackendLoader implements AutoCloseable {
         }
         if (!footprint.unusedTensors().isEmpty()) {
             LOG.warnf(
-                    "config.json may not match the checkpoint: %d tensors are not used, such as %s",
-                    footprint.unusedTensors().size(), footprint.unusedTensors().getFirst());
+                    "%s may not match the checkpoint: %d tensors are not used, such as %s",
+                    config.origin(),
+                    footprint.unusedTensors().size(),
+                    footprint.unusedTensors().getFirst());
         }
         LOG.infof(
                 "Loaded %s on %s: weights %s, KV pool %d tokens (%s%s), sequences up to %d tokens",
