@@ -214,8 +214,8 @@ def main() -> None:
     torch.manual_seed(1)
     target = fixtures / "gguf"
     target.mkdir(exist_ok=True)
-    for name, pre in (("llama", "gpt-2"), ("qwen2", "qwen2"), ("qwen3", "qwen2")):
-        convert(fixtures / name, target / f"{name}.gguf", "MOSTLY_BF16", pre)
+    convert(fixtures / "llama", target / "llama.gguf", "MOSTLY_BF16", "gpt-2")
+    convert(fixtures / "odd/qwen3-bf16-wide-heads", target / "qwen3-bf16-wide-heads.gguf", "MOSTLY_BF16", None)
     convert(fixtures / "odd/llama-f16-sharded", target / "llama-f16.gguf", "MOSTLY_F16", None, split_tensors=12)
     convert(fixtures / "odd/qwen2-f32-yarn", target / "qwen2-f32-yarn.gguf", "ALL_F32", None)
     with tempfile.TemporaryDirectory() as scratch:

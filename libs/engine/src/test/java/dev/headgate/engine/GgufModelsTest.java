@@ -22,8 +22,7 @@ class GgufModelsTest {
     @CsvSource({
         "llama.gguf, llama, 1",
         "llama.gguf, llama, 2",
-        "qwen2.gguf, qwen2, 1",
-        "qwen3.gguf, qwen3, 1",
+        "qwen3-bf16-wide-heads.gguf, odd/qwen3-bf16-wide-heads, 1",
         "llama-f16-00002-of-00003.gguf, odd/llama-f16-sharded, 1",
         "qwen2-f32-yarn.gguf, odd/qwen2-f32-yarn, 1"
     })

@@ -22,8 +22,8 @@ class GgufModelTest {
     @ParameterizedTest
     @CsvSource({
         "llama.gguf, llama",
-        "qwen2.gguf, qwen2",
-        "qwen3.gguf, qwen3",
+        "qwen2-f32-yarn.gguf, odd/qwen2-f32-yarn",
+        "qwen3-bf16-wide-heads.gguf, odd/qwen3-bf16-wide-heads",
         "llama-f16-00001-of-00003.gguf, odd/llama-f16-sharded",
         "llama-f16-00003-of-00003.gguf, odd/llama-f16-sharded"
     })
@@ -64,8 +64,8 @@ class GgufModelTest {
     @Test
     void templateAndEndsOfReplyAreThoseOfTheOriginal() throws IOException {
         Files.writeString(folder.resolve("chat_template.jinja"), "of another model in the same folder");
-        ModelFolder converted = ModelFolder.local(copy("qwen3.gguf", "qwen3.gguf"));
-        ModelFolder original = TestFolders.fixture("qwen3");
+        ModelFolder converted = ModelFolder.local(copy("llama.gguf", "llama.gguf"));
+        ModelFolder original = TestFolders.fixture("llama");
 
         assertThat(render(converted, Map.of())).isEqualTo(render(original, Map.of()));
         assertThat(converted.config().eosTokenIds()).isEqualTo(original.config().eosTokenIds());
@@ -98,7 +98,7 @@ class GgufModelTest {
 
     @Test
     void folderWithOneModelStandsForIt() throws IOException {
-        copy("qwen3.gguf", "tiny-imatrix-BF16.gguf");
+        copy("llama.gguf", "tiny-imatrix-BF16.gguf");
         for (String side : List.of("mmproj-tiny-F16.gguf", "imatrix.gguf", "._tiny.gguf", "config.json")) {
             Files.writeString(folder.resolve(side), "not a model");
         }
@@ -122,7 +122,7 @@ class GgufModelTest {
 
     @Test
     void safetensorsWinInAFolderThatHasBoth() throws IOException {
-        copy("qwen3.gguf", "qwen3.gguf");
+        copy("qwen3-bf16-wide-heads.gguf", "qwen3.gguf");
         copy("../llama/config.json", "config.json");
         copy("../llama/model.safetensors", "model.safetensors");
 
