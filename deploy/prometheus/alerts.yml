@@ -39,7 +39,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Requests wait for room on decode workers."
+          summary: "Requests wait for free capacity on decode workers."
           runbook: deploy/runbooks.md#headgatedecodekvexhausted
 
       - alert: HeadgateTransferStalled

@@ -10,7 +10,7 @@
   </parent>
 
   <artifactId>kv-protocol</artifactId>
-  <description>Messages between the services, the KV hand-over and its host transports.</description>
+  <description>Messages between the services, the KV transfer and its host transports.</description>
 
   <dependencies>
     <dependency>

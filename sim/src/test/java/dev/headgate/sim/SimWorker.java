@@ -2,11 +2,11 @@ package dev.headgate.sim;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.headgate.decode.Streams;
+import dev.headgate.decode.RequestStreams;
 import dev.headgate.engine.Engine;
 import dev.headgate.engine.cache.Background;
 import dev.headgate.engine.cache.Tiers;
-import dev.headgate.prefill.Rooms;
+import dev.headgate.prefill.TransferSessions;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.KvPool;
@@ -39,7 +39,7 @@ final class SimWorker {
     final Host host;
     final Engine engine;
     final KvPool pool;
-    final Streams streams;
+    final RequestStreams streams;
     final Worker worker;
     final MemorySegment hostCache;
     final List<String> batchLines = new ArrayList<>();
@@ -95,9 +95,9 @@ final class SimWorker {
         cluster.network.serve(host, url, Route.FLUSH, cacheStreams.flushAcceptor());
         if (role == LoadReport.Role.PREFILL) {
             streams = null;
-            cluster.network.serve(host, url, Route.ROOM, new Rooms(worker, cluster.transport).acceptor());
+            cluster.network.serve(host, url, Route.ROOM, new TransferSessions(worker, cluster.transport).acceptor());
         } else {
-            streams = new Streams(
+            streams = new RequestStreams(
                     worker, cluster.network.from(host), cluster.transport, spec.localPrefillTokens, _ -> {});
             cluster.network.serve(host, url, Route.GENERATE, streams.acceptor());
         }

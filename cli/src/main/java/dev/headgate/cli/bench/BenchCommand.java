@@ -121,15 +121,15 @@ public final class BenchCommand implements Benchmark {
         }
         List<Workload> workloads = kinds.stream().map(this::workload).distinct().toList();
 
-        Optional<Handover.Counters> before = servers.handoverCounters();
+        Optional<KvTransferStats.Counters> before = servers.kvTransferCounters();
         List<Throughput.Result> results =
                 new Throughput(workloads, rounds, new Prompts(new SplittableRandom(seed)), err::println).run(measured);
-        Optional<Handover> handover =
-                servers.handoverCounters().flatMap(after -> before.map(start -> Handover.between(start, after)));
+        Optional<KvTransferStats> kvTransfer = servers.kvTransferCounters()
+                .flatMap(after -> before.map(start -> KvTransferStats.between(start, after)));
 
-        Report report = new Report(results, handover, seed);
+        Report report = new Report(results, kvTransfer, seed);
         out.println(json ? report.json() : report.table());
-        handover.ifPresent(servers::checkRequired);
+        kvTransfer.ifPresent(servers::checkRequired);
     }
 
     private Workload workload(Kind kind) {

@@ -14,7 +14,7 @@ import java.util.stream.Collectors;
  *
  * @param results the target, then the server that it is compared with, if any
  */
-record Report(List<Throughput.Result> results, Optional<Handover> handover, long seed) {
+record Report(List<Throughput.Result> results, Optional<KvTransferStats> kvTransfer, long seed) {
     private static final List<Integer> PERCENTILES = List.of(50, 90, 99);
 
     String table() {
@@ -45,7 +45,7 @@ record Report(List<Throughput.Result> results, Optional<Handover> handover, long
             }
             lines.add("");
         }
-        handover.ifPresent(moved -> lines.add(moved.line()));
+        kvTransfer.ifPresent(moved -> lines.add(moved.line()));
         return String.join("\n", lines).stripTrailing();
     }
 
@@ -63,7 +63,7 @@ record Report(List<Throughput.Result> results, Optional<Handover> handover, long
             ObjectNode ratios = report.putObject("ratios");
             ratios().forEach(ratio -> ratios.put(ratio.workload(), ratio.value()));
         }
-        handover.ifPresent(moved -> moved.addTo(report));
+        kvTransfer.ifPresent(moved -> moved.addTo(report));
         return report.toPrettyString();
     }
 

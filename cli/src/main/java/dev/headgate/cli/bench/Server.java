@@ -16,7 +16,7 @@ import java.util.Optional;
 public record Server(Endpoint endpoint, String model) {
     public static final String COMPLETIONS = "/v1/completions";
 
-    /** Room for the chunks that carry no token. */
+    /** Allowance for the chunks that carry no token. */
     private static final int SPARE_EVENTS = 64;
 
     /** Takes the first model that the server lists, unless one is named. */

@@ -63,9 +63,9 @@ public final class ServerOptions {
         return new Endpoint(url, Optional.ofNullable(adminKey == null ? apiKey : adminKey), timeout);
     }
 
-    /** Empty if the server is not Headgate or does not show its status, unless a hand-over is required. */
-    public Optional<Handover.Counters> handoverCounters() throws InterruptedException {
-        Optional<Handover.Counters> counters = Handover.Counters.read(admin());
+    /** Empty if the server is not Headgate or does not show its status, unless a KV transfer is required. */
+    public Optional<KvTransferStats.Counters> kvTransferCounters() throws InterruptedException {
+        Optional<KvTransferStats.Counters> counters = KvTransferStats.Counters.read(admin());
         if (counters.isEmpty() && requiredTransport != null) {
             throw new BenchException(url
                     + " lists no decode worker at /status, which --require-handover needs; does it need --admin-key?");
@@ -73,10 +73,10 @@ public final class ServerOptions {
         return counters;
     }
 
-    /** @throws BenchException if the hand-over is not the one that {@code --require-handover} asks for */
-    public void checkRequired(Handover handover) {
+    /** @throws BenchException if the KV transfer is not the one that {@code --require-handover} asks for */
+    public void checkRequired(KvTransferStats kvTransfer) {
         if (requiredTransport != null) {
-            handover.require(requiredTransport);
+            kvTransfer.require(requiredTransport);
         }
     }
 

@@ -35,7 +35,7 @@ class BenchCommandTest {
         return err.toString().lines().toList().getLast();
     }
 
-    private void reportHandover(String transport, int bytesPerRequest, int localTokensPerRequest) {
+    private void reportKvTransfer(String transport, int bytesPerRequest, int localTokensPerRequest) {
         server.status = requests ->
                 """
                 {"workers": [{"role": "prefill", "url": "p", "pid": 1},
@@ -65,7 +65,7 @@ class BenchCommandTest {
         assertThat(server.requests.getLast().body().path("max_tokens").asInt()).isEqualTo(128);
         assertThat(out.toString())
                 .containsSubsequence("prefill, 2,048 tokens", "decode, 1 stream", "decode, 16 streams")
-                .doesNotContain("Hand-over", "Ratio");
+                .doesNotContain("KV transfer", "Ratio");
     }
 
     @Test
@@ -115,22 +115,22 @@ class BenchCommandTest {
     }
 
     @Test
-    void theHandoverOfThisRunAloneIsReported() {
-        reportHandover("shm", 100, 0);
+    void theKvTransferOfThisRunAloneIsReported() {
+        reportKvTransfer("shm", 100, 0);
 
         assertThat(bench("--require-handover shm")).isZero();
-        assertThat(out.toString()).contains("Hand-over: 3,600 KV bytes read over shm, 0 tokens prefilled locally");
+        assertThat(out.toString()).contains("KV transfer: 3,600 KV bytes read over shm, 0 tokens prefilled locally");
     }
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             http2 | 100 | 0 | --require-handover shm | KV pages moved over http2, not shm
-            shm   | 0   | 0 | --require-handover     | no KV bytes were handed over
+            shm   | 0   | 0 | --require-handover     | no KV bytes were transferred
             shm   | 100 | 1 | --require-handover     | decode prefilled 36 tokens itself
             """)
-    void aRequiredHandoverThatDidNotHappenFailsTheRun(
+    void aRequiredKvTransferThatDidNotHappenFailsTheRun(
             String transport, int bytes, int local, String flags, String line) {
-        reportHandover(transport, bytes, local);
+        reportKvTransfer(transport, bytes, local);
 
         assertThat(bench(flags)).isEqualTo(1);
         assertThat(failure()).contains(line);
@@ -138,7 +138,7 @@ class BenchCommandTest {
 
     @Test
     void theStatusIsReadWithTheAdminKey() {
-        reportHandover("shm", 100, 0);
+        reportKvTransfer("shm", 100, 0);
         server.adminKey = "admin";
 
         assertThat(bench("--api-key client --admin-key admin --require-handover"))
@@ -153,7 +153,7 @@ class BenchCommandTest {
     }
 
     @Test
-    void aRequiredHandoverThatCannotBeCheckedFailsBeforeAnyWork() {
+    void aRequiredKvTransferThatCannotBeCheckedFailsBeforeAnyWork() {
         assertThat(bench("--require-handover")).isEqualTo(1);
         assertThat(failure()).contains("lists no decode worker at /status");
         assertThat(server.requests).isEmpty();

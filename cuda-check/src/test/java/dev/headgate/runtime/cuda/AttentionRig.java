@@ -9,32 +9,32 @@ import java.util.List;
 /** The attention kernels on their own, with a cache and queries that the caller fills. */
 final class AttentionRig implements AutoCloseable {
     final Context context;
-    final Lanes lanes;
+    final CopyStreams copyStreams;
     final long stream;
     final CudaMemory pool;
     final CudaMemory qkv;
     final CudaMemory out;
-    final PassWriter writer;
+    final BatchWriter writer;
     private final PagedAttention kernels;
 
     AttentionRig(Cuda cuda, ElementType type, KvShape kv, int group, int pages, int maxRows) {
         context = new Context(cuda, Collectives.alone());
-        lanes = new Lanes(context, _ -> {});
+        copyStreams = new CopyStreams(context, _ -> {});
         stream = context.createStream();
         long headBytes = (long) maxRows * kv.kvHeads() * kv.headSize() * type.bytes();
-        pool = new CudaMemory(context, lanes, pages * kv.pageBytes());
-        qkv = new CudaMemory(context, lanes, (group + 2) * headBytes);
-        out = new CudaMemory(context, lanes, group * headBytes);
+        pool = new CudaMemory(context, copyStreams, pages * kv.pageBytes());
+        qkv = new CudaMemory(context, copyStreams, (group + 2) * headBytes);
+        out = new CudaMemory(context, copyStreams, group * headBytes);
         kernels = new PagedAttention(context, stream, type, kv, group);
         int tiledGroup = PagedAttention.usesTensorCores(type) ? group : 0;
-        writer = new PassWriter(
+        writer = new BatchWriter(
                 context,
                 stream,
                 new Recording(List.of(), maxRows, 1, 1, new PoolBounds(KvShape.PAGE_TOKENS, pages, 0), tiledGroup, 0));
     }
 
-    void attend(Pass pass, int layer) {
-        kernels.attend(pass, qkv.address, pool.address, layer, out.address);
+    void attend(BatchMetadata metadata, int layer) {
+        kernels.attend(metadata, qkv.address, pool.address, layer, out.address);
     }
 
     @Override

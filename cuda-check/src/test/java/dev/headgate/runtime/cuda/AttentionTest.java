@@ -40,7 +40,7 @@ class AttentionTest {
     })
     void matchesTheDefinition(ElementType type, ElementType cacheType, int headSize, int group, float tolerance) {
         var kv = new KvShape(2, 2, headSize, cacheType);
-        var gpu = new Watched(Gpus.open());
+        var gpu = new InstrumentedCuda(Gpus.open());
         // So that on any card the second step has enough rows not to be split.
         gpu.multiprocessors = 3;
         try (var rig = new AttentionRig(gpu.cuda, type, kv, group, PAGES, MAX_ROWS)) {

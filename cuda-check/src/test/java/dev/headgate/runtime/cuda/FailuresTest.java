@@ -26,7 +26,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** A failing GPU ends the worker and gives no token; one that is too small is refused with the numbers. */
 class FailuresTest {
     private static final Path MODEL = Fixture.folder("qwen2");
-    private final Watched gpu = new Watched(Gpus.open());
+    private final InstrumentedCuda gpu = new InstrumentedCuda(Gpus.open());
 
     private Backend load(String... flags) {
         Settings settings = Settings.parse(
@@ -46,10 +46,10 @@ class FailuresTest {
             List<Token> tokens = new ArrayList<>();
             Generation generation =
                     Generation.of("doomed", new int[40], 5, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS));
-            CompletableFuture<FromDecode> ending = node.generate(generation, null, tokens);
+            CompletableFuture<FromDecode> outcome = node.generate(generation, null, tokens);
 
             assertThat(node.failure.join()).hasMessageContaining("CUDA_ERROR_ILLEGAL_ADDRESS");
-            assertThat(ending).isNotDone();
+            assertThat(outcome).isNotDone();
             assertThat(tokens).isEmpty();
         }
     }

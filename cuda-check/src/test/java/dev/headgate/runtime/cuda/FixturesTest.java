@@ -16,7 +16,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The reference models across a hand-over. Each runs in both types, with and without graphs, on both transports. */
+/** The reference models across a KV transfer. Each runs in both types, with and without graphs, on both transports. */
 class FixturesTest {
     private static final String SPARSE = "deepseek-v4";
 
@@ -48,7 +48,7 @@ class FixturesTest {
                 "--cuda-graph-max-bs=" + graphBatch,
                 "--kv-transport=" + transport,
                 "--shm-dir=" + shm);
-        var gpu = new Watched(Gpus.open());
+        var gpu = new InstrumentedCuda(Gpus.open());
         try (var decode = new Node(Role.DECODE, gpu.cuda, flags)) {
             gpu.calls.clear();
             if (transport.equals("http2")) {
@@ -90,7 +90,7 @@ class FixturesTest {
     }
 
     /** A dead worker's pool must not stay allocated for its readers' sake. */
-    private static void awaitCall(Watched gpu, String call) throws InterruptedException {
+    private static void awaitCall(InstrumentedCuda gpu, String call) throws InterruptedException {
         for (int tries = 0; tries < 300 && !gpu.calls.containsKey(call); tries++) {
             Thread.sleep(50);
         }

@@ -29,7 +29,7 @@ class LayerTest {
     private static final RandomLayer.Shape PLAIN =
             new RandomLayer.Shape(64, 1100, 4, 2, 64, ElementType.BFLOAT16, ElementType.BFLOAT16);
 
-    private final Watched gpu = new Watched(Gpus.open());
+    private final InstrumentedCuda gpu = new InstrumentedCuda(Gpus.open());
 
     /** A cache narrower than the activations can round a value the other way after a float32 rounding. */
     @ParameterizedTest

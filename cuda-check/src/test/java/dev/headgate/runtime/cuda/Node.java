@@ -2,13 +2,13 @@ package dev.headgate.runtime.cuda;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.headgate.decode.Streams;
+import dev.headgate.decode.RequestStreams;
 import dev.headgate.engine.Engine;
 import dev.headgate.engine.Job;
 import dev.headgate.engine.JobEvent;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
-import dev.headgate.prefill.Rooms;
+import dev.headgate.prefill.TransferSessions;
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.http.ClusterSecret;
 import dev.headgate.protocol.http.Http2Network;
@@ -48,7 +48,7 @@ final class Node implements AutoCloseable {
 
     final Worker worker;
     final Peer peer;
-    final Streams streams;
+    final RequestStreams streams;
 
     /** On daemon threads, so that a worker that fails to start does not keep its process, and the GPU. */
     final Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(1).setUseDaemonThread(true));
@@ -74,15 +74,15 @@ final class Node implements AutoCloseable {
         worker = new Worker(identity, loop, background, Tracing.OFF);
         loader = new BackendLoader(settings, identity, gpus);
         worker.serve(loader.load(() -> LockSupport.unpark(engine), failure::complete));
-        streams = new Streams(worker, network, Transports.of(settings, worker, http2()), 0, _ -> {});
-        var rooms = new Rooms(worker, http2());
+        streams = new RequestStreams(worker, network, Transports.of(settings, worker, http2()), 0, _ -> {});
+        var sessions = new TransferSessions(worker, http2());
         int port = vertx.createHttpServer()
                 .requestHandler(request -> {
                     if (request.path().equals(Http2Transport.PATH)) {
-                        Http2Transport.serve(loop, request, role == Role.PREFILL ? rooms : streams);
+                        Http2Transport.serve(loop, request, role == Role.PREFILL ? sessions : streams);
                     } else {
                         Http2Network.accept(
-                                loop, request, role == Role.PREFILL ? rooms.acceptor() : streams.acceptor());
+                                loop, request, role == Role.PREFILL ? sessions.acceptor() : streams.acceptor());
                     }
                 })
                 .listen(0, "127.0.0.1")
@@ -121,7 +121,7 @@ final class Node implements AutoCloseable {
 
     /** Plays the router for one attempt, and adds each token to {@code tokens} as it comes. */
     CompletableFuture<FromDecode> generate(Generation generation, Peer prefill, List<Token> tokens) {
-        var ending = new CompletableFuture<FromDecode>();
+        var outcome = new CompletableFuture<FromDecode>();
         loop.execute(() -> Channel.connect(
                         loop, network, peer.url(), Route.GENERATE, new Channel.Listener<FromDecode>() {
                             @Override
@@ -129,17 +129,17 @@ final class Node implements AutoCloseable {
                                 if (message instanceof Token token) {
                                     tokens.add(token);
                                 } else if (!(message instanceof Progress || message instanceof FromDecode.Reached)) {
-                                    ending.complete(message);
+                                    outcome.complete(message);
                                 }
                             }
 
                             @Override
                             public void onLost(String reason) {
-                                ending.completeExceptionally(new IOException(reason));
+                                outcome.completeExceptionally(new IOException(reason));
                             }
                         })
                 .send(new ToDecode.Start(peer, generation, prefill, true)));
-        return ending;
+        return outcome;
     }
 
     List<Token> generate(Generation generation, Peer prefill) {
@@ -153,16 +153,16 @@ final class Node implements AutoCloseable {
     /** Straight from this worker's engine. */
     List<Integer> compute(Generation generation) {
         List<Integer> ids = new ArrayList<>();
-        var ending = new CompletableFuture<JobEvent>();
+        var outcome = new CompletableFuture<JobEvent>();
         Engine.Submission submission = worker.submit(Job.Generate.locally(generation), event -> {
             if (event instanceof JobEvent.Emitted(Token token)) {
                 ids.add(token.id());
             } else if (!(event instanceof JobEvent.Prefilled || event instanceof JobEvent.Preempted)) {
-                ending.complete(event);
+                outcome.complete(event);
             }
         });
         assertThat(submission).isInstanceOf(Engine.Submission.Accepted.class);
-        assertThat(CompletableFuture.anyOf(ending, failure).join()).isInstanceOf(JobEvent.Finished.class);
+        assertThat(CompletableFuture.anyOf(outcome, failure).join()).isInstanceOf(JobEvent.Finished.class);
         ((Engine.Submission.Accepted) submission).ticket().close();
         return ids;
     }

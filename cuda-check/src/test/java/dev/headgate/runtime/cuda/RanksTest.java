@@ -98,7 +98,7 @@ class RanksTest {
                 "--cuda-graph-max-bs=1",
                 "--kv-transport=" + transport,
                 "--shm-dir=" + shm);
-        List<Watched> gpus = watched(decodeRanks);
+        List<InstrumentedCuda> gpus = watched(decodeRanks);
         try (var decode = new Node(Role.DECODE, ordinal -> gpus.get(ordinal).cuda, flags.apply(decodeRanks))) {
             if (transport.equals("http2")) {
                 try (var prefill =
@@ -123,7 +123,7 @@ class RanksTest {
     @ValueSource(strings = {"attend_tiles", "synchronize"})
     void aRankThatFailsInAStepFailsTheWorkerAndGivesNoToken(String call) throws Exception {
         assumeTrue(Gpus.count() >= 2);
-        List<Watched> gpus = watched(2);
+        List<InstrumentedCuda> gpus = watched(2);
         List<String> flags = Fixture.flags(Fixture.folder("llama"), false, "--tp-size=2", "--cuda-graph-max-bs=0");
         try (var node = new Node(Role.DECODE, ordinal -> gpus.get(ordinal).cuda, flags)) {
             gpus.getLast().failing = call;
@@ -142,7 +142,7 @@ class RanksTest {
     @Test
     void aRankThatFailsToLoadStopsTheStartInOneLine() {
         assumeTrue(Gpus.count() >= 2);
-        List<Watched> gpus = watched(2);
+        List<InstrumentedCuda> gpus = watched(2);
         gpus.getLast().failing = "captureGraph";
 
         assertThatThrownBy(() -> new Node(
@@ -153,9 +153,9 @@ class RanksTest {
                 .hasMessage("rank 1 of 2 failed: captureGraph failed: CUDA_ERROR_ILLEGAL_ADDRESS");
     }
 
-    private static List<Watched> watched(int count) {
+    private static List<InstrumentedCuda> watched(int count) {
         return IntStream.range(0, count)
-                .mapToObj(ordinal -> new Watched(Gpus.open(ordinal, false)))
+                .mapToObj(ordinal -> new InstrumentedCuda(Gpus.open(ordinal, false)))
                 .toList();
     }
 }

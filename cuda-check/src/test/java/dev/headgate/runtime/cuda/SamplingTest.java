@@ -75,7 +75,7 @@ class SamplingTest {
         List<Span> spans = IntStream.range(0, SEQUENCES)
                 .mapToObj(i -> span(random, i == 5 ? POISON : i))
                 .toList();
-        var gpu = new Watched(Gpus.open());
+        var gpu = new InstrumentedCuda(Gpus.open());
 
         List<Sample> expected = run(new CpuDevice(1), spans);
         List<Sample> actual = run(Gpus.device(gpu.cuda, ElementType.FLOAT32, 0), spans);

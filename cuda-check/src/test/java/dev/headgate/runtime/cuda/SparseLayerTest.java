@@ -25,7 +25,7 @@ class SparseLayerTest {
     void matchesTheOracle(
             RandomSparseLayer layer, ElementType type, ElementType entries, ElementType keys, float tolerance) {
         List<float[]> expected = layer.run(new ScalarDevice(type), entries, keys, 190);
-        var gpu = new Watched(Gpus.open());
+        var gpu = new InstrumentedCuda(Gpus.open());
         // A small card, on which a prompt's rows are not split and single tokens are.
         gpu.multiprocessors = 2;
 

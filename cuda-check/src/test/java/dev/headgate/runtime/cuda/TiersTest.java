@@ -16,7 +16,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** A GPU's pages and tails through pinned host memory, the disk and a peer. */
+/** A GPU's pages and recurrent states through pinned host memory, the disk and a peer. */
 class TiersTest {
     private static final int PROMPT_TOKENS = 130;
     private static final int CACHED_TOKENS = 128;
@@ -41,7 +41,7 @@ class TiersTest {
                 3,
                 new int[0],
                 Sampling.greedy(0));
-        var gpu = new Watched(Gpus.open());
+        var gpu = new InstrumentedCuda(Gpus.open());
         List<Integer> cold;
         try (var node = new Node(Role.DECODE, gpu.cuda, withDisk)) {
             cold = node.compute(request);

@@ -83,7 +83,7 @@ public final class Timings {
                         -1,
                         null))
                 .toList();
-        Pass decode = rig.writer.write(decoding);
+        BatchMetadata decode = rig.writer.write(decoding);
         double read = rig.pool.bytes() / seconds(rig, () -> rig.attend(decode, 0));
         report(
                 "Decode attention, " + SHAPE.batch() + " x " + SHAPE.prompt() + " keys",
@@ -91,7 +91,7 @@ public final class Timings {
                 "GB/s",
                 read / bandwidth);
 
-        Pass prefill = rig.writer.write(List.of(new Span(
+        BatchMetadata prefill = rig.writer.write(List.of(new Span(
                 new int[SHAPE.prompt()], 0, SHAPE.prompt(), decoding.getFirst().pages(), -1, null)));
         double attentionFlops = 4.0 * SHAPE.hidden() * Cost.pairs(0, SHAPE.prompt());
         double attention = attentionFlops / seconds(rig, () -> rig.attend(prefill, 0));
@@ -101,7 +101,7 @@ public final class Timings {
 
     private double blasPeak(AttentionRig rig) {
         int size = SHAPE.product();
-        var inputs = new CudaMemory(rig.context, rig.lanes, 2L * size * size);
+        var inputs = new CudaMemory(rig.context, rig.copyStreams, 2L * size * size);
         fill(rig, inputs);
         long out = rig.context.allocate(inputs.bytes());
         long blas = cuda.createBlas(rig.stream, rig.context.allocate(32 << 20), 32 << 20);
@@ -172,7 +172,7 @@ public final class Timings {
         LongStream.range(0, values.byteSize() / 2)
                 .forEach(i -> ElementType.BFLOAT16.set(values, i, (float) random.nextGaussian()));
         for (long at = 0; at < memory.bytes(); at += values.byteSize()) {
-            rig.lanes.upload(
+            rig.copyStreams.upload(
                     memory.address + at,
                     ElementType.BFLOAT16,
                     values.asSlice(0, Math.min(values.byteSize(), memory.bytes() - at)),

@@ -10,7 +10,8 @@ public sealed interface Job {
     Generation generation();
 
     /**
-     * Compute the known tokens, sample the next one, and keep the cache pinned until the ticket is closed.
+     * Prefill for a KV transfer: compute the known tokens, sample the next one, and keep the cache pinned until the
+     * ticket is closed.
      *
      * @param borrower what the one who asks has already, if anything
      */

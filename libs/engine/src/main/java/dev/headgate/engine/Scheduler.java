@@ -54,7 +54,7 @@ final class Scheduler {
     LoadReport.Load load() {
         if (running.isEmpty() && (cache.pagesInUse() > 0 || cache.tailsInUse() > 0)) {
             throw new IllegalStateException(
-                    cache.pagesInUse() + " pages and " + cache.tailsInUse() + " tails have no owner");
+                    cache.pagesInUse() + " pages and " + cache.tailsInUse() + " recurrent states have no owner");
         }
         return new LoadReport.Load(running.size(), waiting.size(), cache.pagesInUse());
     }
@@ -76,7 +76,7 @@ final class Scheduler {
         sequence.phase = Sequence.Phase.ENDED;
     }
 
-    /** A hand-over has filled the sequence's pages, and brought the token that follows them. */
+    /** A KV transfer has filled the sequence's pages, and brought the token that follows them. */
     void filled(Sequence sequence, Token first) {
         if (sequence.phase != Sequence.Phase.RECEIVING) {
             throw new IllegalStateException("pages were filled for a sequence that is " + sequence.phase);
@@ -90,7 +90,7 @@ final class Scheduler {
     List<Work> plan() {
         List<Work> step = new ArrayList<>();
         for (Sequence sequence : List.copyOf(running)) {
-            if (sequence.decoding() && makeRoom(sequence)) {
+            if (sequence.decoding() && growOrPreempt(sequence)) {
                 schedule(step, sequence, 1);
             }
         }
@@ -109,7 +109,7 @@ final class Scheduler {
     }
 
     /** Preempts the youngest until the sequence has a page for its next token, or is itself the youngest. */
-    private boolean makeRoom(Sequence sequence) {
+    private boolean growOrPreempt(Sequence sequence) {
         while (sequence.phase == Sequence.Phase.COMPUTING) {
             PagedCache.Growth growth = sequence.lease().growPast(sequence.computed);
             if (growth != PagedCache.Growth.EXHAUSTED) {
@@ -175,8 +175,8 @@ final class Scheduler {
 
     private boolean reserve(Sequence sequence, int sparePages) {
         PagedCache.Match match = cache.match(sequence.chain);
-        boolean handOver = handsOver(sequence, match);
-        PagedCache.Match reuse = handOver ? match : match.resumable();
+        boolean transfer = needsTransfer(sequence, match);
+        PagedCache.Match reuse = transfer ? match : match.resumable();
         sequence.lease = cache.reserve(sequence.chain, reuse, sparePages).orElse(null);
         if (sequence.lease == null) {
             return false;
@@ -195,21 +195,21 @@ final class Scheduler {
         totals.countHit(sequence.cached, sequence.loadedTokens);
         sequence.loadedTokens.clear();
         Slots slots = sequence.lease.slots();
-        sequence.phase = handOver ? Sequence.Phase.RECEIVING : Sequence.Phase.COMPUTING;
+        sequence.phase = transfer ? Sequence.Phase.RECEIVING : Sequence.Phase.COMPUTING;
         sequence.listener.accept(
-                handOver
+                transfer
                         ? new JobEvent.Reserved(sequence.generationSoFar(), slots, sequence.lease.held())
                         : new JobEvent.Prefilled(sequence.progress(List.of()), slots, List.of()));
         return true;
     }
 
-    private boolean handsOver(Sequence sequence, PagedCache.Match match) {
+    private boolean needsTransfer(Sequence sequence, PagedCache.Match match) {
         if (!(sequence.job instanceof Job.Generate generate)) {
             return false;
         }
         int localTokens = generate.localPrefillTokens();
         int uncached = sequence.chain.length() - match.resumablePages() * layout.pageTokens();
-        // A preempted sequence that has all but its open page is not worth a room.
+        // A preempted sequence that has all but its open page is not worth a KV transfer.
         boolean parked = sequence.preempted && localTokens > 0 && uncached <= layout.pageTokens();
         return uncached > localTokens && !parked;
     }
@@ -234,7 +234,7 @@ final class Scheduler {
         }
     }
 
-    /** The prompt's end or, before it, the next place at which its tail is to be saved. */
+    /** The prompt's end or, before it, the next place at which its recurrent state is to be saved. */
     private int nextStop(Sequence sequence) {
         if (layout.tail() != null) {
             if (sequence.computed < sequence.branchPoint) {
@@ -317,7 +317,7 @@ final class Scheduler {
     }
 
     private void fail(Sequence sequence, Failure failure) {
-        // A lender's pages may still be read, but the room will never be confirmed.
+        // A lender's pages may still be read, but the transfer session will never be confirmed.
         end(sequence);
         sequence.listener.accept(new JobEvent.Failed(failure));
     }

@@ -32,9 +32,9 @@ final class Sequence {
         /** Its prefix is on its way from the tiers behind the device. */
         LOADING,
         COMPUTING,
-        /** A hand-over is writing into its pages. */
+        /** A KV transfer is writing into its pages. */
         RECEIVING,
-        /** A hand-over is reading from its pages. */
+        /** A KV transfer is reading from its pages. */
         LENDING,
         ENDED
     }
@@ -65,7 +65,9 @@ final class Sequence {
 
     int cached;
 
-    /** Where this sequence leaves the cached ones. A tail saved there serves the next that shares as much. */
+    /**
+     * Where this sequence leaves the cached ones. A recurrent state saved there serves the next that shares as much.
+     */
     int branchPoint;
 
     Sequence(Job job, long arrival, int pageTokens, Grammars grammars, Consumer<JobEvent> listener) {

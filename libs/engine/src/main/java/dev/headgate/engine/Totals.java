@@ -81,7 +81,7 @@ public final class Totals {
         return decodedTokens.get();
     }
 
-    /** Cached pages and tails of any tier that had changed or gone when they were next needed. */
+    /** Cached pages and recurrent states of any tier that had changed or gone when they were next needed. */
     public long damagedPages() {
         return damagedPages.get();
     }

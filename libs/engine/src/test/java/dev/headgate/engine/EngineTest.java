@@ -16,10 +16,10 @@ import org.junit.jupiter.api.Test;
 
 class EngineTest {
     @AutoClose
-    private final Rig rig = new Rig("qwen2", ElementType.BFLOAT16, 2, 64, 10);
+    private final TestEngine rig = new TestEngine("qwen2", ElementType.BFLOAT16, 2, 64, 10);
 
     private static Generation request(int seed, int promptTokens, int maxTokens) {
-        return Rig.generation(
+        return TestEngine.generation(
                 new SplittableRandom(seed).ints(promptTokens, 0, 512).toArray(), maxTokens, Sampling.greedy(0));
     }
 
@@ -28,7 +28,8 @@ class EngineTest {
         Generation plain = request(1, 9, 12);
         int stop = rig.generate(plain).tokens.get(4).id();
 
-        Rig.Run run = rig.generate(Generation.of("test", plain.promptIds(), 12, new int[] {stop}, plain.sampling()));
+        TestEngine.Run run =
+                rig.generate(Generation.of("test", plain.promptIds(), 12, new int[] {stop}, plain.sampling()));
 
         assertThat(run.tokens)
                 .hasSizeLessThanOrEqualTo(5)
@@ -40,7 +41,7 @@ class EngineTest {
 
     @Test
     void closingATicketStopsItsWorkAtTheNextStepAndFreesItsPages() {
-        Rig.Run run = rig.submit(Job.Generate.locally(request(1, 200, 50)));
+        TestEngine.Run run = rig.submit(Job.Generate.locally(request(1, 200, 50)));
         rig.engine.step();
         assertThat(rig.engine.load().pagesInUse()).isEqualTo(7);
 
@@ -53,8 +54,8 @@ class EngineTest {
 
     @Test
     void lentPagesStayPinnedUntilTheirTicketCloses() {
-        Rig.Run first = rig.submit(new Job.Lend(request(1, 200, 5), null));
-        Rig.Run second = rig.submit(new Job.Lend(request(2, 200, 5), null));
+        TestEngine.Run first = rig.submit(new Job.Lend(request(1, 200, 5), null));
+        TestEngine.Run second = rig.submit(new Job.Lend(request(2, 200, 5), null));
         rig.runUntilIdle();
         assertThat(((JobEvent.Prefilled) first.events.getLast()).firstTokens()).hasSize(1);
         assertThat(second.events).isEmpty();
@@ -67,8 +68,8 @@ class EngineTest {
 
     @Test
     void aSequenceThatIsBeingFilledIsNeverPreempted() {
-        Rig.Run old = rig.submit(Job.Generate.locally(request(1, 30, 200)));
-        Rig.Run receiving = rig.submit(new Job.Generate(request(2, 200, 5), 0, true));
+        TestEngine.Run old = rig.submit(Job.Generate.locally(request(1, 30, 200)));
+        TestEngine.Run receiving = rig.submit(new Job.Generate(request(2, 200, 5), 0, true));
         rig.runUntilIdle();
 
         assertThat(receiving.events).singleElement().isInstanceOf(JobEvent.Reserved.class);
@@ -81,7 +82,7 @@ class EngineTest {
 
     @Test
     void promptsShareAStepWithDecodingOnlyUpToACap() {
-        Rig.Run stream = rig.submit(Job.Generate.locally(request(1, 4, 50)));
+        TestEngine.Run stream = rig.submit(Job.Generate.locally(request(1, 4, 50)));
         rig.engine.step();
         rig.submit(Job.Generate.locally(request(2, 200, 1)));
 
@@ -109,7 +110,7 @@ class EngineTest {
     @Test
     void refusesWhatCanNeverRunAndWhatIsPastItsBound() {
         assertThat(refusal(request(1, 300, 21)).message()).contains("321 tokens");
-        assertThat(refusal(Rig.generation(new int[] {512}, 1, Sampling.greedy(0)))
+        assertThat(refusal(TestEngine.generation(new int[] {512}, 1, Sampling.greedy(0)))
                         .message())
                 .contains("vocabulary");
 

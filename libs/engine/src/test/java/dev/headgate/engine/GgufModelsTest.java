@@ -27,18 +27,18 @@ class GgufModelsTest {
         "qwen2-f32-yarn.gguf, odd/qwen2-f32-yarn, 1"
     })
     void float32GivesTheSameTokensAndLogprobs(String file, String original, int ranks) throws IOException {
-        ReferenceModelsTest.assertReferenceAnswers(original, Rig.ofRanks(ranks, "gguf/" + file, 1, 128));
+        ReferenceModelsTest.assertReferenceAnswers(original, TestEngine.ofRanks(ranks, "gguf/" + file, 1, 128));
     }
 
     @Test
     void everyTypeGivesTheAnswersOfItsDequantisedWeights() throws IOException {
-        ReferenceModelsTest.assertReferenceAnswers(MIXED_ANSWERS, Rig.ofRanks(1, MIXED, 2, 128));
+        ReferenceModelsTest.assertReferenceAnswers(MIXED_ANSWERS, TestEngine.ofRanks(1, MIXED, 2, 128));
     }
 
     /** The limits are those of bfloat16 activations, which also keep eight bits. */
     @Test
     void roundedActivationsStayWithinTheirLimits() throws IOException {
-        List<Float> errors = ReferenceModelsTest.sortedErrors(MIXED_ANSWERS, Rig.rounding(MIXED, 2, 128));
+        List<Float> errors = ReferenceModelsTest.sortedErrors(MIXED_ANSWERS, TestEngine.rounding(MIXED, 2, 128));
 
         assertThat(errors.get(errors.size() / 2)).isBetween(1e-3f, 0.08f);
         assertThat(errors.getLast()).isLessThan(0.6f);
@@ -47,17 +47,17 @@ class GgufModelsTest {
     @Test
     void theBitsDependOnNeitherBatchNorChunkNorThreads() {
         List<Generation> generations = IntStream.of(1, 45, 140)
-                .mapToObj(length ->
-                        Rig.generation(new Random(length).ints(length, 0, 512).toArray(), 4, Sampling.greedy(5)))
+                .mapToObj(length -> TestEngine.generation(
+                        new Random(length).ints(length, 0, 512).toArray(), 4, Sampling.greedy(5)))
                 .toList();
         List<List<String>> together;
-        try (Rig rig = Rig.rounding(MIXED, 3, 512)) {
+        try (TestEngine rig = TestEngine.rounding(MIXED, 3, 512)) {
             together = rig.generateTogether(generations).stream()
-                    .map(Rig.Run::bits)
+                    .map(TestEngine.Run::bits)
                     .toList();
             assertThat(rig.kernels()).doesNotContain("java");
         }
-        try (Rig rig = Rig.rounding(MIXED, 1, 7)) {
+        try (TestEngine rig = TestEngine.rounding(MIXED, 1, 7)) {
             assertThat(generations.stream().map(each -> rig.generate(each).bits()))
                     .isEqualTo(together);
         }
@@ -65,12 +65,12 @@ class GgufModelsTest {
 
     @Test
     void twoRanksCutTheBlocksOfARowBetweenThem() throws IOException {
-        ReferenceModelsTest.assertReferenceAnswers(MIXED_ANSWERS, Rig.ofRanks(2, MIXED, 1, 128));
+        ReferenceModelsTest.assertReferenceAnswers(MIXED_ANSWERS, TestEngine.ofRanks(2, MIXED, 1, 128));
     }
 
     @Test
     void ranksThatWouldCutABlockAreRefused() {
-        assertThatThrownBy(() -> Rig.ofRanks(4, MIXED, 1, 128))
+        assertThatThrownBy(() -> TestEngine.ofRanks(4, MIXED, 1, 128))
                 .hasMessageContainingAll("down_proj", "Q6_K", "lower --tp-size");
     }
 }

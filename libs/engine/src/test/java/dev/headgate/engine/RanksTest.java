@@ -22,22 +22,24 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** What holds at one rank count, and between different ones. */
 class RanksTest {
     private static final List<Generation> GENERATIONS = IntStream.of(5, 70, 300)
-            .mapToObj(length ->
-                    Rig.generation(new Random(length).ints(length, 0, 512).toArray(), 6, Sampling.greedy(5)))
+            .mapToObj(length -> TestEngine.generation(
+                    new Random(length).ints(length, 0, 512).toArray(), 6, Sampling.greedy(5)))
             .toList();
 
     @ParameterizedTest
     @ValueSource(strings = {"qwen3", "deepseek-v4"})
     void atOneRankCountTheBitsDependOnNoBatchChunkThreadCountOrCacheHit(String fixture) {
-        try (var alone = Rig.ofRanks(4, fixture, 1, 512);
-                var together = Rig.ofRanks(4, fixture, 2, 37)) {
-            List<List<String>> expected =
-                    GENERATIONS.stream().map(alone::generate).map(Rig.Run::bits).toList();
-            List<Rig.Run> cold = together.generateTogether(GENERATIONS);
-            List<Rig.Run> warm = together.generateTogether(GENERATIONS);
+        try (var alone = TestEngine.ofRanks(4, fixture, 1, 512);
+                var together = TestEngine.ofRanks(4, fixture, 2, 37)) {
+            List<List<String>> expected = GENERATIONS.stream()
+                    .map(alone::generate)
+                    .map(TestEngine.Run::bits)
+                    .toList();
+            List<TestEngine.Run> cold = together.generateTogether(GENERATIONS);
+            List<TestEngine.Run> warm = together.generateTogether(GENERATIONS);
 
-            assertThat(cold).map(Rig.Run::bits).isEqualTo(expected);
-            assertThat(warm).map(Rig.Run::bits).isEqualTo(expected);
+            assertThat(cold).map(TestEngine.Run::bits).isEqualTo(expected);
+            assertThat(warm).map(TestEngine.Run::bits).isEqualTo(expected);
             assertThat(warm.getLast().cachedTokens()).isPositive();
         }
     }
@@ -45,7 +47,7 @@ class RanksTest {
     @ParameterizedTest
     @CsvSource({"llama, 0.26", "deepseek-v4-quantised, 0.7"})
     void aRankLoadsItsShardAndTheDigestIsThatOfTheWhole(String fixture, double mostOfWhole) {
-        ModelFolder folder = ModelFolder.local(Rig.FIXTURES.resolve(fixture));
+        ModelFolder folder = ModelFolder.local(TestEngine.FIXTURES.resolve(fixture));
         Model model = Model.of(folder.config(), ElementType.BFLOAT16, ElementType.BFLOAT16);
         Weights weights = model.weights(Checkpoint.open(folder));
         Footprint whole = Footprint.onCpu(model, weights, 1);
@@ -64,7 +66,9 @@ class RanksTest {
     @CsvSource({"llama, 1 2 4 8", "deepseek-v4, 1 2 4", "deepseek-v4-flash, 1 2 4 8", "odd/qwen2-f32-yarn, 1"})
     void onlySomeCountsDivideAModel(String fixture, String counts) {
         Model model = Model.of(
-                ModelFolder.local(Rig.FIXTURES.resolve(fixture)).config(), ElementType.BFLOAT16, ElementType.BFLOAT16);
+                ModelFolder.local(TestEngine.FIXTURES.resolve(fixture)).config(),
+                ElementType.BFLOAT16,
+                ElementType.BFLOAT16);
 
         assertThat(IntStream.rangeClosed(1, 64)
                         .filter(ranks -> model.indivisibleBy(ranks).isEmpty())

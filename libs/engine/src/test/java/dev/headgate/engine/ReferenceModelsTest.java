@@ -48,7 +48,7 @@ class ReferenceModelsTest {
                 "odd/deepseek-v4-packed"
             })
     void float32GivesTheSameTokensAndLogprobs(String fixture) throws IOException {
-        assertReferenceAnswers(fixture, Rig.ofRanks(1, fixture, 2, 128));
+        assertReferenceAnswers(fixture, TestEngine.ofRanks(1, fixture, 2, 128));
     }
 
     /** At 8, two ranks share each KV head. */
@@ -67,14 +67,14 @@ class ReferenceModelsTest {
         "deepseek-v4-quantised, 4"
     })
     void soDoSeveralRanks(String fixture, int ranks) throws IOException {
-        assertReferenceAnswers(fixture, Rig.ofRanks(ranks, fixture, 1, 128));
+        assertReferenceAnswers(fixture, TestEngine.ofRanks(ranks, fixture, 1, 128));
     }
 
-    static void assertReferenceAnswers(String fixture, Rig rig) throws IOException {
+    static void assertReferenceAnswers(String fixture, TestEngine rig) throws IOException {
         try (rig) {
             for (Case expected : cases(fixture)) {
-                List<Token> tokens = rig.generate(
-                                Rig.generation(expected.promptIds(), expected.outputIds().length, Sampling.greedy(20)))
+                List<Token> tokens = rig.generate(TestEngine.generation(
+                                expected.promptIds(), expected.outputIds().length, Sampling.greedy(20)))
                         .tokens;
 
                 assertThat(tokens.stream().mapToInt(Token::id).toArray())
@@ -112,7 +112,7 @@ class ReferenceModelsTest {
     @ParameterizedTest
     @CsvSource({"llama, 1", "qwen2, 2", "deepseek-v4, 1"})
     void int8WeightsStayWithinTheirLimits(String fixture, int ranks) throws IOException {
-        List<Float> errors = sortedErrors(fixture, Rig.ofInt8(ranks, fixture));
+        List<Float> errors = sortedErrors(fixture, TestEngine.ofInt8(ranks, fixture));
 
         assertThat(errors.get(errors.size() / 2)).isBetween(1e-3f, 0.25f);
     }
@@ -120,23 +120,25 @@ class ReferenceModelsTest {
     @Test
     void int8WeightsAreAnotherModelToPeersAndCaches() {
         Model model = Model.of(
-                ModelFolder.local(Rig.FIXTURES.resolve("llama")).config(), ElementType.FLOAT32, ElementType.FLOAT32);
+                ModelFolder.local(TestEngine.FIXTURES.resolve("llama")).config(),
+                ElementType.FLOAT32,
+                ElementType.FLOAT32);
 
         assertThat(Footprint.digest(model, Weights.dummy().quantized()))
                 .isNotEqualTo(Footprint.digest(model, Weights.dummy()));
     }
 
     private static List<Float> sortedErrors(String fixture, ElementType keyType) throws IOException {
-        return sortedErrors(fixture, new Rig(fixture, ElementType.BFLOAT16, keyType, 2, 128, 64));
+        return sortedErrors(fixture, new TestEngine(fixture, ElementType.BFLOAT16, keyType, 2, 128, 64));
     }
 
     /** With the expected tokens fed in. */
-    static List<Float> sortedErrors(String fixture, Rig rig) throws IOException {
+    static List<Float> sortedErrors(String fixture, TestEngine rig) throws IOException {
         List<Float> errors = new ArrayList<>();
         try (rig) {
             for (Case expected : cases(fixture)) {
                 for (int step = 0; step < expected.outputIds().length; step++) {
-                    Generation fed = Rig.generation(expected.promptIds(), step + 1, Sampling.greedy(20))
+                    Generation fed = TestEngine.generation(expected.promptIds(), step + 1, Sampling.greedy(20))
                             .resumed(0, Arrays.copyOf(expected.outputIds(), step));
                     errors(expected, rig.generate(fed).tokens.getFirst()).forEach(errors::add);
                 }
@@ -164,7 +166,7 @@ class ReferenceModelsTest {
                 .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
                 .build()
                 .readValue(
-                        Rig.FIXTURES
+                        TestEngine.FIXTURES
                                 .resolve(fixture.endsWith(".json") ? fixture : fixture + "/expected.json")
                                 .toFile(),
                         Expected.class)

@@ -50,9 +50,9 @@ class SameTokensTest {
         try (var rig = rig(2, 512, 64)) {
             rig.generateTogether(REQUESTS);
 
-            List<Rig.Run> again = rig.generateTogether(REQUESTS);
+            List<TestEngine.Run> again = rig.generateTogether(REQUESTS);
 
-            assertThat(again).extracting(Rig.Run::cachedTokens).containsExactly(0, 128, 32, 64);
+            assertThat(again).extracting(TestEngine.Run::cachedTokens).containsExactly(0, 128, 32, 64);
             assertThat(bits(again)).isEqualTo(alone);
         }
     }
@@ -103,15 +103,16 @@ class SameTokensTest {
         }
     }
 
-    private static Rig rig(int threads, int chunk, int pages) {
-        return new Rig("qwen3", ElementType.BFLOAT16, threads, chunk, pages);
+    private static TestEngine rig(int threads, int chunk, int pages) {
+        return new TestEngine("qwen3", ElementType.BFLOAT16, threads, chunk, pages);
     }
 
     private static Generation request(int length, Sampling sampling) {
-        return Rig.generation(new SplittableRandom(length).ints(length, 0, 512).toArray(), 40, sampling);
+        return TestEngine.generation(
+                new SplittableRandom(length).ints(length, 0, 512).toArray(), 40, sampling);
     }
 
-    private static List<List<String>> bits(List<Rig.Run> runs) {
-        return runs.stream().map(Rig.Run::bits).toList();
+    private static List<List<String>> bits(List<TestEngine.Run> runs) {
+        return runs.stream().map(TestEngine.Run::bits).toList();
     }
 }

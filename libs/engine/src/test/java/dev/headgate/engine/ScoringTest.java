@@ -20,14 +20,14 @@ class ScoringTest {
     void areTheBitsThatGeneratingThoseTokensGave(String fixture, int ranks, int chunkTokens) {
         var sampling = new Sampling(1, 1, 0, 0, 0, 0, 1, 7, 3);
         int[] start = new Random(1).ints(250, 0, 512).toArray();
-        try (var rig = Rig.ofRanks(ranks, fixture, 1, chunkTokens)) {
-            List<Token> generated = rig.generate(Rig.generation(start, 20, sampling)).tokens;
+        try (var rig = TestEngine.ofRanks(ranks, fixture, 1, chunkTokens)) {
+            List<Token> generated = rig.generate(TestEngine.generation(start, 20, sampling)).tokens;
             int[] whole = IntStream.concat(
                             IntStream.of(start), generated.stream().mapToInt(Token::id))
                     .toArray();
 
             List<Token> scored = rig
-                    .generate(Rig.generation(whole, 2, sampling.with(7, new Steering(Map.of(), null, true)))
+                    .generate(TestEngine.generation(whole, 2, sampling.with(7, new Steering(Map.of(), null, true)))
                             .within("apart"))
                     .events
                     .stream()

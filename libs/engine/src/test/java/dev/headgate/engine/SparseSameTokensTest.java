@@ -18,7 +18,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Same request, same tokens, for the model whose cache has a tail. */
+/** Same request, same tokens, for the model whose cache has a window state. */
 class SparseSameTokensTest {
     private static final int[] TEXT = new SplittableRandom(1).ints(700, 0, 512).toArray();
     private static final List<Generation> REQUESTS = List.of(
@@ -39,37 +39,37 @@ class SparseSameTokensTest {
     @CsvSource({"1, 512", "2, 1", "3, 7", "2, 130"})
     void inABatchWithOtherThreadsAndChunks(int threads, int chunk) {
         try (var rig = rig(threads, chunk, 16)) {
-            assertThat(rig.generateTogether(REQUESTS)).map(Rig.Run::bits).isEqualTo(alone);
+            assertThat(rig.generateTogether(REQUESTS)).map(TestEngine.Run::bits).isEqualTo(alone);
         }
     }
 
     @Test
-    void fromTheTailSavedNearEachPromptsEnd() {
+    void fromTheStateSavedNearEachPromptsEnd() {
         try (var rig = rig(2, 512, 16)) {
             rig.generateTogether(REQUESTS);
 
-            List<Rig.Run> again = rig.generateTogether(REQUESTS);
+            List<TestEngine.Run> again = rig.generateTogether(REQUESTS);
 
-            assertThat(again).map(Rig.Run::cachedTokens).containsExactly(0, 256, 128, 0);
-            assertThat(again).map(Rig.Run::bits).isEqualTo(alone);
+            assertThat(again).map(TestEngine.Run::cachedTokens).containsExactly(0, 256, 128, 0);
+            assertThat(again).map(TestEngine.Run::bits).isEqualTo(alone);
         }
     }
 
-    /** The first prompt to leave another at a page with no tail saves one there. */
+    /** The first prompt to leave another at a page with no window state saves one there. */
     @Test
-    void fromTheTailSavedWherePromptsPart() {
+    void fromTheStateSavedWherePromptsPart() {
         try (var rig = rig(2, 512, 16)) {
             List<Generation> parting = IntStream.range(0, 3)
                     .mapToObj(ending -> {
                         int[] prompt = Arrays.copyOf(TEXT, 450);
                         prompt[150] = ending;
-                        return Rig.generation(prompt, 5, Sampling.greedy(3));
+                        return TestEngine.generation(prompt, 5, Sampling.greedy(3));
                     })
                     .toList();
 
-            List<Rig.Run> runs = parting.stream().map(rig::generate).toList();
+            List<TestEngine.Run> runs = parting.stream().map(rig::generate).toList();
 
-            assertThat(runs).map(Rig.Run::cachedTokens).containsExactly(0, 0, 128);
+            assertThat(runs).map(TestEngine.Run::cachedTokens).containsExactly(0, 0, 128);
             assertThat(runs.getLast().bits()).isEqualTo(cold(parting.getLast()));
         }
     }
@@ -77,10 +77,10 @@ class SparseSameTokensTest {
     @Test
     void afterPreemption() {
         try (var rig = rig(2, 512, 5)) {
-            List<Rig.Run> runs = rig.generateTogether(List.of(REQUESTS.get(1), REQUESTS.get(3)));
+            List<TestEngine.Run> runs = rig.generateTogether(List.of(REQUESTS.get(1), REQUESTS.get(3)));
 
             assertThat(rig.engine.totals().preemptions()).isPositive();
-            assertThat(runs).map(Rig.Run::bits).containsExactly(alone.get(1), alone.get(3));
+            assertThat(runs).map(TestEngine.Run::bits).containsExactly(alone.get(1), alone.get(3));
         }
     }
 
@@ -112,11 +112,11 @@ class SparseSameTokensTest {
         }
     }
 
-    private static Rig rig(int threads, int chunk, int pages) {
-        return new Rig("deepseek-v4", ElementType.BFLOAT16, threads, chunk, pages);
+    private static TestEngine rig(int threads, int chunk, int pages) {
+        return new TestEngine("deepseek-v4", ElementType.BFLOAT16, threads, chunk, pages);
     }
 
     private static Generation request(int from, int length, Sampling sampling) {
-        return Rig.generation(Arrays.copyOfRange(TEXT, from, from + length), 30, sampling);
+        return TestEngine.generation(Arrays.copyOfRange(TEXT, from, from + length), 30, sampling);
     }
 }

@@ -26,7 +26,7 @@ public interface Device extends AutoCloseable {
         return Shard.WHOLE;
     }
 
-    /** Room for weights of shape {@code [outputs, inputs]}. */
+    /** Allocates weights of shape {@code [outputs, inputs]}. */
     default Matrix matrix(int outputs, int inputs, WeightFormat format) {
         return matrices(1, outputs, inputs, format).getFirst();
     }

@@ -4,7 +4,8 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How to sample one token. In order: penalties, bias, mask, temperature, top-k, top-p, min-p. Tokens tied at a cut are all kept.
+ * The sampling parameters for one token. In order: penalties, bias, mask, temperature, top-k, top-p, min-p. Tokens tied
+ * at a cut are all kept.
  *
  * @param temperature 0 takes the best token, the lowest id of equals
  * @param topK 0 keeps all

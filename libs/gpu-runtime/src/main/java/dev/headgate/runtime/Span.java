@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param tokens the sequence from its start; may be longer than it
  * @param pages the pool slot of each of its pages
- * @param tail the pool slot of its tail, if the model has one
+ * @param tail the pool slot of its recurrent state, if the model has one
  * @param draw how to sample after the last token, or null if the span ends inside a prompt
  * @param scoring unless negative, each known token that follows a row is reported too, with this many alternatives
  */

@@ -2,7 +2,7 @@ package dev.headgate.runtime;
 
 import java.util.Objects;
 
-/** A pool of pages, then tails, which starts at the first byte of {@code memory}. */
+/** A pool of pages, then window states, which starts at the first byte of {@code memory}. */
 public record SparseKv(SparseShape shape, int pages, int tails, Device.Memory memory) {
     public SparseKv {
         Objects.checkFromIndexSize(0, pages * shape.pageBytes() + tails * shape.tailBytes(), memory.bytes());

@@ -20,7 +20,8 @@ public interface SparseOperations {
 
     /**
      * Pools precise rows of {@code [values, gates]} into the track, with a softmax of the gates for each channel. The
-     * result is normalised, and rotated by its block's first position. Blocks that are still open go to the tail.
+     * result is normalised, and rotated by its block's first position. Blocks that are still open go to the window
+     * state.
      */
     void compress(Activations valuesAndGates, Compressor compressor, SparseShape.Track track);
 

@@ -6,9 +6,9 @@ import java.util.List;
 /**
  * The cache of a model with sparse attention, and where its parts lie. The order within a part is the device's own.
  *
- * <p>A page holds the entries of the indexed layers, then their keys, then the entries of the pooled layers. A tail holds
- * each layer's window, as a ring, then each compressor's open blocks. An open block is a running softmax: for each channel
- * the largest gate, the sum of the weights and the weighted sum, in float32.
+ * <p>A page holds the entries of the indexed layers, then their keys, then the entries of the pooled layers. A window
+ * state holds each layer's window, as a ring, then each compressor's open blocks. An open block is a running softmax:
+ * for each channel the largest gate, the sum of the weights and the weighted sum, in float32.
  *
  * @param ropeSize how many of the last channels of an entry or a key are rotated
  * @param entryType FP8 leaves the rotated channels in bfloat16, and scales each 64 of the others by a power of two

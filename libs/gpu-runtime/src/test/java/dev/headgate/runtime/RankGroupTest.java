@@ -48,7 +48,7 @@ class RankGroupTest {
         var freed = new CountDownLatch(2);
         Program program = group.compile(rank -> _ -> {
             if (rank == failing) {
-                throw new OutOfMemoryError("no room");
+                throw new OutOfMemoryError("no memory");
             }
             try {
                 ends.get(rank).sum(MemorySegment.ofArray(new float[1]), ElementType.FLOAT32, 0);
@@ -61,7 +61,7 @@ class RankGroupTest {
         for (int step = 0; step < 2; step++) {
             assertThatThrownBy(() -> program.launch(List.of()).await())
                     .isInstanceOf(RankFailure.class)
-                    .hasMessage("rank " + failing + " of 3 failed: no room");
+                    .hasMessage("rank " + failing + " of 3 failed: no memory");
         }
         assertThat(freed.await(30, TimeUnit.SECONDS)).isTrue();
     }

@@ -12,7 +12,10 @@ import java.util.Map;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 
-/** Sparse attention as its definition. It uses no page and no tail: it remembers every token, under its tail's number. */
+/**
+ * Sparse attention as its definition. It uses no page and no window state: it remembers every token, under its window
+ * state's slot.
+ */
 record ScalarSparse(List<Row> rows, SparseShape shape, Map<List<?>, double[]> history, boolean narrow)
         implements SparseOperations {
     @Override

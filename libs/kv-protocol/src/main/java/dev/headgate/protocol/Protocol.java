@@ -5,7 +5,7 @@ import java.util.HexFormat;
 
 /** What two services must agree on before they talk. */
 public final class Protocol {
-    /** Raised whenever a message, a route or the hand-over changes incompatibly. */
+    /** Raised whenever a message, a route or the KV transfer changes incompatibly. */
     public static final int VERSION = 3;
 
     private static final SecureRandom RANDOM = new SecureRandom();

@@ -16,7 +16,7 @@ import java.util.SplittableRandom;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps each subscribed router's view of this worker, and of the other routers' claims on it, fresh. */
+/** Keeps each subscribed router's view of this worker, and of its peer routers' claims on it, fresh. */
 public final class Reports {
     private static final Duration CHECK_INTERVAL = Duration.ofMillis(100);
 
@@ -49,7 +49,7 @@ public final class Reports {
 
         private long lot;
         private @Nullable LoadReport sent;
-        private Rivals sentRivals = Rivals.NONE;
+        private Rivals sentPeerRouters = Rivals.NONE;
         private int checksSinceSent;
         private Cancellable timer = () -> {};
 
@@ -77,32 +77,35 @@ public final class Reports {
 
         private void check() {
             LoadReport report = source.get();
-            Rivals rivals = rivals();
-            if (!report.equals(sent) || !rivals.equals(sentRivals) || ++checksSinceSent >= CHECKS_PER_REPEAT) {
-                send(report, rivals);
+            Rivals peerRouters = peerRouters();
+            if (!report.equals(sent)
+                    || !peerRouters.equals(sentPeerRouters)
+                    || ++checksSinceSent >= CHECKS_PER_REPEAT) {
+                send(report, peerRouters);
             }
             timer = loop.schedule(CHECK_INTERVAL, this::check);
         }
 
         /** What decides whether a router may place a request here cannot wait for the next check. */
         private void sendIfUrgent() {
-            Rivals rivals = rivals();
-            if (rivals.routers() != sentRivals.routers()
-                    || rivals.first() != sentRivals.first()
-                    || rivals.claim().promptTokens() != sentRivals.claim().promptTokens()
-                    || rivals.claim().requests() != sentRivals.claim().requests()) {
-                send(source.get(), rivals);
+            Rivals peerRouters = peerRouters();
+            if (peerRouters.routers() != sentPeerRouters.routers()
+                    || peerRouters.first() != sentPeerRouters.first()
+                    || peerRouters.claim().promptTokens()
+                            != sentPeerRouters.claim().promptTokens()
+                    || peerRouters.claim().requests() != sentPeerRouters.claim().requests()) {
+                send(source.get(), peerRouters);
             }
         }
 
-        private void send(LoadReport report, Rivals rivals) {
-            router.send(rivals.routers() == 0 ? report : report.with(rivals.after(uptime())));
+        private void send(LoadReport report, Rivals peerRouters) {
+            router.send(peerRouters.routers() == 0 ? report : report.with(peerRouters.after(uptime())));
             sent = report;
-            sentRivals = rivals;
+            sentPeerRouters = peerRouters;
             checksSinceSent = 0;
         }
 
-        private Rivals rivals() {
+        private Rivals peerRouters() {
             Rivals all = Rivals.NONE;
             for (Subscription other : subscriptions) {
                 if (other != this) {

@@ -30,12 +30,12 @@ final class DecodeService {
 
     void start(@Observes Router router, WorkerShell shell, Settings settings, MeterRegistry registry) {
         Timer transferTimes = Timer.builder("headgate.kv.transfer")
-                .description("The time that a hand-over spent reading and checking pages")
+                .description("The time that a KV transfer spent reading and checking pages")
                 .serviceLevelObjectives(LongStream.of(1, 5, 25, 100, 500, 2_500, 10_000)
                         .mapToObj(Duration::ofMillis)
                         .toArray(Duration[]::new))
                 .register(registry);
-        var streams = new Streams(
+        var streams = new RequestStreams(
                 shell.worker(),
                 shell.newNetwork(),
                 Transports.of(settings, shell.worker(), new Http2Transport(shell.loop(), shell.newNetwork())),

@@ -24,21 +24,21 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One attempt at one request: its stream from the router, its engine job and, whenever the job needs a prompt's KV, its
- * room on prefill. Any failure ends the attempt; the router decides what comes next.
+ * transfer session on prefill. Any failure ends the attempt; the router decides what comes next.
  */
 final class RequestStream implements Channel.Listener<ToDecode> {
     private static final Logger LOG = Logger.getLogger(RequestStream.class);
 
     private record Running(ToDecode.Start start, Engine.Ticket ticket, Span span) {}
 
-    private final Streams streams;
+    private final RequestStreams streams;
     private final Worker worker;
     private final Channel<ToDecode, FromDecode> router;
     private @Nullable Running running;
-    private @Nullable Borrower room;
-    private int roomsOpened;
+    private @Nullable Borrower session;
+    private int sessionsOpened;
 
-    RequestStream(Streams streams, Worker worker, Channel<ToDecode, FromDecode> router) {
+    RequestStream(RequestStreams streams, Worker worker, Channel<ToDecode, FromDecode> router) {
         this.streams = streams;
         this.worker = worker;
         this.router = router;
@@ -79,7 +79,7 @@ final class RequestStream implements Channel.Listener<ToDecode> {
             return;
         }
         switch (event) {
-            case JobEvent.Reserved reserved -> openRoom(running, reserved);
+            case JobEvent.Reserved reserved -> openSession(running, reserved);
             case JobEvent.Prefilled prefilled -> router.send(prefilled.progress());
             case JobEvent.Preempted _ -> reach(FromDecode.Milestone.PREEMPTED);
             case JobEvent.Emitted(Token token) -> router.send(token);
@@ -91,16 +91,16 @@ final class RequestStream implements Channel.Listener<ToDecode> {
         }
     }
 
-    /** A preempted job opens another room when it resumes. */
-    private void openRoom(Running job, JobEvent.Reserved reserved) {
+    /** A preempted job opens another transfer session when it resumes. */
+    private void openSession(Running job, JobEvent.Reserved reserved) {
         Generation generation = Tracing.under(job.span(), reserved.generation());
-        String name = generation.requestId() + "/" + generation.attempt() + "/" + roomsOpened++;
+        String name = generation.requestId() + "/" + generation.attempt() + "/" + sessionsOpened++;
         reach(FromDecode.Milestone.ROOM_OPENED);
-        room = streams.openRoom(
+        session = streams.openSession(
                 job.start(),
                 name,
                 new JobEvent.Reserved(generation, reserved.slots(), reserved.held()),
-                new HandOver(name, job.ticket()));
+                new TransferListener(name, job.ticket()));
     }
 
     private void reach(FromDecode.Milestone milestone) {
@@ -122,21 +122,21 @@ final class RequestStream implements Channel.Listener<ToDecode> {
         }
         LOG.debugf("request %s ended: %s", running.start().generation().requestId(), reason);
         running.span().setAttribute("headgate.ending", reason).end();
-        if (room == null) {
+        if (session == null) {
             running.ticket().close();
         } else {
             // The ticket, and so the pages, are given up only once no read can land in them.
-            room.cancel();
+            session.cancel();
         }
         running = null;
     }
 
-    private final class HandOver implements Borrower.Listener {
+    private final class TransferListener implements Borrower.Listener {
         private final String name;
         private final Engine.Ticket ticket;
         private @Nullable Token first;
 
-        HandOver(String name, Engine.Ticket ticket) {
+        TransferListener(String name, Engine.Ticket ticket) {
             this.name = name;
             this.ticket = ticket;
         }
@@ -159,10 +159,10 @@ final class RequestStream implements Channel.Listener<ToDecode> {
 
         @Override
         public void onConfirmed() {
-            streams.countTransfer(requireNonNull(room).readingTime());
+            streams.countTransfer(requireNonNull(session).readingTime());
             reach(FromDecode.Milestone.HANDED_OVER);
-            room = null;
-            streams.closeRoom(name);
+            session = null;
+            streams.closeSession(name);
             ticket.filled(requireNonNull(first));
         }
 
@@ -173,7 +173,7 @@ final class RequestStream implements Channel.Listener<ToDecode> {
 
         @Override
         public void onAbandoned() {
-            streams.closeRoom(name);
+            streams.closeSession(name);
             ticket.close();
         }
     }

@@ -11,7 +11,7 @@ import jakarta.enterprise.event.Observes;
 import jakarta.enterprise.inject.Produces;
 import jakarta.inject.Singleton;
 
-/** Puts the rooms on the worker's HTTP server. */
+/** Puts the transfer sessions on the worker's HTTP server. */
 @Singleton
 final class PrefillService {
 
@@ -22,9 +22,9 @@ final class PrefillService {
     }
 
     void start(@Observes Router router, WorkerShell shell) {
-        var rooms = new Rooms(shell.worker(), new Http2Transport(shell.loop(), shell.newNetwork()));
-        shell.route(router, Route.ROOM, rooms.acceptor());
-        shell.lend(router, rooms);
+        var sessions = new TransferSessions(shell.worker(), new Http2Transport(shell.loop(), shell.newNetwork()));
+        shell.route(router, Route.ROOM, sessions.acceptor());
+        shell.lend(router, sessions);
         shell.start(router, () -> shell.worker().report(null));
     }
 }

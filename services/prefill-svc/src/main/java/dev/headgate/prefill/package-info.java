@@ -1,4 +1,4 @@
-/** The prefill worker: computes prompts and lends their KV. Rooms are plain Java on the worker's loop. */
+/** The prefill worker: computes prompts and lends their KV. Transfer sessions are plain Java on the worker's loop. */
 @NullMarked
 package dev.headgate.prefill;
 

@@ -10,4 +10,4 @@ import java.util.Optional;
  * @param prefillSeconds what its prompt should cost an idle server
  * @param abortAfter when it hangs up, whatever it has got by then; since its arrival
  */
-record Arrival(Group group, Duration at, double prefillSeconds, Optional<Duration> abortAfter) {}
+record Arrival(ClientGroup group, Duration at, double prefillSeconds, Optional<Duration> abortAfter) {}

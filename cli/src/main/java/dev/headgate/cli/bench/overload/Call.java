@@ -100,17 +100,17 @@ final class Call {
         String message = server.endpoint().rejection(Server.COMPLETIONS, status, body);
         RetryAdvice advice = RetryAdvice.of(status, connection::getHeaderField, Instant.now());
         String code = Endpoint.parse(body).path("error").path("code").asText("");
-        Attempt.Ending ending = status == 429 || status == 503
+        Attempt.Outcome outcome = status == 429 || status == 503
                 ? new Attempt.Refused(status + (code.matches("[a-zA-Z_]{1,40}") ? " " + code : ""), message, advice)
                 : new Attempt.Failed(message, advice);
-        return new Attempt(sentNanos, OptionalLong.empty(), answeredNanos, ending);
+        return new Attempt(sentNanos, OptionalLong.empty(), answeredNanos, outcome);
     }
 
     private Attempt failed(BenchException cause, RetryAdvice advice) {
         return ended(new Attempt.Failed(String.valueOf(cause.getMessage()), advice));
     }
 
-    private Attempt ended(Attempt.Ending ending) {
-        return new Attempt(sentNanos, firstTokenNanos, System.nanoTime(), ending);
+    private Attempt ended(Attempt.Outcome outcome) {
+        return new Attempt(sentNanos, firstTokenNanos, System.nanoTime(), outcome);
     }
 }

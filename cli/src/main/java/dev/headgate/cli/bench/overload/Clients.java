@@ -23,37 +23,38 @@ final class Clients {
     private static final long MAX_TOKENS_PER_RUN = 32_000_000;
 
     /** @param sendDeadline tell the server the patience, in Headgate's header */
-    record Habits(Duration patience, boolean retry, boolean sendDeadline) {}
+    record Behaviour(Duration patience, boolean retry, boolean sendDeadline) {}
 
     private final Server server;
     private final Server withSecondKey;
-    private final Habits habits;
+    private final Behaviour behaviour;
     private final Map<String, String> headers;
 
     /** Not seeded: a seed that is played twice against one server must not meet its own prompts in the cache. */
     private final Prompts prompts = new Prompts(new SplittableRandom());
 
-    Clients(Server server, Optional<String> secondKey, Habits habits) {
+    Clients(Server server, Optional<String> secondKey, Behaviour behaviour) {
         this.server = server;
         this.withSecondKey = secondKey
                 .map(key -> new Server(server.endpoint().withKey(key), server.model()))
                 .orElse(server);
-        this.habits = habits;
-        this.headers = habits.sendDeadline()
-                ? Map.of("x-ttft-deadline-ms", Long.toString(habits.patience().toMillis()))
+        this.behaviour = behaviour;
+        this.headers = behaviour.sendDeadline()
+                ? Map.of(
+                        "x-ttft-deadline-ms", Long.toString(behaviour.patience().toMillis()))
                 : Map.of();
     }
 
     /** One request that waits as long as the endpoint allows. */
-    Attempt probe(Group group, int tokens) throws InterruptedException {
+    Attempt probe(ClientGroup group, int tokens) throws InterruptedException {
         return new Call(serverFor(group), prompt(tokens), Map.of())
                 .make(server.endpoint().timeout(), Optional.empty());
     }
 
     /** @throws BenchException unless the server computes and serves the prompt */
-    double idleSeconds(Group group, int tokens) throws InterruptedException {
+    double idleSeconds(ClientGroup group, int tokens) throws InterruptedException {
         Attempt attempt = probe(group, tokens);
-        String problem = switch (attempt.ending()) {
+        String problem = switch (attempt.outcome()) {
             case Attempt.Served(int cached) ->
                 cached > Prompts.MAX_CACHED_TOKENS ? cached + " of them came from the server's cache" : "";
             case Attempt.Refused refused -> refused.message();
@@ -62,12 +63,12 @@ final class Clients {
         };
         if (!problem.isEmpty()) {
             throw new BenchException("cannot time a prompt of " + tokens + " tokens"
-                    + (group == Group.SECOND_KEY ? " with --second-key: " : ": ") + problem);
+                    + (group == ClientGroup.SECOND_KEY ? " with --second-key: " : ": ") + problem);
         }
         return Seconds.between(attempt.sentNanos(), attempt.firstTokenNanos().orElseThrow());
     }
 
-    static void requireRoomFor(List<Arrival> arrivals, PrefillCost cost) {
+    static void checkTokenLimit(List<Arrival> arrivals, PrefillCost cost) {
         long tokens = arrivals.stream()
                 .mapToLong(arrival -> cost.tokens(arrival.prefillSeconds()))
                 .sum();
@@ -78,27 +79,28 @@ final class Clients {
     }
 
     Run play(List<Arrival> arrivals, PrefillCost cost) throws InterruptedException {
-        requireRoomFor(arrivals, cost);
-        List<Callable<Visit>> clients = new ArrayList<>();
+        checkTokenLimit(arrivals, cost);
+        List<Callable<ClientResult>> clients = new ArrayList<>();
         for (Arrival arrival : arrivals) {
             Prompt prompt = prompt(cost.tokens(arrival.prefillSeconds()));
-            clients.add(() -> new Visit(arrival.group(), cost.seconds(prompt.tokens()), attempts(arrival, prompt)));
+            clients.add(
+                    () -> new ClientResult(arrival.group(), cost.seconds(prompt.tokens()), attempts(arrival, prompt)));
         }
         // Now, so that no collection of what the bodies left behind falls into a refusal's latency.
         System.gc();
         ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor();
         try {
-            List<Future<Visit>> started = new ArrayList<>();
+            List<Future<ClientResult>> started = new ArrayList<>();
             long startNanos = System.nanoTime();
             for (int index = 0; index < arrivals.size(); index++) {
                 Thread.sleep(arrivals.get(index).at().minusNanos(System.nanoTime() - startNanos));
                 started.add(threads.submit(clients.get(index)));
             }
-            List<Visit> visits = new ArrayList<>();
-            for (Future<Visit> visit : started) {
-                visits.add(visit.get());
+            List<ClientResult> results = new ArrayList<>();
+            for (Future<ClientResult> client : started) {
+                results.add(client.get());
             }
-            return new Run(visits);
+            return new Run(results);
         } catch (ExecutionException e) {
             throw new IllegalStateException(e);
         } finally {
@@ -113,9 +115,9 @@ final class Clients {
         List<Attempt> attempts = new ArrayList<>();
         for (int retries = 0; ; retries++) {
             Attempt attempt =
-                    new Call(serverFor(arrival.group()), prompt, headers).make(habits.patience(), untilAbort.get());
+                    new Call(serverFor(arrival.group()), prompt, headers).make(behaviour.patience(), untilAbort.get());
             attempts.add(attempt);
-            if (!habits.retry() || !attempt.advice().retry() || retries == RetryAdvice.MAX_RETRIES) {
+            if (!behaviour.retry() || !attempt.advice().retry() || retries == RetryAdvice.MAX_RETRIES) {
                 return attempts;
             }
             Duration pause = attempt.advice().pause(retries, ThreadLocalRandom.current());
@@ -126,8 +128,8 @@ final class Clients {
         }
     }
 
-    private Server serverFor(Group group) {
-        return group == Group.SECOND_KEY ? withSecondKey : server;
+    private Server serverFor(ClientGroup group) {
+        return group == ClientGroup.SECOND_KEY ? withSecondKey : server;
     }
 
     private Prompt prompt(int tokens) {

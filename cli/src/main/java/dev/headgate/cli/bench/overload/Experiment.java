@@ -1,6 +1,6 @@
 package dev.headgate.cli.bench.overload;
 
-import dev.headgate.cli.bench.Handover;
+import dev.headgate.cli.bench.KvTransferStats;
 import dev.headgate.cli.bench.Numbers;
 import dev.headgate.cli.bench.ServerOptions;
 import java.util.ArrayList;
@@ -16,11 +16,11 @@ final class Experiment {
     private final PrefillCost cost;
     private final int recalibrations;
     private final Consumer<String> progress;
-    private final Lull lull;
+    private final IdleWaiter idleWaiter;
 
     private final List<LoadResult> results = new ArrayList<>();
     private final List<Double> idleProbes = new ArrayList<>();
-    private final List<Handover> handovers = new ArrayList<>();
+    private final List<KvTransferStats> kvTransfers = new ArrayList<>();
     private boolean pagesExpected;
 
     Experiment(
@@ -36,12 +36,12 @@ final class Experiment {
         this.traffic = traffic;
         this.cost = cost;
         this.progress = progress;
-        this.lull = new Lull(server.admin(), clients, cost, cost.tokens(traffic.shortestSeconds()));
+        this.idleWaiter = new IdleWaiter(server.admin(), clients, cost, cost.tokens(traffic.shortestSeconds()));
     }
 
     void run(List<Load> loads, List<Long> seeds) throws InterruptedException {
         for (Load load : loads) {
-            Clients.requireRoomFor(traffic.draw(load, seeds.getFirst()), cost);
+            Clients.checkTokenLimit(traffic.draw(load, seeds.getFirst()), cost);
         }
         progress.accept("rehearsing a burst");
         clients.play(traffic.rehearsal(), cost);
@@ -50,7 +50,7 @@ final class Experiment {
             List<Long> wastedTokens = new ArrayList<>();
             try {
                 for (long seed : seeds) {
-                    idleProbes.add(lull.await());
+                    idleProbes.add(idleWaiter.await());
                     double before = slowdown();
                     play(load, seed, runs::add, wastedTokens::add);
                     if (recalibrations > 0) {
@@ -66,24 +66,24 @@ final class Experiment {
         }
     }
 
-    /** The server's counters are read around the run alone, so that no probe can pass for its hand-over. */
+    /** The server's counters are read around the run alone, so that no probe can pass for its KV transfer. */
     private void play(Load load, long seed, Consumer<Run> onRun, Consumer<Long> onWastedTokens)
             throws InterruptedException {
-        Optional<Handover.Counters> before = server.handoverCounters();
+        Optional<KvTransferStats.Counters> before = server.kvTransferCounters();
         Optional<Long> wastedBefore = WasteMetric.read(server.admin());
         progress.accept("playing " + load.name() + ", seed " + seed);
 
         Run run = clients.play(traffic.draw(load, seed), cost);
         onRun.accept(run);
-        Figures all = Figures.of(run.visits(), run.seconds());
+        GroupStats all = GroupStats.of(run.clients(), run.seconds());
         progress.accept("  " + all.served() + " of " + all.offered() + " served, " + all.refused() + " refused, "
                 + all.timedOut() + " timed out, " + all.errors() + " errors; goodput "
                 + Numbers.percent(all.goodput()));
 
-        lull.awaitEmptyStatus();
-        Optional<Handover.Counters> after = server.handoverCounters();
+        idleWaiter.awaitEmptyStatus();
+        Optional<KvTransferStats.Counters> after = server.kvTransferCounters();
         if (before.isPresent() && after.isPresent()) {
-            handovers.add(Handover.between(before.get(), after.get()));
+            kvTransfers.add(KvTransferStats.between(before.get(), after.get()));
             pagesExpected |= before.get().hasPrefillWorker() && all.served() > 0;
         }
         WasteMetric.read(server.admin())
@@ -92,14 +92,14 @@ final class Experiment {
     }
 
     private Run repriced(Run run, double slowdownBefore) throws InterruptedException {
-        idleProbes.add(lull.await());
+        idleProbes.add(idleWaiter.await());
         double slowdown = (slowdownBefore + slowdown()) / 2;
-        Run repriced = new Run(run.visits().stream()
-                .map(visit -> new Visit(visit.group(), slowdown * visit.prefillSeconds(), visit.attempts()))
+        Run repriced = new Run(run.clients().stream()
+                .map(client -> new ClientResult(client.group(), slowdown * client.prefillSeconds(), client.attempts()))
                 .toList());
         progress.accept(
                 "  idle prompts around it took " + Numbers.fixed(slowdown, 2) + " times the fitted cost; goodput "
-                        + Numbers.percent(Figures.of(repriced.visits(), repriced.seconds())
+                        + Numbers.percent(GroupStats.of(repriced.clients(), repriced.seconds())
                                 .goodput()));
         return repriced;
     }
@@ -109,7 +109,7 @@ final class Experiment {
         int tokens = cost.tokens((traffic.shortestSeconds() + traffic.longestSeconds()) / 2);
         double mean = 0;
         for (int i = 0; i < recalibrations; i++) {
-            mean += clients.idleSeconds(Group.MAIN, tokens) / recalibrations;
+            mean += clients.idleSeconds(ClientGroup.MAIN, tokens) / recalibrations;
         }
         return mean / cost.seconds(tokens);
     }
@@ -123,15 +123,15 @@ final class Experiment {
         return List.copyOf(idleProbes);
     }
 
-    Optional<Handover> handover() {
-        return handovers.stream().reduce(Handover::plus);
+    Optional<KvTransferStats> kvTransfer() {
+        return kvTransfers.stream().reduce(KvTransferStats::plus);
     }
 
     /** @throws BenchException if the server is Headgate with a prefill worker, and served without moving a page */
-    void checkHandover() {
-        handover().ifPresent(server::checkRequired);
+    void checkKvTransfer() {
+        kvTransfer().ifPresent(server::checkRequired);
         if (pagesExpected) {
-            handover().ifPresent(Handover::requirePages);
+            kvTransfer().ifPresent(KvTransferStats::requirePages);
         }
     }
 }

@@ -23,7 +23,7 @@ record LoadResult(
         List<Double> goodputBySeed,
         double wastedPrefillSeconds,
         Optional<Long> routerWastedTokens,
-        Map<Group, Figures> groups,
+        Map<ClientGroup, GroupStats> groups,
         Map<String, Integer> refusals,
         Map<String, Integer> errors,
         int cacheHits) {
@@ -31,32 +31,33 @@ record LoadResult(
 
     static LoadResult of(Load load, List<Run> runs, Optional<Long> routerWastedTokens) {
         double seconds = runs.stream().mapToDouble(Run::seconds).sum();
-        Map<Group, List<Visit>> visits = new EnumMap<>(Group.class);
+        Map<ClientGroup, List<ClientResult>> clients = new EnumMap<>(ClientGroup.class);
         Map<String, Integer> refusals = new TreeMap<>();
         Map<String, Integer> errors = new TreeMap<>();
         int cacheHits = 0;
-        for (Visit visit : runs.stream().flatMap(run -> run.visits().stream()).toList()) {
-            visits.computeIfAbsent(visit.group(), _ -> new ArrayList<>()).add(visit);
-            for (Attempt attempt : visit.attempts()) {
-                switch (attempt.ending()) {
+        for (ClientResult client :
+                runs.stream().flatMap(run -> run.clients().stream()).toList()) {
+            clients.computeIfAbsent(client.group(), _ -> new ArrayList<>()).add(client);
+            for (Attempt attempt : client.attempts()) {
+                switch (attempt.outcome()) {
                     case Attempt.Refused refused -> tally(refusals, refused.reason());
                     case Attempt.Failed failed -> tally(errors, failed.message());
                     case Attempt.Served(int cached) ->
                         cacheHits += cached > Prompts.MAX_CACHED_TOKENS
-                                        && visit.attempts().size() == 1
+                                        && client.attempts().size() == 1
                                 ? 1
                                 : 0;
                     case Attempt.TimedOut _, Attempt.Aborted _ -> {}
                 }
             }
         }
-        Map<Group, Figures> groups = new EnumMap<>(Group.class);
-        visits.forEach((group, members) -> groups.put(group, Figures.of(members, seconds)));
+        Map<ClientGroup, GroupStats> groups = new EnumMap<>(ClientGroup.class);
+        clients.forEach((group, members) -> groups.put(group, GroupStats.of(members, seconds)));
         return new LoadResult(
                 load,
                 seconds,
                 runs.stream()
-                        .map(run -> Figures.of(run.visits(), run.seconds()).goodput())
+                        .map(run -> GroupStats.of(run.clients(), run.seconds()).goodput())
                         .toList(),
                 runs.stream().mapToDouble(Run::wastedPrefillSeconds).sum(),
                 routerWastedTokens,
@@ -67,7 +68,7 @@ record LoadResult(
     }
 
     double goodput() {
-        return groups.values().stream().mapToDouble(Figures::goodput).sum();
+        return groups.values().stream().mapToDouble(GroupStats::goodput).sum();
     }
 
     private static void tally(Map<String, Integer> counts, String kind) {

@@ -169,7 +169,7 @@ public final class OverloadCommand implements Benchmark {
         require(svg != null || series.isEmpty(), "--series needs --svg");
         if (svg != null) {
             require(sustained || !earlierPoints.isEmpty(), "--svg needs a sustained load, such as --load 0.5,1,3,10");
-            Plot.requireRoomFor(
+            Plot.checkSeriesLimit(
                     Stream.concat(earlierPoints.stream().map(Plot.Point::label), Stream.of(String.valueOf(label))));
             OutputFile.requireWritable("--svg", svg);
         }
@@ -182,18 +182,20 @@ public final class OverloadCommand implements Benchmark {
     public void execute(PrintWriter out, PrintWriter err) throws InterruptedException {
         Server server = servers.connect();
         Traffic traffic = traffic();
-        Clients.Habits habits = new Clients.Habits(traffic.patience(), retry, sendDeadline);
-        Clients clients = new Clients(server, Optional.ofNullable(secondKey), habits);
+        Clients.Behaviour behaviour = new Clients.Behaviour(traffic.patience(), retry, sendDeadline);
+        Clients clients = new Clients(server, Optional.ofNullable(secondKey), behaviour);
         List<Long> seedList =
                 LongStream.range(firstSeed, (long) firstSeed + seeds).boxed().toList();
 
         // What a flag got wrong should show before the minutes of measuring.
-        servers.handoverCounters();
+        servers.kvTransferCounters();
         if (secondKey != null) {
-            clients.idleSeconds(Group.SECOND_KEY, 1);
+            clients.idleSeconds(ClientGroup.SECOND_KEY, 1);
         }
         Calibration calibration = new Calibration(
-                tokens -> clients.idleSeconds(Group.MAIN, tokens), traffic.shortestSeconds(), traffic.longestSeconds());
+                tokens -> clients.idleSeconds(ClientGroup.MAIN, tokens),
+                traffic.shortestSeconds(),
+                traffic.longestSeconds());
         List<PrefillCost.Sample> samples = new ArrayList<>();
         if (savedCost.isPresent()) {
             err.println("warming up");
@@ -210,26 +212,26 @@ public final class OverloadCommand implements Benchmark {
         } finally {
             if (!experiment.results().isEmpty()) {
                 report(
-                        new Findings(
+                        new ExperimentResult(
                                 label == null ? server.model() : label,
                                 server,
                                 traffic,
-                                habits,
+                                behaviour,
                                 seedList,
                                 cost,
                                 samples,
                                 experiment.idleProbes(),
                                 experiment.results(),
-                                experiment.handover()),
+                                experiment.kvTransfer()),
                         out);
             }
         }
-        experiment.checkHandover();
+        experiment.checkKvTransfer();
     }
 
-    private void report(Findings findings, PrintWriter out) {
+    private void report(ExperimentResult findings, PrintWriter out) {
         JsonNode result = ResultFile.json(findings);
-        out.println(json ? result.toPrettyString() : Table.of(findings));
+        out.println(json ? result.toPrettyString() : ResultTable.of(findings));
         if (save != null) {
             OutputFile.write(save, result.toPrettyString());
         }

@@ -72,11 +72,11 @@ final class Plot {
         if (points.isEmpty()) {
             throw new BenchException("the plot needs a sustained load, such as --load 0.5,1,3,10");
         }
-        requireRoomFor(points.stream().map(Point::label));
+        checkSeriesLimit(points.stream().map(Point::label));
         return new Plot(points).draw();
     }
 
-    static void requireRoomFor(Stream<String> labels) {
+    static void checkSeriesLimit(Stream<String> labels) {
         if (labels.distinct().count() > COLOURS.size()) {
             throw new BenchException("a plot can show at most " + COLOURS.size() + " labels");
         }

@@ -17,14 +17,14 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Findings for programs, and the parts of them that a later command reads back. */
+/** An experiment's result for programs, and the parts of it that a later command reads back. */
 final class ResultFile {
     private static final List<Integer> PERCENTILES = List.of(50, 90, 95, 99, 100);
     private static final int MAX_BYTES = 4 << 20;
 
     private ResultFile() {}
 
-    static ObjectNode json(Findings findings) {
+    static ObjectNode json(ExperimentResult findings) {
         Traffic traffic = findings.traffic();
         ObjectNode json = JsonNodeFactory.instance
                 .objectNode()
@@ -34,8 +34,8 @@ final class ResultFile {
                 .put("time_scale", traffic.timeScale())
                 .put("patience_seconds", Seconds.of(traffic.patience()))
                 .put("duration_seconds", Seconds.of(traffic.duration()))
-                .put("retry", findings.habits().retry())
-                .put("send_deadline", findings.habits().sendDeadline())
+                .put("retry", findings.behaviour().retry())
+                .put("send_deadline", findings.behaviour().sendDeadline())
                 .put("abort_share", traffic.abortShare())
                 .put("second_key_load", traffic.secondKeyLoad());
         findings.seeds().forEach(json.putArray("seeds")::add);
@@ -49,7 +49,7 @@ final class ResultFile {
         findings.idleProbes().forEach(cost.putArray("idle_probe_ratios")::add);
         ArrayNode loads = json.putArray("loads");
         findings.loads().forEach(load -> describe(load, loads.addObject()));
-        findings.handover().ifPresent(handover -> handover.addTo(json));
+        findings.kvTransfer().ifPresent(kvTransfer -> kvTransfer.addTo(json));
         return json;
     }
 
@@ -115,7 +115,7 @@ final class ResultFile {
         load.groups().forEach((group, figures) -> describe(figures, json.putObject(group.field)));
     }
 
-    private static void describe(Figures figures, ObjectNode json) {
+    private static void describe(GroupStats figures, ObjectNode json) {
         json.put("offered", figures.offered())
                 .put("served", figures.served())
                 .put("refused", figures.refused())

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** The clients of one load and one seed. Never empty. */
-record Run(List<Visit> visits) {
+record Run(List<ClientResult> clients) {
     /** From the first request to the last response or hang-up. */
     double seconds() {
         return Seconds.between(
@@ -19,7 +19,7 @@ record Run(List<Visit> visits) {
      */
     double wastedPrefillSeconds() {
         List<Attempt> accepted = attempts()
-                .filter(attempt -> !(attempt.ending() instanceof Attempt.Refused))
+                .filter(attempt -> !(attempt.outcome() instanceof Attempt.Refused))
                 .sorted(Comparator.comparingLong(Attempt::sentNanos))
                 .toList();
         double busySeconds = 0;
@@ -29,14 +29,14 @@ record Run(List<Visit> visits) {
             coveredNanos = Math.max(from, attempt.firstTokenNanos().orElse(attempt.endedNanos()));
             busySeconds += Seconds.between(from, coveredNanos);
         }
-        double servedSeconds = visits.stream()
-                .filter(Visit::served)
-                .mapToDouble(Visit::prefillSeconds)
+        double servedSeconds = clients.stream()
+                .filter(ClientResult::served)
+                .mapToDouble(ClientResult::prefillSeconds)
                 .sum();
         return Math.max(0, busySeconds - servedSeconds);
     }
 
     private Stream<Attempt> attempts() {
-        return visits.stream().flatMap(visit -> visit.attempts().stream());
+        return clients.stream().flatMap(client -> client.attempts().stream());
     }
 }

@@ -38,14 +38,14 @@ record Traffic(double timeScale, Duration patience, Duration duration, double ab
         RandomGenerator random = new SplittableRandom(31 * seed + load.name().hashCode());
         List<Arrival> arrivals = new ArrayList<>();
         switch (load) {
-            case Load.Incident _ -> arrivals.addAll(clients(Group.MAIN, INCIDENT_PROMPTS, Duration.ZERO, random));
+            case Load.Incident _ -> arrivals.addAll(clients(ClientGroup.MAIN, INCIDENT_PROMPTS, Duration.ZERO, random));
             case Load.Sustained(double multiple) -> {
                 if (count(multiple) + count(secondKeyLoad) > MAX_CLIENTS) {
                     throw new BenchException("a run at " + load.name() + " would have more than " + MAX_CLIENTS
                             + " clients; lower --load or --duration, or raise --time-scale");
                 }
-                arrivals.addAll(clients(Group.MAIN, (int) count(multiple), duration, random));
-                arrivals.addAll(clients(Group.SECOND_KEY, (int) count(secondKeyLoad), duration, random));
+                arrivals.addAll(clients(ClientGroup.MAIN, (int) count(multiple), duration, random));
+                arrivals.addAll(clients(ClientGroup.SECOND_KEY, (int) count(secondKeyLoad), duration, random));
             }
         }
         arrivals.sort(Comparator.comparing(Arrival::at));
@@ -55,8 +55,8 @@ record Traffic(double timeScale, Duration patience, Duration duration, double ab
     /** Two incidents at once whose clients soon leave: it runs the code for refusals and hang-ups on both sides. */
     List<Arrival> rehearsal() {
         Optional<Duration> soon = Optional.of(Seconds.toDuration(longestSeconds()));
-        return clients(Group.MAIN, 2 * INCIDENT_PROMPTS, Duration.ZERO, new SplittableRandom(0)).stream()
-                .map(client -> new Arrival(Group.ABORTING, Duration.ZERO, client.prefillSeconds(), soon))
+        return clients(ClientGroup.MAIN, 2 * INCIDENT_PROMPTS, Duration.ZERO, new SplittableRandom(0)).stream()
+                .map(client -> new Arrival(ClientGroup.ABORTING, Duration.ZERO, client.prefillSeconds(), soon))
                 .toList();
     }
 
@@ -66,20 +66,20 @@ record Traffic(double timeScale, Duration patience, Duration duration, double ab
     }
 
     /** Independent uniform times are a Poisson process, given its count. */
-    private List<Arrival> clients(Group group, int count, Duration window, RandomGenerator random) {
+    private List<Arrival> clients(ClientGroup group, int count, Duration window, RandomGenerator random) {
         List<Double> sizes = new ArrayList<>();
         for (int slice = 0; slice < count; slice++) {
             double place = (slice + random.nextDouble()) / count;
             sizes.add(shortestSeconds() + place * (longestSeconds() - shortestSeconds()));
         }
         Collections.shuffle(sizes, random);
-        long aborting = group == Group.MAIN ? Math.round(abortShare * count) : 0;
+        long aborting = group == ClientGroup.MAIN ? Math.round(abortShare * count) : 0;
         List<Arrival> clients = new ArrayList<>();
         for (double size : sizes) {
             Duration at = within(window, random);
             clients.add(
                     clients.size() < aborting
-                            ? new Arrival(Group.ABORTING, at, size, Optional.of(within(patience, random)))
+                            ? new Arrival(ClientGroup.ABORTING, at, size, Optional.of(within(patience, random)))
                             : new Arrival(group, at, size, Optional.empty()));
         }
         Collections.shuffle(clients, random);

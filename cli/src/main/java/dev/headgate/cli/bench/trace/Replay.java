@@ -20,29 +20,29 @@ import java.util.concurrent.Semaphore;
 record Replay(Server server, long seed, double speed, int concurrency) {
     private static final int TOO_MANY_REQUESTS = 429;
 
-    sealed interface Ending {}
+    sealed interface Outcome {}
 
-    record Served(int promptTokens, int cachedTokens, double firstTokenMillis) implements Ending {}
+    record Served(int promptTokens, int cachedTokens, double firstTokenMillis) implements Outcome {}
 
-    record Refused() implements Ending {}
+    record Refused() implements Outcome {}
 
-    record Failed(String message) implements Ending {}
+    record Failed(String message) implements Outcome {}
 
     /** @param lagSeconds the furthest that it fell behind the trace's times */
-    record Result(List<Ending> endings, double seconds, double lagSeconds) {
-        <T extends Ending> List<T> all(Class<T> kind) {
-            return endings.stream().filter(kind::isInstance).map(kind::cast).toList();
+    record Result(List<Outcome> outcomes, double seconds, double lagSeconds) {
+        <T extends Outcome> List<T> all(Class<T> kind) {
+            return outcomes.stream().filter(kind::isInstance).map(kind::cast).toList();
         }
     }
 
-    Result play(List<Line> lines) throws InterruptedException {
+    Result play(List<TraceRequest> lines) throws InterruptedException {
         var open = new Semaphore(concurrency);
         ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor();
         try {
-            List<CompletableFuture<Ending>> calls = new ArrayList<>();
+            List<CompletableFuture<Outcome>> calls = new ArrayList<>();
             long startNanos = System.nanoTime();
             long lagNanos = 0;
-            for (Line line : lines) {
+            for (TraceRequest line : lines) {
                 long dueNanos =
                         startNanos + (long) ((line.atMillis() - lines.getFirst().atMillis()) / speed * 1e6);
                 Thread.sleep(Duration.ofNanos(dueNanos - System.nanoTime()));
@@ -51,14 +51,14 @@ record Replay(Server server, long seed, double speed, int concurrency) {
                 calls.add(CompletableFuture.supplyAsync(() -> send(line), threads)
                         .whenComplete((_, _) -> open.release()));
             }
-            List<Ending> endings = calls.stream().map(CompletableFuture::join).toList();
-            return new Result(endings, (System.nanoTime() - startNanos) / 1e9, lagNanos / 1e9);
+            List<Outcome> outcomes = calls.stream().map(CompletableFuture::join).toList();
+            return new Result(outcomes, (System.nanoTime() - startNanos) / 1e9, lagNanos / 1e9);
         } finally {
             threads.shutdownNow();
         }
     }
 
-    private Ending send(Line line) {
+    private Outcome send(TraceRequest line) {
         try {
             Completion done = server.digest(
                     server.generate(line.prompt(seed), line.outputTokens()), line.inputTokens(), line.outputTokens());

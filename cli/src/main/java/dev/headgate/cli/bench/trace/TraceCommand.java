@@ -7,7 +7,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import dev.headgate.cli.bench.BenchException;
 import dev.headgate.cli.bench.Benchmark;
-import dev.headgate.cli.bench.Handover;
+import dev.headgate.cli.bench.KvTransferStats;
 import dev.headgate.cli.bench.Server;
 import dev.headgate.cli.bench.ServerOptions;
 import java.io.PrintWriter;
@@ -96,7 +96,7 @@ public final class TraceCommand implements Benchmark {
             description = "Show this help.")
     boolean help;
 
-    private List<Line> lines = List.of();
+    private List<TraceRequest> lines = List.of();
 
     private TraceCommand() {}
 
@@ -126,7 +126,7 @@ public final class TraceCommand implements Benchmark {
             return;
         }
         Server server = servers.connect();
-        Optional<Handover.Counters> counters = servers.handoverCounters();
+        Optional<KvTransferStats.Counters> counters = servers.kvTransferCounters();
         List<JsonNode> before = prefillWorkers();
         Replay.Result result = new Replay(server, seed, speed, concurrency).play(lines);
         Thread.sleep(SETTLING_TIME);
@@ -139,8 +139,8 @@ public final class TraceCommand implements Benchmark {
             throw new BenchException(failures.size() + " of " + lines.size() + " requests failed. The first: "
                     + failures.getFirst().message());
         }
-        servers.handoverCounters()
-                .flatMap(after -> counters.map(start -> Handover.between(start, after)))
+        servers.kvTransferCounters()
+                .flatMap(after -> counters.map(start -> KvTransferStats.between(start, after)))
                 .ifPresent(servers::checkRequired);
     }
 
@@ -150,7 +150,7 @@ public final class TraceCommand implements Benchmark {
                 .filter(tokens -> tokens > 0)
                 .findFirst()
                 .orElse(DEFAULT_PAGE_TOKENS);
-        return new TraceReport(lines, Ideal.of(lines, requireNonNullElse(pageTokens, reported)));
+        return new TraceReport(lines, IdealCache.of(lines, requireNonNullElse(pageTokens, reported)));
     }
 
     private void print(TraceReport report, PrintWriter out) {

@@ -36,12 +36,12 @@ final class TraceFile {
     }
 
     /** The first {@code limit} requests, in order of arrival. */
-    static List<Line> read(Path file, int limit) {
+    static List<TraceRequest> read(Path file, int limit) {
         return new TraceFile(file).read(limit);
     }
 
-    private List<Line> read(int limit) {
-        List<Line> lines = new ArrayList<>();
+    private List<TraceRequest> read(int limit) {
+        List<TraceRequest> lines = new ArrayList<>();
         long blocks = 0;
         try (InputStream in = Files.newInputStream(file);
                 MappingIterator<JsonNode> values =
@@ -65,7 +65,7 @@ final class TraceFile {
         if (lines.isEmpty()) {
             throw new BenchException(file + " holds no request");
         }
-        lines.sort(Comparator.comparingDouble(Line::atMillis));
+        lines.sort(Comparator.comparingDouble(TraceRequest::atMillis));
         return lines;
     }
 
@@ -78,7 +78,7 @@ final class TraceFile {
         }
     }
 
-    private Line line(JsonNode json) {
+    private TraceRequest line(JsonNode json) {
         JsonNode timestamp = field(json, "timestamp");
         if (!timestamp.isNumber() || !Double.isFinite(timestamp.doubleValue())) {
             throw problem("timestamp must be a number of milliseconds");
@@ -93,7 +93,7 @@ final class TraceFile {
             throw problem("an input_length of " + input + " needs " + blocks + " hash_ids, one for each " + BLOCK_TOKENS
                     + " tokens, and there are " + ids.size());
         }
-        return new Line(
+        return new TraceRequest(
                 timestamp.doubleValue(),
                 input,
                 Math.max(1, length(json, "output_length", 0)),

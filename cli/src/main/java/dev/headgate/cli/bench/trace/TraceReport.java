@@ -15,9 +15,9 @@ import java.util.Map;
 final class TraceReport {
     private final Map<String, String> rows = new LinkedHashMap<>();
     private final ObjectNode json = JsonNodeFactory.instance.objectNode();
-    private final Ideal ideal;
+    private final IdealCache ideal;
 
-    TraceReport(List<Line> lines, Ideal ideal) {
+    TraceReport(List<TraceRequest> lines, IdealCache ideal) {
         this.ideal = ideal;
         int longest = lines.stream()
                 .mapToInt(line -> line.inputTokens() + line.outputTokens())
@@ -28,7 +28,7 @@ final class TraceReport {
         count(
                 "Output tokens",
                 "output_tokens",
-                lines.stream().mapToLong(Line::outputTokens).sum());
+                lines.stream().mapToLong(TraceRequest::outputTokens).sum());
         count("Longest request", "longest_request_tokens", longest);
         decimal(
                 "Recorded seconds",

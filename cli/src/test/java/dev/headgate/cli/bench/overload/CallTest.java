@@ -47,7 +47,7 @@ class CallTest {
     @ParameterizedTest
     @ValueSource(strings = {"", HEADERS + "8\r\n: ping\n\n\r\n"})
     void aClientWithoutATokenHangsUpWhenItsPatienceEnds(String opening) throws Exception {
-        assertThat(call(opening, SOON, Optional.of(LONG)).ending()).isInstanceOf(Attempt.TimedOut.class);
+        assertThat(call(opening, SOON, Optional.of(LONG)).outcome()).isInstanceOf(Attempt.TimedOut.class);
     }
 
     @Test
@@ -56,6 +56,6 @@ class CallTest {
                 call(HEADERS + "a\r\ndata: {}\n\n\r\n", SOON.multipliedBy(2), Optional.of(SOON.multipliedBy(3)));
 
         assertThat(attempt.firstTokenNanos()).isPresent();
-        assertThat(attempt.ending()).isInstanceOf(Attempt.Aborted.class);
+        assertThat(attempt.outcome()).isInstanceOf(Attempt.Aborted.class);
     }
 }

@@ -9,7 +9,7 @@ import java.util.OptionalLong;
 import org.junit.jupiter.api.Test;
 
 class LoadResultTest {
-    private static final Attempt.Ending REFUSED = new Attempt.Refused("429 full", "", RetryAdvice.BACK_OFF);
+    private static final Attempt.Outcome REFUSED = new Attempt.Refused("429 full", "", RetryAdvice.BACK_OFF);
 
     private static long nanos(double seconds) {
         return Math.round(seconds * 1e9);
@@ -19,24 +19,24 @@ class LoadResultTest {
         return new Attempt(nanos(sent), OptionalLong.of(nanos(firstToken)), nanos(ended), new Attempt.Served(0));
     }
 
-    private static Attempt unserved(double sent, double ended, Attempt.Ending ending) {
-        return new Attempt(nanos(sent), OptionalLong.empty(), nanos(ended), ending);
+    private static Attempt unserved(double sent, double ended, Attempt.Outcome outcome) {
+        return new Attempt(nanos(sent), OptionalLong.empty(), nanos(ended), outcome);
     }
 
-    private static Visit visit(double prefillSeconds, Attempt... attempts) {
-        return new Visit(Group.MAIN, prefillSeconds, List.of(attempts));
+    private static ClientResult client(double prefillSeconds, Attempt... attempts) {
+        return new ClientResult(ClientGroup.MAIN, prefillSeconds, List.of(attempts));
     }
 
     @Test
     void figuresFollowTheirDefinitions() {
         Run first = new Run(List.of(
-                visit(1, served(100, 101, 102)),
-                visit(2, unserved(100, 100.01, REFUSED), served(104, 107, 108)),
-                visit(3, unserved(105, 110, new Attempt.TimedOut())),
-                visit(4, unserved(102, 103, REFUSED))));
+                client(1, served(100, 101, 102)),
+                client(2, unserved(100, 100.01, REFUSED), served(104, 107, 108)),
+                client(3, unserved(105, 110, new Attempt.TimedOut())),
+                client(4, unserved(102, 103, REFUSED))));
         Run second = new Run(List.of(
-                new Visit(Group.SECOND_KEY, 5, List.of(served(200, 205, 206))),
-                new Visit(Group.ABORTING, 1, List.of(unserved(201, 202, new Attempt.Aborted())))));
+                new ClientResult(ClientGroup.SECOND_KEY, 5, List.of(served(200, 205, 206))),
+                new ClientResult(ClientGroup.ABORTING, 1, List.of(unserved(201, 202, new Attempt.Aborted())))));
 
         LoadResult result = LoadResult.of(new Load.Sustained(3), List.of(first, second), Optional.empty());
 
@@ -46,10 +46,10 @@ class LoadResultTest {
         // Someone waited from 100 to 101 and from 104 to 110, and 3 s of that were served.
         assertThat(result.wastedPrefillSeconds()).isEqualTo(4);
         assertThat(result.refusals()).isEqualTo(Map.of("429 full", 2));
-        assertThat(result.groups().get(Group.SECOND_KEY).servedShare()).isEqualTo(1);
-        assertThat(result.groups().get(Group.ABORTING).aborted()).isEqualTo(1);
+        assertThat(result.groups().get(ClientGroup.SECOND_KEY).servedShare()).isEqualTo(1);
+        assertThat(result.groups().get(ClientGroup.ABORTING).aborted()).isEqualTo(1);
 
-        Figures main = result.groups().get(Group.MAIN);
+        GroupStats main = result.groups().get(ClientGroup.MAIN);
         assertThat(List.of(main.offered(), main.served(), main.refused(), main.timedOut(), main.attempts()))
                 .containsExactly(4, 2, 1, 1, 5);
         assertThat(main.firstTokenSeconds().sorted()).containsExactly(1.0, 7.0);

@@ -128,7 +128,7 @@ class OverloadCommandTest {
                 .contains(" served " + (20 - refused) + "\n refused " + refused + "\n timed out 0\n errors 0\n")
                 .contains(
                         "shortest quarter 100.0%", "longest quarter 0.0%", "Refusals, incident: 429 (" + refused + ")")
-                .contains("Hand-over: not checked");
+                .contains("KV transfer: not checked");
     }
 
     @Test
@@ -148,7 +148,7 @@ class OverloadCommandTest {
 
     @ParameterizedTest
     @CsvSource({"429, true, 60, refused", "429, false, 20, refused", "500, true, 60, errors"})
-    void retriesAreBoundedAndHeedTheServer(int status, String should, int attempts, String ending) throws IOException {
+    void retriesAreBoundedAndHeedTheServer(int status, String should, int attempts, String outcome) throws IOException {
         onceRunning((_, reply) -> {
             reply.add("retry-after-ms", "1");
             reply.add("x-should-retry", should);
@@ -159,7 +159,7 @@ class OverloadCommandTest {
 
         assertThat(played).hasSize(attempts);
         assertThat(figure("/main/attempts").asInt()).isEqualTo(attempts);
-        assertThat(figure("/main/" + ending).asInt()).isEqualTo(20);
+        assertThat(figure("/main/" + outcome).asInt()).isEqualTo(20);
     }
 
     @Test
@@ -196,7 +196,7 @@ class OverloadCommandTest {
     void headgateFailsIfNoPageMovedUnlessItsStatusIsClosed() throws IOException {
         beHeadgate(0, 0);
         assertThat(bench("")).isEqualTo(1);
-        assertThat(failure()).endsWith("no KV bytes were handed over");
+        assertThat(failure()).endsWith("no KV bytes were transferred");
 
         server.adminKey = "admin";
         assertThat(bench("")).isZero();

@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 class TrafficTest {
     private final Traffic traffic = new Traffic(0.25, Duration.ofSeconds(15), Duration.ofMinutes(1), 0.25, 0.2);
 
-    private static double work(List<Arrival> arrivals, Group... groups) {
+    private static double work(List<Arrival> arrivals, ClientGroup... groups) {
         return arrivals.stream()
                 .filter(arrival -> List.of(groups).contains(arrival.group()))
                 .mapToDouble(Arrival::prefillSeconds)
@@ -31,13 +31,13 @@ class TrafficTest {
     void aSustainedRunOffersTheLoadThatItNames() {
         List<Arrival> arrivals = traffic.draw(new Load.Sustained(10), 1);
 
-        assertThat(work(arrivals, Group.MAIN, Group.ABORTING)).isCloseTo(600, withinPercentage(1));
-        assertThat(work(arrivals, Group.SECOND_KEY)).isCloseTo(12, withinPercentage(10));
+        assertThat(work(arrivals, ClientGroup.MAIN, ClientGroup.ABORTING)).isCloseTo(600, withinPercentage(1));
+        assertThat(work(arrivals, ClientGroup.SECOND_KEY)).isCloseTo(12, withinPercentage(10));
         assertThat(arrivals).map(Arrival::at).isSorted().allMatch(at -> at.toSeconds() < 60);
         assertThat(arrivals)
                 .filteredOn(arrival -> arrival.abortAfter().isPresent())
                 .hasSize(104)
-                .allMatch(arrival -> arrival.group() == Group.ABORTING)
+                .allMatch(arrival -> arrival.group() == ClientGroup.ABORTING)
                 .allMatch(arrival -> arrival.abortAfter().orElseThrow().toSeconds() < 15);
     }
 
@@ -52,7 +52,7 @@ class TrafficTest {
                 .count();
 
         assertThat((double) longGaps / arrivals.size()).isCloseTo(Math.exp(-1), offset(0.02));
-        assertThat(work(arrivals.subList(0, arrivals.size() / 2), Group.values()))
+        assertThat(work(arrivals.subList(0, arrivals.size() / 2), ClientGroup.values()))
                 .isCloseTo(3000, withinPercentage(3));
     }
 

@@ -32,13 +32,13 @@ final class DiskTier {
 
     private final Tiers.Disk config;
     private final Background background;
-    private final Meter meter;
+    private final TierMeter meter;
     private final AtomicInteger queuedTouches = new AtomicInteger();
     private final AtomicInteger queuedRemovals = new AtomicInteger();
     private long restUntilNanos;
     private volatile boolean closed;
 
-    DiskTier(Tiers.Disk config, Background background, Meter meter, KeyListener listener) {
+    DiskTier(Tiers.Disk config, Background background, TierMeter meter, KeyListener listener) {
         try {
             this.store = new DiskStore(config.folder(), config.capacityBytes(), config.space(), listener);
         } catch (IOException e) {

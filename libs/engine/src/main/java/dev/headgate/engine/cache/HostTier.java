@@ -15,21 +15,22 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * Copies of blocks in host memory, evicted by least recent use. The memory is cut into cells of one page, and a tail
- * takes as many as it needs, so that pages and tails share it in whatever proportion the traffic has.
+ * Copies of blocks in host memory, evicted by least recent use. The memory is cut into cells of one page, and a
+ * recurrent state takes as many as it needs, so that pages and recurrent states share it in whatever proportion the
+ * traffic has.
  */
 final class HostTier {
     /** A block whose cells are pinned until it is released. */
     record Entry(Block.Kind kind, PrefixHash key, int[] cells) {}
 
     private static final byte PAGE = 0;
-    private static final byte TAIL = 1;
-    private static final byte REST_OF_TAIL = 2;
+    private static final byte STATE = 1;
+    private static final byte REST_OF_STATE = 2;
 
     private final MemorySegment memory;
     private final long cellBytes;
-    private final long tailBytes;
-    private final int cellsPerTail;
+    private final long stateBytes;
+    private final int cellsPerState;
     private final SlotPool cells;
     private final byte[] contents;
     private final SlotList unwritten = new SlotList(0);
@@ -43,13 +44,13 @@ final class HostTier {
         this.lostUnwritten = lostUnwritten;
         this.memory = memory;
         this.cellBytes = layout.blockBytes(Block.Kind.PAGE);
-        this.tailBytes = layout.blockBytes(Block.Kind.TAIL);
-        this.cellsPerTail = cellsPerTail(layout);
+        this.stateBytes = layout.blockBytes(Block.Kind.TAIL);
+        this.cellsPerState = cellsPerState(layout);
         this.cells = new SlotPool(Math.toIntExact(memory.byteSize() / cellBytes), listener);
         this.contents = new byte[cells.size()];
     }
 
-    static int cellsPerTail(CacheLayout layout) {
+    static int cellsPerState(CacheLayout layout) {
         return Math.toIntExact(Math.ceilDiv(layout.blockBytes(Block.Kind.TAIL), layout.blockBytes(Block.Kind.PAGE)));
     }
 
@@ -66,7 +67,7 @@ final class HostTier {
     }
 
     int cellsFor(Block.Kind kind) {
-        return kind == Block.Kind.PAGE ? 1 : cellsPerTail;
+        return kind == Block.Kind.PAGE ? 1 : cellsPerState;
     }
 
     /** Work that nobody waits for may pin half of the tier, and always one block. */
@@ -101,8 +102,8 @@ final class HostTier {
                 .mapToObj(cell -> named(cell).key());
     }
 
-    private Named named(int cell) {
-        return new Named(kindAt(cell), requireNonNull(cells.key(cell)));
+    private BlockId named(int cell) {
+        return new BlockId(kindAt(cell), requireNonNull(cells.key(cell)));
     }
 
     private Block.Kind kindAt(int cell) {
@@ -122,7 +123,7 @@ final class HostTier {
     }
 
     /** The block that has waited longest for the disk. */
-    Optional<Named> firstUnwritten() {
+    Optional<BlockId> firstUnwritten() {
         return unwritten.size() == 0 ? Optional.empty() : Optional.of(named(unwritten.first()));
     }
 
@@ -144,7 +145,7 @@ final class HostTier {
         return cells.allocate();
     }
 
-    /** Room for a block, which nobody can find until it is published. Empty if too many cells are pinned. */
+    /** Allocates a block, which nobody can find until it is published. Empty if too many cells are pinned. */
     Optional<Entry> allocate(Block.Kind kind, PrefixHash key) {
         return cells.available() < cellsFor(kind)
                 ? Optional.empty()
@@ -155,11 +156,11 @@ final class HostTier {
     }
 
     void publish(Entry entry, int seal) {
-        // On a GPU two computations of a tail can differ, so the pieces of one must not complete the other.
+        // On a GPU two computations of a recurrent state can differ, so the pieces of one must not complete the other.
         forget(entry.kind(), entry.key());
         for (int piece = 0; piece < entry.cells().length; piece++) {
             int cell = entry.cells()[piece];
-            contents[cell] = entry.kind() == Block.Kind.PAGE ? PAGE : piece == 0 ? TAIL : REST_OF_TAIL;
+            contents[cell] = entry.kind() == Block.Kind.PAGE ? PAGE : piece == 0 ? STATE : REST_OF_STATE;
             cells.publish(cell, pieceKey(entry.key(), piece), seal);
         }
     }
@@ -197,7 +198,7 @@ final class HostTier {
 
     /** The block's bytes, which any thread may use while it is pinned. */
     List<MemorySegment> pieces(Entry entry) {
-        long bytes = entry.kind() == Block.Kind.PAGE ? cellBytes : tailBytes;
+        long bytes = entry.kind() == Block.Kind.PAGE ? cellBytes : stateBytes;
         return IntStream.range(0, entry.cells().length)
                 .mapToObj(piece -> memory.asSlice(
                         entry.cells()[piece] * cellBytes, Math.min(cellBytes, bytes - piece * cellBytes)))

@@ -35,33 +35,34 @@ public final class Loader {
     /**
      * Where a sequence's blocks may come from, besides the host tier.
      *
-     * @param borrowing whether another worker can compute the rest. Pages past the last tail then need not be read from it.
+     * @param borrowing whether another worker can compute the rest. Pages past the last recurrent state then need not
+     *     be read from it.
      */
     public record Sources(boolean disk, @Nullable PeerBlocks peer, boolean borrowing) {}
 
     /** @param savedSeconds how long the loaded blocks would take to compute */
     public record Plan(TokenChain chain, PagedCache.Match reuse, double savedSeconds, Sources sources) {}
 
-    private final Stores stores;
+    private final CacheStorage storage;
     private final PagedCache cache;
     private final Supplier<Cost> cost;
-    private final Fetcher fetcher;
+    private final BlockFetcher fetcher;
     private final List<Load> loads = new ArrayList<>();
 
-    Loader(Stores stores, PagedCache cache, Supplier<Cost> cost) {
-        this.stores = stores;
+    Loader(CacheStorage storage, PagedCache cache, Supplier<Cost> cost) {
+        this.storage = storage;
         this.cache = cache;
         this.cost = cost;
-        this.fetcher = new Fetcher(stores);
+        this.fetcher = new BlockFetcher(storage);
     }
 
     /** Empty if the device has all that is worth having. */
     public Optional<Plan> plan(TokenChain chain, Sources sources) {
-        if (!stores.host().exists() && sources.peer() == null) {
+        if (!storage.host().exists() && sources.peer() == null) {
             return Optional.empty();
         }
         var holdings = new Holdings(chain, sources, cost.get());
-        Reuse reuse = Reuse.best(stores.layout(), chain.reusablePages(), holdings);
+        Reuse reuse = Reuse.best(storage.layout(), chain.reusablePages(), holdings);
         int resumable = reuse.tokens() / chain.pageTokens();
         int pages = resumable;
         while (sources.borrowing()
@@ -83,7 +84,7 @@ public final class Loader {
     }
 
     /**
-     * Takes room for the whole sequence and starts a fresh plan, or does nothing for now.
+     * Reserves pages for the whole sequence and starts a fresh plan, or does nothing for now.
      *
      * @param onEnd runs on the engine's thread, unless the load is closed first
      */
@@ -91,7 +92,7 @@ public final class Loader {
         if (loads.size() >= MOST_LOADS) {
             return Optional.empty();
         }
-        // The host's blocks are pinned first, or those that leave the device to make room could evict them.
+        // The host's blocks are pinned first, or blocks that are offloaded from the device could evict them.
         var load = new Load(plan, onEnd);
         Optional<PagedCache.Lease> lease = cache.reserve(plan.chain(), plan.reuse(), sparePages);
         if (lease.isEmpty()) {
@@ -116,13 +117,13 @@ public final class Loader {
             this.held = peer == null ? Held.NOTHING : peer.held();
             this.speed = speed;
             this.secondsPerByte = Stream.of(Tier.values())
-                    .mapToDouble(tier -> stores.meter(tier).secondsPerByte())
+                    .mapToDouble(tier -> storage.meter(tier).secondsPerByte())
                     .toArray();
         }
 
         @Override
         public @Nullable Tier find(Block.Kind kind, int page) {
-            Tier nearest = stores.find(kind, chain.key(kind, page));
+            Tier nearest = storage.find(kind, chain.key(kind, page));
             Tier own = nearest == Tier.DISK && !disk ? null : nearest;
             boolean peerIsFaster = held.find(kind, page) != null
                     && (own == null || (own == Tier.DISK && secondsPerByte(Tier.PEER) < secondsPerByte(own)));
@@ -141,13 +142,13 @@ public final class Loader {
         }
     }
 
-    /** Holds its sequence's room until it is closed, which keeps whatever has arrived. */
+    /** Holds its sequence's reservation until it is closed, which keeps whatever has arrived. */
     public final class Load implements AutoCloseable {
         private final Plan plan;
         private final Runnable onEnd;
-        private final List<Landing.Part> parts = new ArrayList<>();
+        private final List<LoadTarget.Part> parts = new ArrayList<>();
         private final List<HostTier.Entry> pins = new ArrayList<>();
-        private final List<Fetcher.Pinned> fromHost = new ArrayList<>();
+        private final List<BlockFetcher.Pinned> fromHost = new ArrayList<>();
         private final Map<Tier, Integer> loadedTokens = new EnumMap<>(Tier.class);
         private Runnable finish = () -> {};
         private boolean closed;
@@ -159,7 +160,7 @@ public final class Loader {
             this.onEnd = onEnd;
             var holdings = new Holdings(plan.chain(), plan.sources(), cost.get());
             IntStream.range(0, plan.reuse().pages()).forEach(page -> want(Block.Kind.PAGE, page, holdings));
-            if (stores.layout().tail() != null && plan.reuse().resumablePages() > 0) {
+            if (storage.layout().tail() != null && plan.reuse().resumablePages() > 0) {
                 want(Block.Kind.TAIL, plan.reuse().resumablePages() - 1, holdings);
             }
         }
@@ -167,12 +168,12 @@ public final class Loader {
         private void want(Block.Kind kind, int page, Holdings holdings) {
             // Only the disk can have lost a block since the plan was made, and reading it will show that.
             Tier tier = requireNonNullElse(holdings.find(kind, page), Tier.DISK);
-            var part = new Landing.Part(kind, page, plan.chain().key(kind, page), tier);
+            var part = new LoadTarget.Part(kind, page, plan.chain().key(kind, page), tier);
             if (tier == Tier.HOST) {
-                HostTier host = stores.host();
+                HostTier host = storage.host();
                 HostTier.Entry entry = host.pin(kind, part.key()).orElseThrow();
                 pins.add(entry);
-                fromHost.add(new Fetcher.Pinned(part, host.pieces(entry), host.seal(entry)));
+                fromHost.add(new BlockFetcher.Pinned(part, host.pieces(entry), host.seal(entry)));
             }
             if (tier != Tier.DEVICE) {
                 parts.add(part);
@@ -185,28 +186,28 @@ public final class Loader {
                     + loads.stream()
                             .mapToDouble(load -> load.plan.savedSeconds())
                             .sum();
-            var landing = new Landing(stores.pool(), lease.slots());
+            var target = new LoadTarget(storage.pool(), lease.slots());
             Map<Tier, CompletableFuture<?>> fetches = new EnumMap<>(Tier.class);
-            fetches.put(Tier.HOST, fetcher.fromHost(fromHost, landing));
-            fetches.put(Tier.DISK, fetcher.fromDisk(from(Tier.DISK), landing));
+            fetches.put(Tier.HOST, fetcher.fromHost(fromHost, target));
+            fetches.put(Tier.DISK, fetcher.fromDisk(from(Tier.DISK), target));
             PeerBlocks peer = plan.sources().peer();
             if (peer != null) {
-                fetches.put(Tier.PEER, fetcher.fromPeer(from(Tier.PEER), peer, landing));
+                fetches.put(Tier.PEER, fetcher.fromPeer(from(Tier.PEER), peer, target));
             }
-            Cancellable timer = stores.background()
+            Cancellable timer = storage.background()
                     .after(
                             Duration.ofNanos((long) (patience * 1e9)),
-                            () -> stores.engine().execute(() -> giveUp(fetches, patience)));
+                            () -> storage.engine().execute(() -> giveUp(fetches, patience)));
             finish = () -> {
                 timer.cancel();
-                keep(landing.close(), lease);
+                keep(target.close(), lease);
                 lease.close();
             };
             var _ = CompletableFuture.allOf(fetches.values().toArray(CompletableFuture<?>[]::new))
-                    .whenComplete((_, _) -> stores.engine().execute(this::end));
+                    .whenComplete((_, _) -> storage.engine().execute(this::end));
         }
 
-        private List<Landing.Part> from(Tier tier) {
+        private List<LoadTarget.Part> from(Tier tier) {
             return parts.stream().filter(part -> part.tier() == tier).toList();
         }
 
@@ -215,10 +216,10 @@ public final class Loader {
                 if (!closed && !fetch.isDone()) {
                     overdue = true;
                     long bytes = from(tier).stream()
-                            .mapToLong(part -> stores.pool().blockBytes(part.kind()))
+                            .mapToLong(part -> storage.pool().blockBytes(part.kind()))
                             .sum();
-                    stores.meter(tier).stalled(2 * patience / bytes);
-                    stores.meter(tier)
+                    storage.meter(tier).stalled(2 * patience / bytes);
+                    storage.meter(tier)
                             .warn("A load from the " + tier.label() + " tier took too long, and is computed instead.");
                 }
             });
@@ -256,9 +257,9 @@ public final class Loader {
             }
         }
 
-        private void keep(Landing.Result result, PagedCache.Lease lease) {
-            result.landed().forEach((part, seal) -> {
-                stores.countLoaded(part.tier(), part.kind());
+        private void keep(LoadTarget.Result result, PagedCache.Lease lease) {
+            result.written().forEach((part, seal) -> {
+                storage.countLoaded(part.tier(), part.kind());
                 switch (part.kind()) {
                     case PAGE -> {
                         lease.adopt(part.page(), seal);
@@ -270,12 +271,12 @@ public final class Loader {
             damaged = result.damaged().size();
             result.damaged().stream()
                     .filter(part -> part.tier() == Tier.HOST)
-                    .forEach(part -> stores.host().forget(part.kind(), part.key()));
+                    .forEach(part -> storage.host().forget(part.kind(), part.key()));
         }
 
         /** Last page first, so that a prefix is evicted from its end. */
         private void unpin() {
-            pins.reversed().forEach(stores.host()::release);
+            pins.reversed().forEach(storage.host()::release);
         }
     }
 }

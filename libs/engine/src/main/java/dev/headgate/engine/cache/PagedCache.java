@@ -11,13 +11,16 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
 
-/** The pool's pages and tails, with the prefix cache over both. Sequences hold their share through a {@link Lease}. */
+/**
+ * The pool's pages and recurrent states, with the prefix cache over both. Sequences hold their share through a
+ * {@link Lease}.
+ */
 public final class PagedCache {
     /**
      * What the cache holds of a sequence. Its last token never counts, since that must be run to get logits.
      *
      * @param pages leading pages that are present
-     * @param resumablePages those from whose end computing can go on: with a tail, only up to a saved one
+     * @param resumablePages those from whose end computing can go on: with a recurrent state, only up to a saved one
      */
     public record Match(int pages, int resumablePages) {
         public Match resumable() {
@@ -33,22 +36,22 @@ public final class PagedCache {
     }
 
     /** A sequence's own, and one for it to save. */
-    private static final int TAILS_PER_LEASE = 2;
+    private static final int STATES_PER_LEASE = 2;
 
-    private final Stores stores;
+    private final CacheStorage storage;
     private final SlotPool pages;
-    private final SlotPool tails;
-    private final Saver saver;
+    private final SlotPool states;
+    private final HostOffloader hostOffloader;
     private final KvPool pool;
     private final CacheLayout layout;
 
-    PagedCache(Stores stores, Saver saver) {
-        this.stores = stores;
-        this.pages = stores.pages();
-        this.tails = stores.tails();
-        this.saver = saver;
-        this.pool = stores.pool();
-        this.layout = stores.layout();
+    PagedCache(CacheStorage storage, HostOffloader hostOffloader) {
+        this.storage = storage;
+        this.pages = storage.pages();
+        this.states = storage.states();
+        this.hostOffloader = hostOffloader;
+        this.pool = storage.pool();
+        this.layout = storage.layout();
     }
 
     public int pagesInUse() {
@@ -56,7 +59,7 @@ public final class PagedCache {
     }
 
     public int tailsInUse() {
-        return tails.inUse();
+        return states.inUse();
     }
 
     public Match match(TokenChain chain) {
@@ -64,7 +67,7 @@ public final class PagedCache {
         int resumable = 0;
         while (present < chain.reusablePages() && pages.find(chain.key(Block.Kind.PAGE, present)) != SlotPool.NONE) {
             present++;
-            if (layout.tail() == null || savedTail(chain, present) != SlotPool.NONE) {
+            if (layout.tail() == null || savedState(chain, present) != SlotPool.NONE) {
                 resumable = present;
             }
         }
@@ -72,8 +75,8 @@ public final class PagedCache {
     }
 
     /**
-     * Takes room for the whole chain, or nothing. Of the pages that {@code reuse} counts, those that are present are
-     * shared, and the tail saved where it can resume, if there is one, is restored.
+     * Reserves pages for the whole chain, or nothing. Of the pages that {@code reuse} counts, those that are present
+     * are shared, and the recurrent state saved where it can resume, if there is one, is restored.
      *
      * @param sparePages how many pages must stay available afterwards
      */
@@ -83,45 +86,45 @@ public final class PagedCache {
                 table, page -> page < reuse.pages() ? pages.find(chain.key(Block.Kind.PAGE, page)) : SlotPool.NONE);
         int[] shared = IntStream.of(table).filter(slot -> slot != SlotPool.NONE).toArray();
         long needed = table.length - IntStream.of(shared).filter(pages::isInUse).count();
-        boolean tailed = layout.tail() != null;
-        if (needed + sparePages > pages.available() || (tailed && tails.available() < TAILS_PER_LEASE)) {
+        boolean stateful = layout.tail() != null;
+        if (needed + sparePages > pages.available() || (stateful && states.available() < STATES_PER_LEASE)) {
             return Optional.empty();
         }
         IntStream.of(shared).forEach(slot -> share(Block.Kind.PAGE, slot));
-        boolean pagesSaved = saver.makeWay(Block.Kind.PAGE, table.length - shared.length);
-        boolean tailsSaved = !tailed || saver.makeWay(Block.Kind.TAIL, TAILS_PER_LEASE);
-        if (!pagesSaved || !tailsSaved) {
+        boolean pagesSaved = hostOffloader.prepareToEvict(Block.Kind.PAGE, table.length - shared.length);
+        boolean statesSaved = !stateful || hostOffloader.prepareToEvict(Block.Kind.TAIL, STATES_PER_LEASE);
+        if (!pagesSaved || !statesSaved) {
             release(shared);
             return Optional.empty();
         }
         Arrays.setAll(table, page -> table[page] == SlotPool.NONE ? allocate(Block.Kind.PAGE) : table[page]);
-        return Optional.of(new Lease(chain, table, tailed ? takeTail(chain, reuse) : Slots.NO_TAIL, reuse));
+        return Optional.of(new Lease(chain, table, stateful ? takeState(chain, reuse) : Slots.NO_TAIL, reuse));
     }
 
-    private int takeTail(TokenChain chain, Match reuse) {
-        int saved = savedTail(chain, reuse.resumablePages());
+    private int takeState(TokenChain chain, Match reuse) {
+        int saved = savedState(chain, reuse.resumablePages());
         if (saved == SlotPool.NONE) {
             return allocate(Block.Kind.TAIL);
         }
         share(Block.Kind.TAIL, saved);
         int own = allocate(Block.Kind.TAIL);
         pool.copy(Block.Kind.TAIL, saved, own);
-        tails.release(saved);
+        states.release(saved);
         return own;
     }
 
-    private int savedTail(TokenChain chain, int pagesBefore) {
-        return pagesBefore == 0 ? SlotPool.NONE : tails.find(chain.key(Block.Kind.TAIL, pagesBefore - 1));
+    private int savedState(TokenChain chain, int pagesBefore) {
+        return pagesBefore == 0 ? SlotPool.NONE : states.find(chain.key(Block.Kind.TAIL, pagesBefore - 1));
     }
 
     private void share(Block.Kind kind, int slot) {
-        stores.device(kind).retain(slot);
-        saver.reused(kind, slot);
+        storage.device(kind).retain(slot);
+        hostOffloader.reused(kind, slot);
     }
 
     private int allocate(Block.Kind kind) {
-        int slot = stores.device(kind).allocate();
-        saver.taken(kind, slot);
+        int slot = storage.device(kind).allocate();
+        hostOffloader.taken(kind, slot);
         return slot;
     }
 
@@ -132,28 +135,28 @@ public final class PagedCache {
         }
     }
 
-    /** One sequence's pages and tail. Close it only once no kernel or transfer can touch them. */
+    /** One sequence's pages and recurrent state. Close it only once no kernel or transfer can touch them. */
     public final class Lease implements AutoCloseable {
         private final TokenChain chain;
-        private final int tail;
+        private final int state;
         private final Match reuse;
         private int[] table;
         private int publishedPages;
 
-        /** The pages before its last passing tail; 0 without one. */
+        /** The pages before the last recurrent state that it saved in passing; 0 without one. */
         private int passingPages;
 
-        private Lease(TokenChain chain, int[] table, int tail, Match reuse) {
+        private Lease(TokenChain chain, int[] table, int state, Match reuse) {
             this.chain = chain;
             this.table = table;
-            this.tail = tail;
+            this.state = state;
             this.reuse = reuse;
             this.publishedPages = reuse.pages();
         }
 
         /** A snapshot: growing replaces the table, and never changes it. */
         public Slots slots() {
-            return new Slots(table, tail);
+            return new Slots(table, state);
         }
 
         /** What a new lease took from the cache. */
@@ -162,18 +165,18 @@ public final class PagedCache {
                     .limit(reuse.pages())
                     .mapToObj(slot -> new Held.Sealed(pool.offset(Block.Kind.PAGE, slot), pages.seal(slot)))
                     .toList();
-            int saved = savedTail(chain, reuse.resumablePages());
+            int saved = savedState(chain, reuse.resumablePages());
             return saved == SlotPool.NONE
                     ? new Held(shared, null, 0)
                     : new Held(
                             shared,
-                            new Held.Sealed(pool.offset(Block.Kind.TAIL, tail), tails.seal(saved)),
+                            new Held.Sealed(pool.offset(Block.Kind.TAIL, state), states.seal(saved)),
                             reuse.resumablePages());
         }
 
         /**
-         * Checks what a new lease took from the cache, and drops from the cache whatever has changed. A hand-over could
-         * not tell: its checksums would be taken of the damaged bytes.
+         * Checks what a new lease took from the cache, and drops from the cache whatever has changed. A KV transfer
+         * could not tell: its checksums would be taken of the damaged bytes.
          *
          * @return how many blocks were damaged; unless none was, the lease must not be used
          */
@@ -186,15 +189,15 @@ public final class PagedCache {
                     damaged++;
                 }
             }
-            int saved = savedTail(chain, reuse.resumablePages());
-            if (saved != SlotPool.NONE && pool.seals(Block.Kind.TAIL, tail)[0] != tails.seal(saved)) {
-                tails.forget(saved);
+            int saved = savedState(chain, reuse.resumablePages());
+            if (saved != SlotPool.NONE && pool.seals(Block.Kind.TAIL, state)[0] != states.seal(saved)) {
+                states.forget(saved);
                 damaged++;
             }
             return damaged;
         }
 
-        /** Makes room for one more token after {@code tokens}. */
+        /** Reserves space for one more token after {@code tokens}. */
         public Growth growPast(int tokens) {
             if (tokens < table.length * layout.pageTokens()) {
                 return Growth.GRANTED;
@@ -202,7 +205,7 @@ public final class PagedCache {
             if (pages.available() == 0) {
                 return Growth.EXHAUSTED;
             }
-            if (!saver.makeWay(Block.Kind.PAGE, 1)) {
+            if (!hostOffloader.prepareToEvict(Block.Kind.PAGE, 1)) {
                 return Growth.SOON;
             }
             table = Arrays.copyOf(table, table.length + 1);
@@ -223,47 +226,47 @@ public final class PagedCache {
         /** Offers one page whose seal is known. */
         void adopt(int page, int seal) {
             if (pages.publish(table[page], chain.key(Block.Kind.PAGE, page), seal)) {
-                saver.published(Block.Kind.PAGE, table[page]);
+                hostOffloader.published(Block.Kind.PAGE, table[page]);
             }
         }
 
         /**
-         * Keeps a copy of the tail, which has just reached the page boundary at {@code tokens}.
+         * Keeps a copy of the recurrent state, which has just reached the page boundary at {@code tokens}.
          *
          * @param passing whether this sequence's next copy replaces it, so that long outputs do not flush the rest
          */
         public void saveTail(int tokens, boolean passing) {
             int pagesBefore = tokens / layout.pageTokens();
-            if (savedTail(chain, pagesBefore) != SlotPool.NONE) {
+            if (savedState(chain, pagesBefore) != SlotPool.NONE) {
                 return;
             }
-            int previous = savedTail(chain, passingPages);
+            int previous = savedState(chain, passingPages);
             if (previous != SlotPool.NONE) {
-                tails.forget(previous);
+                states.forget(previous);
             }
             passingPages = passing ? pagesBefore : 0;
-            // reserve() always leaves one tail available.
+            // reserve() always leaves one state slot available.
             int copy = allocate(Block.Kind.TAIL);
-            pool.copy(Block.Kind.TAIL, tail, copy);
-            tails.publish(copy, chain.key(Block.Kind.TAIL, pagesBefore - 1), pool.seals(Block.Kind.TAIL, copy)[0]);
-            tails.release(copy);
+            pool.copy(Block.Kind.TAIL, state, copy);
+            states.publish(copy, chain.key(Block.Kind.TAIL, pagesBefore - 1), pool.seals(Block.Kind.TAIL, copy)[0]);
+            states.release(copy);
             if (!passing) {
-                saver.published(Block.Kind.TAIL, copy);
+                hostOffloader.published(Block.Kind.TAIL, copy);
             }
         }
 
         @Override
         public void close() {
             release(table);
-            if (tail != Slots.NO_TAIL) {
-                tails.release(tail);
+            if (state != Slots.NO_TAIL) {
+                states.release(state);
             }
             // It is the last now: the next turn, or the sequence itself after a preemption, goes on from there.
-            int passing = savedTail(chain, passingPages);
+            int passing = savedState(chain, passingPages);
             if (passing != SlotPool.NONE) {
-                saver.published(Block.Kind.TAIL, passing);
+                hostOffloader.published(Block.Kind.TAIL, passing);
             }
-            saver.finished(chain, publishedPages);
+            hostOffloader.finished(chain, publishedPages);
         }
     }
 }

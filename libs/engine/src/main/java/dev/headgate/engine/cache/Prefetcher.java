@@ -14,20 +14,20 @@ import java.util.concurrent.Executor;
 
 /** Reads blocks from disk into host memory for a request that is still in a router's queue. */
 final class Prefetcher {
-    private final Stores stores;
+    private final CacheStorage storage;
     private final HostTier host;
     private final Executor reader;
     private final Set<PrefixHash> underWay = new HashSet<>();
     private int pinnedCells;
 
-    Prefetcher(Stores stores) {
-        this.stores = stores;
-        this.host = stores.host();
-        this.reader = stores.background().thread("cache-prefetch");
+    Prefetcher(CacheStorage storage) {
+        this.storage = storage;
+        this.host = storage.host();
+        this.reader = storage.background().thread("cache-prefetch");
     }
 
     void prefetch(ToCache.Prefetch wanted) {
-        DiskTier disk = stores.disk();
+        DiskTier disk = storage.disk();
         if (disk == null) {
             return;
         }
@@ -44,20 +44,20 @@ final class Prefetcher {
             List<OptionalInt> seals = entries.stream()
                     .map(entry -> disk.store.read(entry.key(), host.pieces(entry)))
                     .toList();
-            stores.engine().execute(() -> keep(entries, seals, era));
+            storage.engine().execute(() -> keep(entries, seals, era));
         });
     }
 
     private Optional<HostTier.Entry> claim(Block.Kind kind, PrefixHash key) {
-        if (stores.find(kind, key) != Tier.DISK || underWay.contains(key) || !host.hasShareFor(kind, pinnedCells)) {
+        if (storage.find(kind, key) != Tier.DISK || underWay.contains(key) || !host.hasShareFor(kind, pinnedCells)) {
             return Optional.empty();
         }
-        Optional<HostTier.Entry> room = host.allocate(kind, key);
-        if (room.isPresent()) {
+        Optional<HostTier.Entry> allocated = host.allocate(kind, key);
+        if (allocated.isPresent()) {
             underWay.add(key);
             pinnedCells += host.cellsFor(kind);
         }
-        return room;
+        return allocated;
     }
 
     /** A block that could not be read is left for the load to find and remove. */
@@ -66,7 +66,7 @@ final class Prefetcher {
             HostTier.Entry entry = entries.get(i);
             if (seals.get(i).isPresent() && era == host.era()) {
                 host.publish(entry, seals.get(i).getAsInt());
-                stores.countLoaded(Tier.DISK, entry.kind());
+                storage.countLoaded(Tier.DISK, entry.kind());
             }
             host.release(entry);
             underWay.remove(entry.key());

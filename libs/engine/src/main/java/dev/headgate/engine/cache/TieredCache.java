@@ -31,8 +31,8 @@ public final class TieredCache implements AutoCloseable {
     private final AtomicLong deviceBytes = new AtomicLong();
     private final AtomicLong hostBytes = new AtomicLong();
     private final Semaphore errands = new Semaphore(MOST_ERRANDS);
-    private final Stores stores;
-    private final Saver saver;
+    private final CacheStorage storage;
+    private final HostOffloader hostOffloader;
     private final PagedCache device;
     private final Loader loader;
     private final Prefetcher prefetcher;
@@ -40,11 +40,12 @@ public final class TieredCache implements AutoCloseable {
     /** @param engine runs a task on the engine's thread, between two steps */
     public TieredCache(KvPool pool, Tiers tiers, Supplier<Cost> cost, Executor engine) {
         long pageBytes = pool.blockBytes(Block.Kind.PAGE);
-        Map<Tier, Meter> meters = new EnumMap<>(Tier.class);
+        Map<Tier, TierMeter> meters = new EnumMap<>(Tier.class);
         Stream.of(Tier.values())
-                .forEach(tier -> meters.put(tier, new Meter(tier, pageBytes, tiers.background(), tiers.warnings())));
+                .forEach(
+                        tier -> meters.put(tier, new TierMeter(tier, pageBytes, tiers.background(), tiers.warnings())));
         Tiers.Disk disk = tiers.disk();
-        this.stores = new Stores(
+        this.storage = new CacheStorage(
                 pool,
                 new SlotPool(pool.shape().pages(), counting(Tier.DEVICE, deviceBytes, pageBytes)),
                 new SlotPool(
@@ -61,10 +62,10 @@ public final class TieredCache implements AutoCloseable {
                 meters,
                 tiers.background(),
                 engine);
-        this.saver = new Saver(stores, tiers.writeBack());
-        this.device = new PagedCache(stores, saver);
-        this.loader = new Loader(stores, device, cost);
-        this.prefetcher = new Prefetcher(stores);
+        this.hostOffloader = new HostOffloader(storage, tiers.writeBack());
+        this.device = new PagedCache(storage, hostOffloader);
+        this.loader = new Loader(storage, device, cost);
+        this.prefetcher = new Prefetcher(storage);
     }
 
     public PagedCache device() {
@@ -77,16 +78,17 @@ public final class TieredCache implements AutoCloseable {
 
     public List<TierUse> use() {
         List<TierUse> tiers = new ArrayList<>();
-        tiers.add(stores.meter(Tier.DEVICE)
-                .use(deviceBytes.get(), stores.pool().shape().bytes()));
-        if (stores.host().exists()) {
-            tiers.add(stores.meter(Tier.HOST).use(hostBytes.get(), stores.host().capacityBytes()));
+        tiers.add(storage.meter(Tier.DEVICE)
+                .use(deviceBytes.get(), storage.pool().shape().bytes()));
+        if (storage.host().exists()) {
+            tiers.add(
+                    storage.meter(Tier.HOST).use(hostBytes.get(), storage.host().capacityBytes()));
         }
-        DiskTier disk = stores.disk();
+        DiskTier disk = storage.disk();
         if (disk != null) {
-            tiers.add(stores.meter(Tier.DISK).use(disk.store.usedBytes(), disk.store.capacityBytes()));
+            tiers.add(storage.meter(Tier.DISK).use(disk.store.usedBytes(), disk.store.capacityBytes()));
         }
-        tiers.add(stores.meter(Tier.PEER).use(0, 0));
+        tiers.add(storage.meter(Tier.PEER).use(0, 0));
         return tiers;
     }
 
@@ -98,12 +100,12 @@ public final class TieredCache implements AutoCloseable {
     public CacheWatch watch(Runnable onChange) {
         var watch = new CacheWatch(onChange, watches::remove);
         watches.add(watch);
-        stores.engine().execute(() -> {
-            stores.pages().replay((key, entered) -> watch.add(Tier.DEVICE, key, entered));
-            stores.tails().replay((key, entered) -> watch.add(Tier.DEVICE, key, entered));
-            stores.host().replay((key, entered) -> watch.add(Tier.HOST, key, entered));
+        storage.engine().execute(() -> {
+            storage.pages().replay((key, entered) -> watch.add(Tier.DEVICE, key, entered));
+            storage.states().replay((key, entered) -> watch.add(Tier.DEVICE, key, entered));
+            storage.host().replay((key, entered) -> watch.add(Tier.HOST, key, entered));
         });
-        DiskTier disk = stores.disk();
+        DiskTier disk = storage.disk();
         if (disk != null) {
             disk.keeper.execute(() -> disk.store.replay((key, entered) -> watch.add(Tier.DISK, key, entered)));
         }
@@ -112,7 +114,7 @@ public final class TieredCache implements AutoCloseable {
 
     public void prefetch(ToCache.Prefetch wanted) {
         if (errands.tryAcquire()) {
-            stores.engine().execute(() -> {
+            storage.engine().execute(() -> {
                 errands.release();
                 prefetcher.prefetch(wanted);
             });
@@ -125,17 +127,17 @@ public final class TieredCache implements AutoCloseable {
             return CompletableFuture.failedFuture(new IllegalStateException("too many flushes are under way"));
         }
         return CompletableFuture.completedFuture(deepest)
-                .thenComposeAsync(this::clear, stores.engine())
+                .thenComposeAsync(this::clear, storage.engine())
                 .whenComplete((_, _) -> errands.release());
     }
 
     private CompletableFuture<Void> clear(Tier deepest) {
-        stores.pages().forgetAll();
-        stores.tails().forgetAll();
+        storage.pages().forgetAll();
+        storage.states().forgetAll();
         if (deepest != Tier.DEVICE) {
-            stores.host().clear();
+            storage.host().clear();
         }
-        DiskTier disk = stores.disk();
+        DiskTier disk = storage.disk();
         return disk == null || deepest.compareTo(Tier.DISK) < 0
                 ? CompletableFuture.completedFuture(null)
                 : disk.clear();
@@ -143,20 +145,20 @@ public final class TieredCache implements AutoCloseable {
 
     /** For a clean stop, once: writes what the disk lacks, and completes with the number of blocks that it could not. */
     public CompletionStage<Long> persist() {
-        if (stores.disk() == null) {
+        if (storage.disk() == null) {
             return CompletableFuture.completedFuture(0L);
         }
         var done = new CompletableFuture<Long>();
-        AtomicLong dropped = stores.meter(Tier.DISK).droppedBlocks;
+        AtomicLong dropped = storage.meter(Tier.DISK).droppedBlocks;
         long before = dropped.get();
-        stores.engine().execute(() -> saver.persist(() -> done.complete(dropped.get() - before)));
+        storage.engine().execute(() -> hostOffloader.persist(() -> done.complete(dropped.get() - before)));
         return done;
     }
 
     /** Stops using the disk. */
     @Override
     public void close() {
-        DiskTier disk = stores.disk();
+        DiskTier disk = storage.disk();
         if (disk != null) {
             disk.close();
         }

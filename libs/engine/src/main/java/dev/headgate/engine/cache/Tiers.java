@@ -33,6 +33,6 @@ public record Tiers(
 
     /** The smallest host tier that holds a prefix of one page. */
     public static long leastHostBytes(CacheLayout layout) {
-        return (1L + HostTier.cellsPerTail(layout)) * layout.blockBytes(Block.Kind.PAGE);
+        return (1L + HostTier.cellsPerState(layout)) * layout.blockBytes(Block.Kind.PAGE);
     }
 }

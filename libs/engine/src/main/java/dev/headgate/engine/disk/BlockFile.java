@@ -12,7 +12,7 @@ import java.util.zip.CRC32C;
 
 /** One block on disk. Its header is big-endian: magic, version, name, seal, and a CRC-32C of all the rest. */
 final class BlockFile {
-    static final int HEADER_BYTES = 4 * Integer.BYTES + Name.BYTES;
+    static final int HEADER_BYTES = 4 * Integer.BYTES + BlockName.BYTES;
 
     private static final int MAGIC = 0x48474b56; // HGKV
     private static final int VERSION = 1;
@@ -20,20 +20,20 @@ final class BlockFile {
 
     private BlockFile() {}
 
-    static void write(FileChannel file, Name name, int seal, List<MemorySegment> pieces) throws IOException {
-        Folder.writeFully(file, header(name, seal, pieces));
+    static void write(FileChannel file, BlockName name, int seal, List<MemorySegment> pieces) throws IOException {
+        CacheFolder.writeFully(file, header(name, seal, pieces));
         for (MemorySegment piece : pieces) {
-            Folder.writeFully(file, piece.asByteBuffer());
+            CacheFolder.writeFully(file, piece.asByteBuffer());
         }
     }
 
     /** Fills the pieces and returns the seal, unless the file is missing, damaged, misnamed or of another version. */
-    static OptionalInt read(Path path, Name name, List<MemorySegment> pieces) {
+    static OptionalInt read(Path path, BlockName name, List<MemorySegment> pieces) {
         try (var file = FileChannel.open(path, StandardOpenOption.READ)) {
             var header = ByteBuffer.allocate(HEADER_BYTES);
-            boolean whole = file.size() == bytes(pieces) && Folder.readFully(file, header);
+            boolean whole = file.size() == bytes(pieces) && CacheFolder.readFully(file, header);
             for (MemorySegment piece : pieces) {
-                whole = whole && Folder.readFully(file, piece.asByteBuffer());
+                whole = whole && CacheFolder.readFully(file, piece.asByteBuffer());
             }
             int seal = header.getInt(SEAL_AT);
             return whole && header.flip().equals(header(name, seal, pieces))
@@ -48,7 +48,7 @@ final class BlockFile {
         return HEADER_BYTES + pieces.stream().mapToLong(MemorySegment::byteSize).sum();
     }
 
-    private static ByteBuffer header(Name name, int seal, List<MemorySegment> pieces) {
+    private static ByteBuffer header(BlockName name, int seal, List<MemorySegment> pieces) {
         ByteBuffer header = name.writeTo(
                         ByteBuffer.allocate(HEADER_BYTES).putInt(MAGIC).putInt(VERSION))
                 .putInt(seal);

@@ -19,14 +19,14 @@ import java.util.stream.Stream;
 /**
  * One worker's use of a folder of blocks. Any thread may look up and read; one thread makes all the changes.
  *
- * <p>The cap holds at every moment, whoever is killed: room is made before a file is written, a file is recorded before
- * it gets its name, and deleted before its removal is recorded.
+ * <p>The cap holds at every moment, whoever is killed: space is freed before a file is written, a file is recorded
+ * before it gets its name, and deleted before its removal is recorded.
  */
 public final class DiskStore {
     /** The folder itself, the lock and a short journal. */
     private static final long FIXED_BYTES = 64 << 10;
 
-    /** Bounds the catalogue, at about 80 bytes of heap each. */
+    /** Bounds the index, at about 80 bytes of heap each. */
     private static final int MOST_BLOCKS = 3_000_000;
 
     /** Left free for others, on a file system that fills up before the cap is reached. */
@@ -39,11 +39,11 @@ public final class DiskStore {
         void make() throws IOException;
     }
 
-    private final Folder folder;
+    private final CacheFolder folder;
     private final FileStore fileSystem;
     private final long capacityBytes;
     private final long space;
-    private final Catalogue catalogue;
+    private final BlockIndex index;
     private final Journal journal;
     private boolean surveyed;
 
@@ -54,23 +54,23 @@ public final class DiskStore {
      * @param listener hears of this space's blocks, whichever worker adds or removes them
      */
     public DiskStore(Path path, long capacityBytes, long space, KeyListener listener) throws IOException {
-        this.folder = new Folder(path);
+        this.folder = new CacheFolder(path);
         folder.create();
         this.fileSystem = Files.getFileStore(folder.path());
         this.capacityBytes = capacityBytes;
         this.space = space;
-        this.catalogue = new Catalogue(space, listener);
-        this.journal = new Journal(folder, catalogue);
+        this.index = new BlockIndex(space, listener);
+        this.journal = new Journal(folder, index);
     }
 
     /** Creates the folder, so that one that cannot be used is refused before a model is loaded. */
     public static void prepare(Path path) throws IOException {
-        new Folder(path).create();
+        new CacheFolder(path).create();
     }
 
     /** What a block of this size counts against the cap. */
     public static long charge(long blockBytes) {
-        return Catalogue.charge(BlockFile.HEADER_BYTES + blockBytes);
+        return BlockIndex.charge(BlockFile.HEADER_BYTES + blockBytes);
     }
 
     /** The smallest cap that holds blocks of these sizes. */
@@ -89,16 +89,16 @@ public final class DiskStore {
     }
 
     public long usedBytes() {
-        return catalogue.usedBytes();
+        return index.usedBytes();
     }
 
     public boolean contains(PrefixHash key) {
-        return catalogue.contains(new Name(space, key));
+        return index.contains(new BlockName(space, key));
     }
 
     /** Fills the pieces and returns the block's seal, unless it has gone or is damaged. */
     public OptionalInt read(PrefixHash key, List<MemorySegment> pieces) {
-        var name = new Name(space, key);
+        var name = new BlockName(space, key);
         return BlockFile.read(folder.file(name), name, pieces);
     }
 
@@ -117,24 +117,24 @@ public final class DiskStore {
     /**
      * Does nothing if the block is there already.
      *
-     * @param mayEvict if not, it is written only into room that is free
+     * @param mayEvict if not, it is written only into free capacity
      */
     public void write(PrefixHash key, int seal, List<MemorySegment> pieces, boolean mayEvict) throws IOException {
-        var name = new Name(space, key);
+        var name = new BlockName(space, key);
         int bytes = Math.toIntExact(BlockFile.bytes(pieces));
         journal.catchUp();
-        if (catalogue.contains(name)) {
+        if (index.contains(name)) {
             return;
         }
         locked(() -> {
-            if (catalogue.contains(name) || (!mayEvict && usedBytes() + Catalogue.charge(bytes) > limit())) {
+            if (index.contains(name) || (!mayEvict && usedBytes() + BlockIndex.charge(bytes) > limit())) {
                 return;
             }
-            makeRoom(Catalogue.charge(bytes));
+            evictFor(BlockIndex.charge(bytes));
             try (FileChannel draft = folder.newDraft()) {
                 BlockFile.write(draft, name, seal, pieces);
             }
-            journal.append(List.of(new Catalogue.Entry(name, bytes)));
+            journal.append(List.of(new BlockIndex.Entry(name, bytes)));
             folder.renameDraft(folder.file(name));
         });
     }
@@ -144,13 +144,14 @@ public final class DiskStore {
         for (int first = 0; first < keys.size(); first += NAMES_PER_LOCK) {
             List<PrefixHash> some = keys.subList(first, Math.min(keys.size(), first + NAMES_PER_LOCK));
             locked(() -> journal.append(some.stream()
-                    .flatMap(key -> catalogue.find(new Name(space, key)).stream())
+                    .flatMap(key -> index.find(new BlockName(space, key)).stream())
                     .toList()));
         }
     }
 
     public void remove(List<PrefixHash> keys) throws IOException {
-        locked(() -> deleteAll(keys.stream().map(key -> new Name(space, key)).toList()));
+        locked(() ->
+                deleteAll(keys.stream().map(key -> new BlockName(space, key)).toList()));
     }
 
     /** Removes this space's blocks, and lets other workers have the lock in between. */
@@ -161,8 +162,8 @@ public final class DiskStore {
         }
     }
 
-    private Stream<Name> own() {
-        return catalogue.entries().map(Catalogue.Entry::name).filter(name -> name.space() == space);
+    private Stream<BlockName> own() {
+        return index.entries().map(BlockIndex.Entry::name).filter(name -> name.space() == space);
     }
 
     private void locked(Change change) throws IOException {
@@ -185,31 +186,31 @@ public final class DiskStore {
         }
     }
 
-    /** Brings the catalogue and the journal in line with the files. */
+    /** Brings the index and the journal in line with the files. */
     private void survey() throws IOException {
-        catalogue.doubtAll();
+        index.doubtAll();
         try (DirectoryStream<Path> files = Files.newDirectoryStream(folder.path())) {
             for (Path file : files) {
-                Name name = Name.ofFile(file.getFileName().toString()).orElse(null);
-                if (name != null && !catalogue.confirm(name)) {
-                    catalogue.apply(new Catalogue.Entry(name, Math.clamp(Files.size(file), 1, Integer.MAX_VALUE)));
+                BlockName name = BlockName.ofFile(file.getFileName().toString()).orElse(null);
+                if (name != null && !index.confirm(name)) {
+                    index.apply(new BlockIndex.Entry(name, Math.clamp(Files.size(file), 1, Integer.MAX_VALUE)));
                 }
             }
         } catch (DirectoryIteratorException e) {
             throw new IOException(e.getMessage(), e);
         }
-        catalogue.removeDoubted();
+        index.removeDoubted();
         evictDownTo(limit());
         journal.rewrite();
         surveyed = true;
     }
 
-    private void makeRoom(long charge) throws IOException {
+    private void evictFor(long charge) throws IOException {
         long limit = limit() - charge;
         if (limit < 0) {
             throw new IOException("the file system is full");
         }
-        List<Catalogue.Entry> removals = evictDownTo(limit);
+        List<BlockIndex.Entry> removals = evictDownTo(limit);
         if (!removals.isEmpty()) {
             journal.append(removals);
         }
@@ -221,26 +222,26 @@ public final class DiskStore {
         return Math.min(capacityBytes - FIXED_BYTES, usedBytes() + fileSystem.getUsableSpace() - spared);
     }
 
-    private List<Catalogue.Entry> evictDownTo(long limit) throws IOException {
-        List<Catalogue.Entry> removals = new ArrayList<>();
-        while (catalogue.size() > 0 && (usedBytes() > limit || catalogue.size() >= MOST_BLOCKS)) {
-            removals.add(delete(catalogue.oldest().name()));
+    private List<BlockIndex.Entry> evictDownTo(long limit) throws IOException {
+        List<BlockIndex.Entry> removals = new ArrayList<>();
+        while (index.size() > 0 && (usedBytes() > limit || index.size() >= MOST_BLOCKS)) {
+            removals.add(delete(index.oldest().name()));
         }
         return removals;
     }
 
-    private void deleteAll(List<Name> names) throws IOException {
-        List<Catalogue.Entry> removals = new ArrayList<>();
-        for (Name name : names) {
+    private void deleteAll(List<BlockName> names) throws IOException {
+        List<BlockIndex.Entry> removals = new ArrayList<>();
+        for (BlockName name : names) {
             removals.add(delete(name));
         }
         journal.append(removals);
     }
 
-    private Catalogue.Entry delete(Name name) throws IOException {
+    private BlockIndex.Entry delete(BlockName name) throws IOException {
         Files.deleteIfExists(folder.file(name));
-        var removal = new Catalogue.Entry(name, 0);
-        catalogue.apply(removal);
+        var removal = new BlockIndex.Entry(name, 0);
+        index.apply(removal);
         return removal;
     }
 }

@@ -12,8 +12,8 @@ import java.util.concurrent.ThreadLocalRandom;
 import java.util.zip.CRC32C;
 
 /**
- * The log of the folder's changes, from which every worker keeps the same {@link Catalogue}. The files are the truth: a
- * journal that is lost costs only their order.
+ * The log of the folder's changes, from which every worker keeps the same {@link BlockIndex}. The files are the truth:
+ * a journal that is lost costs only their order.
  *
  * <p>It is big-endian. The header is magic, version and a generation that each rewrite changes. A record is a name, a
  * size that is 0 for a removal, and a CRC-32C of the two.
@@ -22,23 +22,23 @@ final class Journal {
     private static final int MAGIC = 0x48474b4a; // HGKJ
     private static final int VERSION = 1;
     private static final int HEADER_BYTES = 2 * Integer.BYTES + Long.BYTES;
-    private static final int RECORD_BYTES = Name.BYTES + 2 * Integer.BYTES;
+    private static final int RECORD_BYTES = BlockName.BYTES + 2 * Integer.BYTES;
     private static final int RECORDS_PER_BUFFER = 512;
 
     /** With more records than this for each block, it is rewritten. */
     private static final int MOST_RECORDS_PER_BLOCK = 4;
 
-    private final Folder folder;
+    private final CacheFolder folder;
     private final Path path;
-    private final Catalogue catalogue;
+    private final BlockIndex index;
     private final ByteBuffer buffer = ByteBuffer.allocate(RECORDS_PER_BUFFER * RECORD_BYTES);
     private long generation;
     private long position;
 
-    Journal(Folder folder, Catalogue catalogue) {
+    Journal(CacheFolder folder, BlockIndex index) {
         this.folder = folder;
         this.path = folder.path().resolve("journal");
-        this.catalogue = catalogue;
+        this.index = index;
     }
 
     /**
@@ -48,7 +48,7 @@ final class Journal {
      */
     boolean catchUp() throws IOException {
         try (var file = FileChannel.open(path, StandardOpenOption.READ)) {
-            if (!Folder.readFully(file, buffer.clear().limit(HEADER_BYTES))
+            if (!CacheFolder.readFully(file, buffer.clear().limit(HEADER_BYTES))
                     || buffer.flip().getInt() != MAGIC
                     || buffer.getInt() != VERSION) {
                 return false;
@@ -59,9 +59,9 @@ final class Journal {
             }
             generation = found;
             position = HEADER_BYTES;
-            catalogue.doubtAll();
+            index.doubtAll();
             boolean sound = replay(file);
-            catalogue.removeDoubted();
+            index.removeDoubted();
             return sound;
         } catch (NoSuchFileException _) {
             return false;
@@ -72,15 +72,15 @@ final class Journal {
         file.position(position);
         boolean more = true;
         while (more) {
-            more = Folder.readFully(file, buffer.clear());
+            more = CacheFolder.readFully(file, buffer.clear());
             buffer.flip();
             while (buffer.remaining() >= RECORD_BYTES) {
                 int checksum = checksum(buffer.position());
-                var entry = new Catalogue.Entry(Name.readFrom(buffer), buffer.getInt());
+                var entry = new BlockIndex.Entry(BlockName.readFrom(buffer), buffer.getInt());
                 if (buffer.getInt() != checksum || entry.bytes() < 0) {
                     return false;
                 }
-                catalogue.apply(entry);
+                index.apply(entry);
                 position += RECORD_BYTES;
             }
         }
@@ -88,8 +88,8 @@ final class Journal {
     }
 
     /** Records changes and applies them. The caller holds the lock, and has caught up. */
-    void append(List<Catalogue.Entry> entries) throws IOException {
-        entries.forEach(catalogue::apply);
+    void append(List<BlockIndex.Entry> entries) throws IOException {
+        entries.forEach(index::apply);
         try (var file = FileChannel.open(path, StandardOpenOption.WRITE)) {
             buffer.clear();
             write(file.position(position), entries.iterator());
@@ -98,7 +98,7 @@ final class Journal {
     }
 
     boolean overgrown() {
-        return position / RECORD_BYTES > (long) MOST_RECORDS_PER_BLOCK * catalogue.size() + RECORDS_PER_BUFFER;
+        return position / RECORD_BYTES > (long) MOST_RECORDS_PER_BLOCK * index.size() + RECORDS_PER_BUFFER;
     }
 
     /** Replaces the journal with one record for each block. The caller holds the lock. */
@@ -107,7 +107,7 @@ final class Journal {
         long length;
         try (FileChannel draft = folder.newDraft()) {
             buffer.clear().putInt(MAGIC).putInt(VERSION).putLong(next);
-            write(draft, catalogue.entries().iterator());
+            write(draft, index.entries().iterator());
             length = draft.position();
         }
         folder.renameDraft(path);
@@ -115,18 +115,18 @@ final class Journal {
         position = length;
     }
 
-    private void write(FileChannel file, Iterator<Catalogue.Entry> entries) throws IOException {
+    private void write(FileChannel file, Iterator<BlockIndex.Entry> entries) throws IOException {
         while (entries.hasNext()) {
             if (buffer.remaining() < RECORD_BYTES) {
-                Folder.writeFully(file, buffer.flip());
+                CacheFolder.writeFully(file, buffer.flip());
                 buffer.clear();
             }
-            Catalogue.Entry entry = entries.next();
+            BlockIndex.Entry entry = entries.next();
             int start = buffer.position();
             entry.name().writeTo(buffer).putInt(entry.bytes());
             buffer.putInt(checksum(start));
         }
-        Folder.writeFully(file, buffer.flip());
+        CacheFolder.writeFully(file, buffer.flip());
     }
 
     private int checksum(int recordStart) {

@@ -32,15 +32,15 @@ final class Automaton {
     /** @param position how many of the node's bytes, parts or repeats are done */
     private record Place(int node, int position, @Nullable Frame rest) {}
 
-    private record Ways(Set<Frame> waiting, boolean complete) {}
+    private record Alternatives(Set<Frame> waiting, boolean complete) {}
 
     private final List<Grammar.Node> nodes;
     private final int root;
-    private final Budget budget;
+    private final GrammarBudget budget;
     private final Map<Place, Frame> frames = new HashMap<>();
-    private final Map<Ways, State> states = new HashMap<>();
+    private final Map<Alternatives, State> states = new HashMap<>();
 
-    Automaton(Grammar grammar, Budget budget) {
+    Automaton(Grammar grammar, GrammarBudget budget) {
         this.nodes = grammar.nodes();
         this.root = grammar.root();
         this.budget = budget;
@@ -58,14 +58,14 @@ final class Automaton {
     }
 
     final class State {
-        private final Ways ways;
+        private final Alternatives alternatives;
         private final boolean dead;
         private final @Nullable State[] next = new State[256];
         private int @Nullable [] mask;
 
-        private State(Ways ways) {
-            this.ways = ways;
-            this.dead = ways.waiting().isEmpty() && !ways.complete();
+        private State(Alternatives alternatives) {
+            this.alternatives = alternatives;
+            this.dead = alternatives.waiting().isEmpty() && !alternatives.complete();
         }
 
         boolean dead() {
@@ -74,7 +74,7 @@ final class Automaton {
 
         /** Whether the bytes so far are a whole output. */
         boolean complete() {
-            return ways.complete();
+            return alternatives.complete();
         }
 
         State after(byte value) {
@@ -92,9 +92,9 @@ final class Automaton {
         }
 
         private State step(int value) {
-            budget.work(ways.waiting().size());
+            budget.work(alternatives.waiting().size());
             List<@Nullable Frame> advanced = new ArrayList<>();
-            for (Frame frame : ways.waiting()) {
+            for (Frame frame : alternatives.waiting()) {
                 Place place = frame.place;
                 Grammar.Node node = nodes.get(place.node());
                 if (node.kind() == Grammar.Kind.BYTE && inRanges(value, node.values())) {
@@ -138,9 +138,9 @@ final class Automaton {
                 waiting.add(frame);
             }
         }
-        return states.computeIfAbsent(new Ways(Set.copyOf(waiting), complete), ways -> {
+        return states.computeIfAbsent(new Alternatives(Set.copyOf(waiting), complete), alternatives -> {
             budget.remember(this, STATE_BYTES + 2L * Integer.BYTES * waiting.size());
-            return new State(ways);
+            return new State(alternatives);
         });
     }
 

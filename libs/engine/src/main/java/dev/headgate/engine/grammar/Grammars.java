@@ -13,7 +13,7 @@ public final class Grammars {
     private static final int KEPT = 16;
 
     private final TokenTrie tokens;
-    private final Budget budget = new Budget();
+    private final GrammarBudget budget = new GrammarBudget();
     private final SequencedMap<String, Automaton> recent = new LinkedHashMap<>();
 
     /** @param tokenBytes for each id of the model; empty for one that is not text */

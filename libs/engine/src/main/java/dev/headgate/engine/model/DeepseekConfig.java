@@ -68,7 +68,7 @@ record DeepseekConfig(
         SparseShape cache = cache(config, entryType, keyType);
         require(
                 cache.tailBytes() <= Integer.MAX_VALUE,
-                "sliding_window is too long: a sequence's tail would pass 2 GiB");
+                "sliding_window is too long: a sequence's window state would pass 2 GiB");
         return new DeepseekConfig(
                 config.vocabSize(),
                 config.contextLength(),

@@ -35,7 +35,7 @@ record PackedTensor(Weights.Part part, Weights.Inputs inputs, TensorType type, P
         return shards == 1 || (held > 0 && held % 2 == 0 && (held % Packing.GROUP == 0 || Packing.GROUP % held == 0));
     }
 
-    /** Hands over the rows in the form that devices take. */
+    /** Passes on the rows in the form that devices take. */
     void read(Weights weights, Consumer<MemorySegment> reader) {
         String scaleName = part.module() + ".scale";
         TensorType scaleType = weights.type(scaleName, TensorType.F8_E8M0);

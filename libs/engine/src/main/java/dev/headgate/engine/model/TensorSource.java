@@ -14,7 +14,7 @@ interface TensorSource {
     /** @throws ModelFileException unless the tensor is there, with that shape */
     void check(String name, List<Long> shape);
 
-    /** Hands over the tensor's bytes, which are valid only during the call. */
+    /** Passes on the tensor's bytes, which are valid only during the call. */
     void read(String name, List<Long> shape, TensorType type, Consumer<MemorySegment> reader);
 
     /** A stored value as an index below {@code bound}. */

@@ -101,7 +101,7 @@ class DiskStoreTest {
     }
 
     private Path file(int block) {
-        return new Folder(folder).file(new Name(SPACE, key(block)));
+        return new CacheFolder(folder).file(new BlockName(SPACE, key(block)));
     }
 
     private List<Path> files() throws IOException {
@@ -246,10 +246,10 @@ class DiskStoreTest {
     @Test
     void whatAKillInMidWriteLeavesIsClearedAway() throws IOException {
         write(open(3, SPACE), 1, 2);
-        Files.move(file(2), new Folder(folder).draft());
+        Files.move(file(2), new CacheFolder(folder).draft());
 
         assertThat(held(open(3, SPACE))).containsExactly(1);
-        assertThat(new Folder(folder).draft()).doesNotExist();
+        assertThat(new CacheFolder(folder).draft()).doesNotExist();
     }
 
     @Test

@@ -49,7 +49,7 @@ class FlashTest {
         "BFLOAT16, FLOAT8_E4M3, 5376, 693, 160",
         "FLOAT8_E4M3, FLOAT8_E4M3, 3066, 693, 91.25"
     })
-    void theCacheIsThreeGroupsAndATail(
+    void theCacheIsThreeGroupsAndAWindowState(
             ElementType entries, ElementType keys, double indexed, double keyBytes, double pooled) {
         CacheLayout layout = Model.of(config, entries, keys).layout();
 

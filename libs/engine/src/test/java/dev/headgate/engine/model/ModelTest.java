@@ -89,7 +89,7 @@ class ModelTest {
     }
 
     @Test
-    void refusesATailThatNoBlockCouldHold() throws IOException {
+    void refusesAWindowStateThatNoBlockCouldHold() throws IOException {
         assertRefused(LLAMA.resolveSibling("deepseek-v4-flash"), "{\"sliding_window\": 65536}", "would pass 2 GiB");
     }
 

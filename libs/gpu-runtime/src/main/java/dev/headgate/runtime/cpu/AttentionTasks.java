@@ -26,11 +26,11 @@ final class AttentionTasks {
 
     private @Nullable Step planned;
 
-    AttentionTasks(Script script, KvShape shape, int group) {
-        this.pool = script.pool;
+    AttentionTasks(ProgramBuilder builder, KvShape shape, int group) {
+        this.pool = builder.pool;
         this.shape = shape;
         this.group = group;
-        this.threads = script.perThread(() -> new Attention(shape, group));
+        this.threads = builder.perThread(() -> new Attention(shape, group));
     }
 
     void run(Step step, CpuActivations qkv, KvPanels cache, CpuActivations out) {

@@ -17,7 +17,7 @@ import jdk.incubator.vector.FloatVector;
 final class BlockPooler {
     private final int stride;
 
-    /** The peaks, the sums of weights and the weighted sums: an open block, as the tail stores it. */
+    /** The peaks, the sums of weights and the weighted sums: an open block, as the window state stores it. */
     private final float[] state;
 
     /** The factors on what is there, then on what joins. */

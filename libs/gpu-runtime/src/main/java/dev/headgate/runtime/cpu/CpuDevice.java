@@ -106,9 +106,9 @@ public final class CpuDevice implements Device {
 
     @Override
     public Program compile(int maxRows, Consumer<Operations> step) {
-        var script = new Script(pool, product, memory, collectives, maxRows);
-        step.accept(new Recorder(script));
-        return script.program(() -> open);
+        var builder = new ProgramBuilder(pool, product, memory, collectives, maxRows);
+        step.accept(new Recorder(builder));
+        return builder.program(() -> open);
     }
 
     @Override

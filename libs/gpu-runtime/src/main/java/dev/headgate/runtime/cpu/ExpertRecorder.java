@@ -7,7 +7,7 @@ import java.util.Arrays;
 import java.util.List;
 
 /** A mixture of experts on the CPU. Experts run in the order of their numbers, each once, on all of its tokens. */
-record ExpertRecorder(Script script) implements ExpertOperations {
+record ExpertRecorder(ProgramBuilder builder) implements ExpertOperations {
     /** Above this, softplus is its argument. */
     private static final float LINEAR_LOGIT = 20;
 
@@ -15,14 +15,14 @@ record ExpertRecorder(Script script) implements ExpertOperations {
     public void route(Activations logits, Routing routing, float total, Activations routes) {
         int experts = logits.width();
         int count = routes.width() / 2;
-        CpuActivations from = script.own(logits, experts);
-        CpuActivations to = script.own(routes, 2 * count);
-        script.eachRow(
+        CpuActivations from = builder.own(logits, experts);
+        CpuActivations to = builder.own(routes, 2 * count);
+        builder.eachRow(
                 switch (routing) {
                     case Routing.Learned(Device.Constants bias) -> {
-                        float[] offsets = Script.own(bias, experts);
-                        List<TopK> choosers =
-                                script.shared(List.of("experts", count), () -> script.perThread(() -> new TopK(count)));
+                        float[] offsets = ProgramBuilder.own(bias, experts);
+                        List<TopK> choosers = builder.shared(
+                                List.of("experts", count), () -> builder.perThread(() -> new TopK(count)));
                         yield (_, row, thread) -> {
                             TopK best = choosers.get(thread);
                             best.clear();
@@ -33,12 +33,12 @@ record ExpertRecorder(Script script) implements ExpertOperations {
                         };
                     }
                     case Routing.ByToken(Device.Constants table) -> {
-                        float[] listed = Script.own(table, table.length());
+                        float[] listed = ProgramBuilder.own(table, table.length());
                         yield (step, row, _) ->
                                 System.arraycopy(listed, step.token(row) * count, to.values, row * to.stride, count);
                     }
                 });
-        script.eachRow((_, row, _) -> {
+        builder.eachRow((_, row, _) -> {
             int weights = row * to.stride + count;
             float sum = 0;
             for (int i = weights; i < weights + count; i++) {
@@ -58,19 +58,20 @@ record ExpertRecorder(Script script) implements ExpertOperations {
         int width = experts.gateAndUp().getFirst().inputs();
         int inner = experts.down().getFirst().inputs();
         int count = experts.down().size();
-        CpuActivations from = script.own(in, width);
-        CpuActivations chosen = script.own(routes, routes.width());
+        CpuActivations from = builder.own(in, width);
+        CpuActivations chosen = builder.own(routes, routes.width());
         CpuActivations gateAndUp =
-                script.own(scratch.gateAndUp(), experts.gateAndUp().getFirst().outputs());
-        CpuActivations gated = script.own(script.own(scratch.gated(), inner), gateAndUp.width() / 2);
-        CpuActivations batch = script.own(
-                script.own(scratch.outputs(), width), experts.down().getFirst().outputs());
-        CpuActivations to = script.own(out, width);
-        Groups groups = script.shared(
-                List.of("groups", count, chosen.width()), () -> new Groups(count, script.maxRows * chosen.width() / 2));
-        script.product.reserve(script.maxRows, (CpuMatrix) experts.gateAndUp().getFirst());
-        script.product.reserve(script.maxRows, (CpuMatrix) experts.down().getFirst());
-        script.add(step -> {
+                builder.own(scratch.gateAndUp(), experts.gateAndUp().getFirst().outputs());
+        CpuActivations gated = builder.own(builder.own(scratch.gated(), inner), gateAndUp.width() / 2);
+        CpuActivations batch = builder.own(
+                builder.own(scratch.outputs(), width), experts.down().getFirst().outputs());
+        CpuActivations to = builder.own(out, width);
+        Groups groups = builder.shared(
+                List.of("groups", count, chosen.width()),
+                () -> new Groups(count, builder.maxRows * chosen.width() / 2));
+        builder.product.reserve(builder.maxRows, (CpuMatrix) experts.gateAndUp().getFirst());
+        builder.product.reserve(builder.maxRows, (CpuMatrix) experts.down().getFirst());
+        builder.add(step -> {
             groups.sort(chosen, step.rows, experts.first());
             for (int expert = 0; expert < count; expert++) {
                 int first = groups.starts[expert];
@@ -78,7 +79,7 @@ record ExpertRecorder(Script script) implements ExpertOperations {
                 if (rows == 0) {
                     continue;
                 }
-                script.forRows(
+                builder.forRows(
                         step,
                         rows,
                         (_, i, _) -> System.arraycopy(
@@ -87,8 +88,8 @@ record ExpertRecorder(Script script) implements ExpertOperations {
                                 batch.values,
                                 i * batch.stride,
                                 width));
-                script.product.run(batch, rows, (CpuMatrix) experts.gateAndUp().get(expert), gateAndUp);
-                script.forRows(
+                builder.product.run(batch, rows, (CpuMatrix) experts.gateAndUp().get(expert), gateAndUp);
+                builder.forRows(
                         step,
                         rows,
                         (_, i, thread) -> Rows.gatedSilu(
@@ -98,9 +99,9 @@ record ExpertRecorder(Script script) implements ExpertOperations {
                                 gated.values,
                                 i * gated.stride,
                                 inner,
-                                script.lanes(thread)));
-                script.product.run(gated, rows, (CpuMatrix) experts.down().get(expert), batch);
-                script.forRows(
+                                builder.lanes(thread)));
+                builder.product.run(gated, rows, (CpuMatrix) experts.down().get(expert), batch);
+                builder.forRows(
                         step,
                         rows,
                         (_, i, _) -> Rows.addScaled(

@@ -22,7 +22,7 @@ final class GatheredAttention {
     private static final int BLOCK = 64;
     private static final long LINE = Panels.lineBytes(ElementType.FLOAT32);
 
-    private final Entries entries;
+    private final EntryCodec entries;
     private final int headSize;
     private final int paddedSize;
     private final float scale;
@@ -37,7 +37,7 @@ final class GatheredAttention {
     private int gathered;
 
     GatheredAttention(SparseShape shape, NativeMemory memory) {
-        this.entries = new Entries(shape, memory);
+        this.entries = new EntryCodec(shape, memory);
         this.headSize = shape.headSize();
         this.paddedSize = SparseShape.padded(headSize);
         this.scale = (float) (Rows.LOG2_E / Math.sqrt(headSize));

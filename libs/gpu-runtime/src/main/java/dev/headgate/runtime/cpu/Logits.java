@@ -7,29 +7,29 @@ import java.lang.foreign.MemorySegment;
 final class Logits {
     final CpuActivations whole;
 
-    private final Script script;
+    private final ProgramBuilder builder;
     private final CpuMatrix head;
     private final Shard rank;
     private final CpuActivations own;
     private final float[] runs;
 
-    Logits(Script script, CpuMatrix head, int maxRows) {
-        this.script = script;
+    Logits(ProgramBuilder builder, CpuMatrix head, int maxRows) {
+        this.builder = builder;
         this.head = head;
-        this.rank = script.collectives.rank();
+        this.rank = builder.collectives.rank();
         this.whole = new CpuActivations(maxRows, rank.count() * head.outputs());
         this.own = rank.count() == 1 ? whole : new CpuActivations(maxRows, head.outputs());
         this.runs = new float[rank.count() == 1 ? 0 : rank.count() * maxRows * own.stride];
     }
 
     void compute(CpuActivations hidden, int rows) {
-        script.product.run(hidden, rows, head, own);
+        builder.product.run(hidden, rows, head, own);
         if (rank.count() == 1) {
             return;
         }
         int run = rows * own.stride;
         System.arraycopy(own.values, 0, runs, rank.index() * run, run);
-        script.collectives.gather(MemorySegment.ofArray(runs).asSlice(0, (long) rank.count() * run * Float.BYTES), 0);
+        builder.collectives.gather(MemorySegment.ofArray(runs).asSlice(0, (long) rank.count() * run * Float.BYTES), 0);
         for (int from = 0; from < rank.count(); from++) {
             for (int row = 0; row < rows; row++) {
                 System.arraycopy(

@@ -20,15 +20,15 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Turns a model's operations into kernels. */
-record Recorder(Script script) implements Operations {
+record Recorder(ProgramBuilder builder) implements Operations {
     /** Bounds the logits held at once, which are a row per sequence of the whole vocabulary. */
     private static final int LOGIT_ROWS = 32;
 
     @Override
     public void embed(Matrix table, Activations out) {
-        CpuActivations to = script.own(out, table.inputs());
-        int first = script.collectives.rank().index() * table.outputs();
-        script.eachRow((step, row, _) -> {
+        CpuActivations to = builder.own(out, table.inputs());
+        int first = builder.collectives.rank().index() * table.outputs();
+        builder.eachRow((step, row, _) -> {
             int held = step.token(row) - first;
             if (alone() || (held >= 0 && held < table.outputs())) {
                 ((CpuMatrix) table).readRow(held, to.values, row * to.stride);
@@ -41,13 +41,13 @@ record Recorder(Script script) implements Operations {
 
     @Override
     public void project(Activations in, Matrix weights, @Nullable Constants bias, Activations out) {
-        CpuActivations from = script.own(in, weights.inputs());
-        CpuActivations to = script.own(out, weights.outputs());
-        script.product.reserve(script.maxRows, (CpuMatrix) weights);
-        script.add(step -> script.product.run(from, step.rows, (CpuMatrix) weights, to));
+        CpuActivations from = builder.own(in, weights.inputs());
+        CpuActivations to = builder.own(out, weights.outputs());
+        builder.product.reserve(builder.maxRows, (CpuMatrix) weights);
+        builder.add(step -> builder.product.run(from, step.rows, (CpuMatrix) weights, to));
         if (bias != null) {
-            float[] offsets = Script.own(bias, to.width());
-            script.eachRow((_, row, _) -> Rows.add(offsets, 0, to.values, row * to.stride, offsets.length));
+            float[] offsets = ProgramBuilder.own(bias, to.width());
+            builder.eachRow((_, row, _) -> Rows.add(offsets, 0, to.values, row * to.stride, offsets.length));
         }
     }
 
@@ -55,18 +55,18 @@ record Recorder(Script script) implements Operations {
     public void projectGroups(Activations in, List<Matrix> weights, Activations out) {
         int inputs = weights.getFirst().inputs();
         int outputs = weights.getFirst().outputs();
-        CpuActivations from = script.own(in, weights.size() * inputs);
-        CpuActivations to = script.own(out, weights.size() * outputs);
+        CpuActivations from = builder.own(in, weights.size() * inputs);
+        CpuActivations to = builder.own(out, weights.size() * outputs);
         CpuActivations part =
-                script.shared(List.of("group in", inputs), () -> new CpuActivations(script.maxRows, inputs));
+                builder.shared(List.of("group in", inputs), () -> new CpuActivations(builder.maxRows, inputs));
         CpuActivations result =
-                script.shared(List.of("group out", outputs), () -> new CpuActivations(script.maxRows, outputs));
+                builder.shared(List.of("group out", outputs), () -> new CpuActivations(builder.maxRows, outputs));
         for (int i = 0; i < weights.size(); i++) {
             int group = i;
-            script.eachRow((_, row, _) -> System.arraycopy(
+            builder.eachRow((_, row, _) -> System.arraycopy(
                     from.values, row * from.stride + group * inputs, part.values, row * part.stride, inputs));
             project(part, weights.get(group), null, result);
-            script.eachRow((_, row, _) -> System.arraycopy(
+            builder.eachRow((_, row, _) -> System.arraycopy(
                     result.values, row * result.stride, to.values, row * to.stride + group * outputs, outputs));
         }
     }
@@ -74,37 +74,37 @@ record Recorder(Script script) implements Operations {
     @Override
     public void addAndNormalize(
             Activations residual, @Nullable Activations update, Constants scale, float epsilon, Activations out) {
-        float[] weights = Script.own(scale, residual.width());
-        CpuActivations sum = script.own(residual, weights.length);
-        CpuActivations addend = update == null ? null : script.own(update, weights.length);
-        CpuActivations to = script.own(out, weights.length);
-        script.eachRow((_, row, thread) -> {
+        float[] weights = ProgramBuilder.own(scale, residual.width());
+        CpuActivations sum = builder.own(residual, weights.length);
+        CpuActivations addend = update == null ? null : builder.own(update, weights.length);
+        CpuActivations to = builder.own(out, weights.length);
+        builder.eachRow((_, row, thread) -> {
             int at = row * sum.stride;
             if (addend != null) {
                 Rows.add(addend.values, at, sum.values, at, weights.length);
             }
-            Rows.normalize(sum.values, at, weights, epsilon, to.values, at, script.lanes(thread));
+            Rows.normalize(sum.values, at, weights, epsilon, to.values, at, builder.lanes(thread));
         });
     }
 
     @Override
     public void normalizeHeads(Activations values, int firstColumn, int heads, Constants scale, float epsilon) {
-        float[] weights = Script.own(scale, scale.length());
-        CpuActivations rows = script.own(values, values.width());
+        float[] weights = ProgramBuilder.own(scale, scale.length());
+        CpuActivations rows = builder.own(values, values.width());
         Objects.checkFromIndexSize(firstColumn, heads * weights.length, rows.width());
-        script.eachRow((_, row, thread) -> {
+        builder.eachRow((_, row, thread) -> {
             for (int head = 0; head < heads; head++) {
                 int at = row * rows.stride + firstColumn + head * weights.length;
-                Rows.normalize(rows.values, at, weights, epsilon, rows.values, at, script.lanes(thread));
+                Rows.normalize(rows.values, at, weights, epsilon, rows.values, at, builder.lanes(thread));
             }
         });
     }
 
     @Override
     public void rotaryAngles(Constants frequencies, float amplitude, Activations out) {
-        float[] perToken = Script.own(frequencies, frequencies.length());
-        CpuActivations to = script.own(out, 2 * perToken.length);
-        script.eachRow((step, row, _) -> {
+        float[] perToken = ProgramBuilder.own(frequencies, frequencies.length());
+        CpuActivations to = builder.own(out, 2 * perToken.length);
+        builder.eachRow((step, row, _) -> {
             for (int i = 0; i < perToken.length; i++) {
                 // Rounded to float, as it was when the models were trained.
                 float angle = step.position(row) * perToken[i];
@@ -120,9 +120,9 @@ record Recorder(Script script) implements Operations {
         int size = cache.shape().headSize();
         int kvHeads = cache.shape().kvHeads();
         int queryHeads = group(qkv, cache.shape()) * kvHeads;
-        CpuActivations rows = script.own(qkv, (queryHeads + 2 * kvHeads) * size);
-        CpuActivations turns = script.own(angles, size);
-        script.eachRow((step, row, _) -> {
+        CpuActivations rows = builder.own(qkv, (queryHeads + 2 * kvHeads) * size);
+        CpuActivations turns = builder.own(angles, size);
+        builder.eachRow((step, row, _) -> {
             int at = row * rows.stride;
             for (int head = 0; head < queryHeads + kvHeads; head++) {
                 Rows.rotate(rows.values, at + head * size, size / 2, turns.values, row * turns.stride);
@@ -138,7 +138,7 @@ record Recorder(Script script) implements Operations {
 
     @Override
     public void cacheIsComplete() {
-        script.add(step -> step.finished = step.picks().isEmpty());
+        builder.add(step -> step.finished = step.picks().isEmpty());
     }
 
     @Override
@@ -146,57 +146,57 @@ record Recorder(Script script) implements Operations {
         KvPanels panels = panels(cache, layer);
         KvShape shape = cache.shape();
         int group = group(qkv, shape);
-        CpuActivations from = script.own(qkv, (group + 2) * shape.kvHeads() * shape.headSize());
-        CpuActivations to = script.own(out, group * shape.kvHeads() * shape.headSize());
+        CpuActivations from = builder.own(qkv, (group + 2) * shape.kvHeads() * shape.headSize());
+        CpuActivations to = builder.own(out, group * shape.kvHeads() * shape.headSize());
         AttentionTasks tasks =
-                script.shared(List.of("attention", shape, group), () -> new AttentionTasks(script, shape, group));
-        script.add(step -> tasks.run(step, from, panels, to));
+                builder.shared(List.of("attention", shape, group), () -> new AttentionTasks(builder, shape, group));
+        builder.add(step -> tasks.run(step, from, panels, to));
     }
 
     @Override
     public void gatedSilu(Activations gateAndUp, float limit, Activations out) {
         int width = out.width();
-        CpuActivations from = script.own(gateAndUp, 2 * width);
-        CpuActivations to = script.own(out, width);
-        script.eachRow((_, row, thread) -> Rows.gatedSilu(
-                from.values, row * from.stride, limit, to.values, row * to.stride, width, script.lanes(thread)));
+        CpuActivations from = builder.own(gateAndUp, 2 * width);
+        CpuActivations to = builder.own(out, width);
+        builder.eachRow((_, row, thread) -> Rows.gatedSilu(
+                from.values, row * from.stride, limit, to.values, row * to.stride, width, builder.lanes(thread)));
     }
 
     @Override
     public void sumAcrossRanks(Activations partial) {
-        CpuActivations rows = script.own(partial, partial.width());
+        CpuActivations rows = builder.own(partial, partial.width());
         MemorySegment values = MemorySegment.ofArray(rows.values);
         if (!alone()) {
-            script.add(step -> script.collectives.sum(
+            builder.add(step -> builder.collectives.sum(
                     values.asSlice(0, (long) step.rows * rows.stride * Float.BYTES), ElementType.FLOAT32, 0));
         }
     }
 
     @Override
     public StreamOperations streams() {
-        return new StreamRecorder(script);
+        return new HyperConnectionRecorder(builder);
     }
 
     @Override
     public ExpertOperations experts() {
-        return new ExpertRecorder(script);
+        return new ExpertRecorder(builder);
     }
 
     @Override
     public SparseOperations sparse(SparseKv cache) {
-        return new SparseRecorder(script, cache);
+        return new SparseRecorder(builder, cache);
     }
 
     @Override
     public void sample(Activations hidden, Matrix head) {
-        CpuActivations from = script.own(hidden, head.inputs());
+        CpuActivations from = builder.own(hidden, head.inputs());
         var lastRows = new CpuActivations(LOGIT_ROWS, head.inputs());
-        var logits = new Logits(script, (CpuMatrix) head, LOGIT_ROWS);
-        List<Sampler> samplers = script.perThread(() -> new Sampler(logits.whole.width()));
-        script.product.reserve(LOGIT_ROWS, (CpuMatrix) head);
+        var logits = new Logits(builder, (CpuMatrix) head, LOGIT_ROWS);
+        List<Sampler> samplers = builder.perThread(() -> new Sampler(logits.whole.width()));
+        builder.product.reserve(LOGIT_ROWS, (CpuMatrix) head);
 
         Sample[] samples = new Sample[LOGIT_ROWS];
-        script.add(step -> {
+        builder.add(step -> {
             List<Step.Pick> picks = step.picks();
             for (int first = 0; first < picks.size(); first += LOGIT_ROWS) {
                 List<Step.Pick> batch = picks.subList(first, Math.min(picks.size(), first + LOGIT_ROWS));
@@ -209,10 +209,10 @@ record Recorder(Script script) implements Operations {
                             from.stride);
                 }
                 logits.compute(lastRows, batch.size());
-                if (script.collectives.rank().index() > 0) {
+                if (builder.collectives.rank().index() > 0) {
                     continue;
                 }
-                script.pool.run(batch.size(), (i, thread) -> {
+                builder.pool.run(batch.size(), (i, thread) -> {
                     Span span = step.span(batch.get(i).row());
                     samples[i] = samplers.get(thread)
                             .sample(
@@ -228,11 +228,11 @@ record Recorder(Script script) implements Operations {
     }
 
     private boolean alone() {
-        return script.collectives.rank().count() == 1;
+        return builder.collectives.rank().count() == 1;
     }
 
     private KvPanels panels(PagedKv cache, int layer) {
-        script.uses(cache.bounds());
+        builder.uses(cache.bounds());
         return new KvPanels(cache, layer);
     }
 

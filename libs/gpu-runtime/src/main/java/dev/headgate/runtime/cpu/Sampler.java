@@ -31,7 +31,7 @@ final class Sampler {
         this.counts = new int[vocabulary];
     }
 
-    /** {@code logits} has room for whole vectors. The first {@code length} of {@code tokens} are the history. */
+    /** {@code logits} is padded to whole vectors. The first {@code length} of {@code tokens} are the history. */
     Sample sample(float[] logits, int at, Draw draw, int[] tokens, int length) {
         Arrays.fill(logits, at + vocabulary, at + padded, Float.NEGATIVE_INFINITY);
         System.arraycopy(logits, at, weights, 0, padded);

@@ -16,9 +16,9 @@ final class SparsePool {
     final int entryBytes;
 
     private final long base;
-    private final long firstTail;
+    private final long firstState;
     private final long pageBytes;
-    private final long tailBytes;
+    private final long stateBytes;
     private final int pageTokens;
     private final int keyBytes;
 
@@ -29,20 +29,20 @@ final class SparsePool {
         }
         this.shape = cache.shape();
         this.base = pool.address();
-        this.firstTail = base + cache.firstTail();
+        this.firstState = base + cache.firstTail();
         this.pageBytes = shape.pageBytes();
-        this.tailBytes = shape.tailBytes();
+        this.stateBytes = shape.tailBytes();
         this.pageTokens = shape.pageTokens();
         this.entryBytes = shape.entryBytes();
         this.keyBytes = shape.keyBytes();
     }
 
-    long tail(Span span) {
-        return firstTail + span.tail() * tailBytes;
+    long state(Span span) {
+        return firstState + span.tail() * stateBytes;
     }
 
     long windowEntry(Span span, long windowOffset, int position) {
-        return tail(span) + windowOffset + (long) (position % shape.window()) * entryBytes;
+        return state(span) + windowOffset + (long) (position % shape.window()) * entryBytes;
     }
 
     long entry(Span span, SparseShape.Track track, int block) {
@@ -71,7 +71,7 @@ final class SparsePool {
             }
             return;
         }
-        float scale = Math.max(Entries.peak(values, 0, track.width()) / ElementType.FLOAT8_MAX, Float.MIN_NORMAL);
+        float scale = Math.max(EntryCodec.peak(values, 0, track.width()) / ElementType.FLOAT8_MAX, Float.MIN_NORMAL);
         for (int channel = 0; channel < track.width(); channel++) {
             type.set(
                     MEMORY,

@@ -22,26 +22,26 @@ final class SparseRecorder implements SparseOperations {
     /** A run of tokens is shared among the threads only if each then gets this many panels of keys. */
     private static final int PANELS_PER_THREAD = 8;
 
-    private final Script script;
+    private final ProgramBuilder builder;
     private final SparsePool cache;
     private final SparseShape shape;
-    private final List<Entries> codecs;
+    private final List<EntryCodec> codecs;
 
-    SparseRecorder(Script script, SparseKv pool) {
-        script.uses(pool.bounds());
-        this.script = script;
+    SparseRecorder(ProgramBuilder builder, SparseKv pool) {
+        builder.uses(pool.bounds());
+        this.builder = builder;
         this.cache = new SparsePool(pool);
         this.shape = pool.shape();
-        this.codecs = script.shared(
-                List.of("codecs", shape), () -> script.perThread(() -> new Entries(shape, script.memory)));
+        this.codecs = builder.shared(
+                List.of("codecs", shape), () -> builder.perThread(() -> new EntryCodec(shape, builder.memory)));
     }
 
     @Override
     public void rotate(Activations heads, int headSize, Constants frequencies, boolean backwards) {
-        float[] perToken = Script.own(frequencies, shape.ropeSize() / 2);
+        float[] perToken = ProgramBuilder.own(frequencies, shape.ropeSize() / 2);
         int count = heads.width() / headSize;
-        CpuActivations rows = script.own(heads, count * headSize);
-        script.eachRow((step, row, _) -> turn(
+        CpuActivations rows = builder.own(heads, count * headSize);
+        builder.eachRow((step, row, _) -> turn(
                 rows.values,
                 row * rows.stride,
                 count,
@@ -68,14 +68,14 @@ final class SparseRecorder implements SparseOperations {
     @Override
     public void compress(Activations valuesAndGates, Compressor compressor, Track track) {
         int ratio = track.ratio();
-        CpuActivations in = script.own(valuesAndGates, 2 * track.inputWidth());
+        CpuActivations in = builder.own(valuesAndGates, 2 * track.inputWidth());
         int biases = ratio * track.inputWidth();
-        float[] bias = Arrays.copyOf(Script.own(compressor.positionBias(), biases), biases + LANES);
-        float[] norm = Script.own(compressor.norm(), track.width());
-        float[] frequencies = Script.own(compressor.frequencies(), shape.ropeSize() / 2);
-        List<BlockPooler> poolers = script.shared(
-                List.of("poolers", track.width()), () -> script.perThread(() -> new BlockPooler(track.width())));
-        script.eachRow((step, row, thread) -> {
+        float[] bias = Arrays.copyOf(ProgramBuilder.own(compressor.positionBias(), biases), biases + LANES);
+        float[] norm = ProgramBuilder.own(compressor.norm(), track.width());
+        float[] frequencies = ProgramBuilder.own(compressor.frequencies(), shape.ropeSize() / 2);
+        List<BlockPooler> poolers = builder.shared(
+                List.of("poolers", track.width()), () -> builder.perThread(() -> new BlockPooler(track.width())));
+        builder.eachRow((step, row, thread) -> {
             int block = step.position(row) / ratio;
             if (step.position(row) % ratio == ratio - 1) {
                 pool(poolers.get(thread), step, row, block, track, in, bias);
@@ -88,8 +88,8 @@ final class SparseRecorder implements SparseOperations {
                 }
             }
         });
-        // Only now, since an open block takes the place in the tail of one that has just been closed.
-        script.add(step -> script.forRows(step, step.spans.size(), (_, index, thread) -> {
+        // Only now, since an open block takes the place in the window state of one that has just been closed.
+        builder.add(step -> builder.forRows(step, step.spans.size(), (_, index, thread) -> {
             Span span = step.spans.get(index);
             for (int block = span.end() / ratio; track.firstMember(block) < span.end(); block++) {
                 pool(poolers.get(thread), step, step.endRow(index) - 1, block, track, in, bias);
@@ -98,7 +98,9 @@ final class SparseRecorder implements SparseOperations {
         }));
     }
 
-    /** Pools a block's members up to {@code lastRow}, going on from the tail if some came in an earlier step. */
+    /**
+     * Pools a block's members up to {@code lastRow}, going on from the window state if some came in an earlier step.
+     */
     private void pool(
             BlockPooler pooler, Step step, int lastRow, int block, Track track, CpuActivations in, float[] bias) {
         Span span = step.span(lastRow);
@@ -122,7 +124,7 @@ final class SparseRecorder implements SparseOperations {
     }
 
     private long openBlock(Span span, Track track, int block) {
-        return cache.tail(span)
+        return cache.state(span)
                 + track.tailOffset()
                 + block % track.openBlocks() * SparseShape.openBlockBytes(track.width());
     }
@@ -132,16 +134,16 @@ final class SparseRecorder implements SparseOperations {
         int heads = headWeights.width();
         var selection = new Selection(
                 shape.keys(layer),
-                script.own(queries, heads * shape.keySize()),
-                script.own(headWeights, heads),
-                script.own(chosen, chosen.width()));
-        List<Indexer> indexers = script.shared(
+                builder.own(queries, heads * shape.keySize()),
+                builder.own(headWeights, heads),
+                builder.own(chosen, chosen.width()));
+        List<Indexer> indexers = builder.shared(
                 List.of("indexers", cache, heads, chosen.width()),
-                () -> script.perThread(() -> new Indexer(cache, script.memory, heads, chosen.width())));
-        script.add(step -> {
+                () -> builder.perThread(() -> new Indexer(cache, builder.memory, heads, chosen.width())));
+        builder.add(step -> {
             int[] runs = step.runs(Indexer.TASK_TOKENS);
             if (runs.length >= 2 * indexers.size()) {
-                script.pool.run(
+                builder.pool.run(
                         runs.length,
                         (task, thread) -> choose(selection, step, runs[task], indexers.subList(thread, thread + 1)));
             } else {
@@ -163,7 +165,7 @@ final class SparseRecorder implements SparseOperations {
         }
         int panels = Math.ceilDiv((position + tokens) / ratio, Panels.COLUMNS);
         int parts = Math.clamp(panels / PANELS_PER_THREAD, 1, indexers.size());
-        script.pool.run(parts, (part, _) -> {
+        builder.pool.run(parts, (part, _) -> {
             Indexer indexer = indexers.get(part);
             indexer.prepare(selection.queries(), selection.weights(), row, tokens);
             indexer.scan(
@@ -194,29 +196,30 @@ final class SparseRecorder implements SparseOperations {
             @Nullable Activations chosen,
             Activations out) {
         int size = shape.headSize();
-        float[] logits = Script.own(sinks, sinks.length());
-        CpuActivations from = script.own(queries, logits.length * size);
-        CpuActivations fresh = script.own(entries, size);
-        CpuActivations picks = chosen == null ? null : script.own(chosen, chosen.width());
-        CpuActivations to = script.own(out, logits.length * size);
+        float[] logits = ProgramBuilder.own(sinks, sinks.length());
+        CpuActivations from = builder.own(queries, logits.length * size);
+        CpuActivations fresh = builder.own(entries, size);
+        CpuActivations picks = chosen == null ? null : builder.own(chosen, chosen.width());
+        CpuActivations to = builder.own(out, logits.length * size);
         Track track = shape.layers().get(layer) == SparseShape.Reach.WINDOW ? null : shape.entries(layer);
         long window = shape.windowOffset(layer);
         long bytes = cache.entryBytes;
         // The step's own entries wait here, since a chunk's first queries need the part of the ring that its last will
         // take.
-        long staged = script.shared(
+        long staged = builder.shared(
                 List.of("staged", bytes),
-                () -> script.memory
-                        .allocate(script.maxRows * bytes)
+                () -> builder.memory
+                        .allocate(builder.maxRows * bytes)
                         .fill((byte) 0)
                         .address());
-        List<GatheredAttention> threads = script.shared(
-                List.of("gathered", shape), () -> script.perThread(() -> new GatheredAttention(shape, script.memory)));
+        List<GatheredAttention> threads = builder.shared(
+                List.of("gathered", shape),
+                () -> builder.perThread(() -> new GatheredAttention(shape, builder.memory)));
         int parts = Math.ceilDiv(logits.length, GatheredAttention.TASK_HEADS);
 
-        script.eachRow(
+        builder.eachRow(
                 (_, row, thread) -> codecs.get(thread).store(fresh.values, row * fresh.stride, staged + row * bytes));
-        script.add(step -> script.pool.run(step.rows * parts, (task, thread) -> {
+        builder.add(step -> builder.pool.run(step.rows * parts, (task, thread) -> {
             int row = task / parts;
             int firstHead = task % parts * GatheredAttention.TASK_HEADS;
             Span span = step.span(row);
@@ -234,7 +237,7 @@ final class SparseRecorder implements SparseOperations {
             }
             attention.finish(to.values, row * to.stride + firstHead * size);
         }));
-        script.eachRow((step, row, _) -> {
+        builder.eachRow((step, row, _) -> {
             if (step.rowsLeft(row) <= shape.window()) {
                 MemorySegment.copy(
                         MEMORY,

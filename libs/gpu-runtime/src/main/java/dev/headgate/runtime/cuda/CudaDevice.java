@@ -32,7 +32,7 @@ public final class CudaDevice implements Device {
     private final Context context;
     private final ElementType type;
     private final int maxGraphBatch;
-    private final Lanes lanes;
+    private final CopyStreams copyStreams;
     private final long stream;
     private final long blas;
 
@@ -59,7 +59,7 @@ public final class CudaDevice implements Device {
         this.context = new Context(cuda, collectives);
         this.type = computeType;
         this.maxGraphBatch = maxGraphBatch;
-        this.lanes = new Lanes(context, onFailure);
+        this.copyStreams = new CopyStreams(context, onFailure);
         this.stream = context.createStream();
         this.blas = context.owned(
                 cuda.createBlas(stream, context.allocate(BLAS_WORKSPACE_BYTES), BLAS_WORKSPACE_BYTES),
@@ -99,7 +99,7 @@ public final class CudaDevice implements Device {
             return Device.super.stack(inputs, bands);
         }
         long bytes = bands.stream().mapToInt(Band::outputs).sum() * type.rowBytes(inputs);
-        return new CudaMatrix(lanes, context.allocate(bytes), inputs, bands, type);
+        return new CudaMatrix(copyStreams, context.allocate(bytes), inputs, bands, type);
     }
 
     @Override
@@ -111,15 +111,15 @@ public final class CudaDevice implements Device {
         long bytes = outputs * stored.rowBytes(inputs);
         long first = context.allocate(count * bytes);
         return IntStream.range(0, count)
-                .<Matrix>mapToObj(i ->
-                        new CudaMatrix(lanes, first + i * bytes, inputs, List.of(new Band(outputs, source)), stored))
+                .<Matrix>mapToObj(i -> new CudaMatrix(
+                        copyStreams, first + i * bytes, inputs, List.of(new Band(outputs, source)), stored))
                 .toList();
     }
 
     @Override
     public Constants constants(float[] values) {
         long address = context.allocate((long) values.length * Float.BYTES);
-        lanes.upload(address, ElementType.FLOAT32, MemorySegment.ofArray(values), ElementType.FLOAT32);
+        copyStreams.upload(address, ElementType.FLOAT32, MemorySegment.ofArray(values), ElementType.FLOAT32);
         return new CudaConstants(address, values.length);
     }
 
@@ -139,7 +139,7 @@ public final class CudaDevice implements Device {
 
     @Override
     public CudaMemory allocate(long bytes) {
-        return new CudaMemory(context, lanes, bytes);
+        return new CudaMemory(context, copyStreams, bytes);
     }
 
     /** Pinned host memory for copies of a pool's blocks. A device has at most one such. */
@@ -156,7 +156,7 @@ public final class CudaDevice implements Device {
 
     @Override
     public Program compile(int maxRows, Consumer<Operations> step) {
-        var recorder = new Recorder(new Script(context, type, maxRows, stream), blas);
+        var recorder = new Recorder(new RecordingBuilder(context, type, maxRows, stream), blas);
         step.accept(recorder);
         return new CudaProgram(context, stream, recorder.finish(), maxGraphBatch);
     }

@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.Objects;
 
 /** Row-major weights on a GPU, converted from each source's format as they are written. */
-record CudaMatrix(Lanes lanes, long address, int inputs, List<Device.Band> sources, WeightFormat stored)
+record CudaMatrix(CopyStreams copyStreams, long address, int inputs, List<Device.Band> sources, WeightFormat stored)
         implements Device.Matrix {
     private static final int EXPANDED_ROWS = 256;
 
@@ -54,6 +54,6 @@ record CudaMatrix(Lanes lanes, long address, int inputs, List<Device.Band> sourc
     }
 
     private void upload(long firstOutput, MemorySegment rows, ElementType type) {
-        lanes.upload(address + firstOutput * stored.rowBytes(inputs), stored.unit(), rows, type);
+        copyStreams.upload(address + firstOutput * stored.rowBytes(inputs), stored.unit(), rows, type);
     }
 }

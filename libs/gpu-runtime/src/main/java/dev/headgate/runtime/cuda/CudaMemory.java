@@ -14,7 +14,7 @@ public final class CudaMemory implements Device.Memory {
 
     private static final int ALIGNMENT = 16;
     private static final int RANGE_BYTES = 2 * Long.BYTES;
-    private static final int RANGES_PER_LAUNCH = Lanes.LIST_BYTES / (RANGE_BYTES + Long.BYTES);
+    private static final int RANGES_PER_LAUNCH = CopyStreams.LIST_BYTES / (RANGE_BYTES + Long.BYTES);
     private static final int BYTES_PER_THREAD = 512;
     private static final int MOVING_THREADS = 256;
 
@@ -22,17 +22,17 @@ public final class CudaMemory implements Device.Memory {
     private final long bytes;
     private final Context context;
     private final Cuda cuda;
-    private final Lanes lanes;
+    private final CopyStreams copyStreams;
     private final Context.Kernel gather;
     private final Context.Kernel scatter;
     private final Context.Kernel checksum;
 
-    CudaMemory(Context context, Lanes lanes, long bytes) {
+    CudaMemory(Context context, CopyStreams copyStreams, long bytes) {
         this.address = context.allocate(bytes);
         this.bytes = bytes;
         this.context = context;
         this.cuda = context.cuda;
-        this.lanes = lanes;
+        this.copyStreams = copyStreams;
         this.gather = context.kernel(KernelSource.blocks(), "gather_blocks");
         this.scatter = context.kernel(KernelSource.blocks(), "scatter_blocks");
         this.checksum = context.kernel(KernelSource.blocks(), "checksum_ranges");
@@ -44,18 +44,21 @@ public final class CudaMemory implements Device.Memory {
     }
 
     public void copy(long fromOffset, long toOffset, long length) {
-        lanes.run(lane -> cuda.copy(
-                address + checked(toOffset, length), address + checked(fromOffset, length), length, lane.stream()));
+        copyStreams.run(copyStream -> cuda.copy(
+                address + checked(toOffset, length),
+                address + checked(fromOffset, length),
+                length,
+                copyStream.stream()));
     }
 
     /** From the same place in the pool of another GPU of this process. */
     public void copyFrom(CudaMemory other, long offset, long length) {
-        lanes.run(lane -> cuda.copyFrom(
+        copyStreams.run(copyStream -> cuda.copyFrom(
                 other.cuda,
                 address + checked(offset, length),
                 other.address + other.checked(offset, length),
                 length,
-                lane.stream()));
+                copyStream.stream()));
     }
 
     /** For libraries that use the driver themselves, on a thread that has called {@link #bindThread}. */
@@ -74,25 +77,27 @@ public final class CudaMemory implements Device.Memory {
             int first = done;
             int count = Math.min(RANGES_PER_LAUNCH, offsets.length - first);
             long resultsAt = (long) count * RANGE_BYTES;
-            lanes.run(
-                    lane -> {
+            copyStreams.run(
+                    copyStream -> {
                         for (int i = 0; i < count; i++) {
-                            lane.list()
+                            copyStream
+                                    .list()
                                     .setAtIndex(
                                             ValueLayout.JAVA_LONG,
                                             2L * i,
                                             checked(offsets[first + i], lengths[first + i]));
-                            lane.list().setAtIndex(ValueLayout.JAVA_LONG, 2L * i + 1, lengths[first + i]);
+                            copyStream.list().setAtIndex(ValueLayout.JAVA_LONG, 2L * i + 1, lengths[first + i]);
                         }
-                        long list = lane.list().address();
+                        long list = copyStream.list().address();
                         checksum.launch(
                                 new Cuda.Grid(count, 1, 1, Context.threadsFor(lengths[first], BYTES_PER_THREAD)),
-                                lane.stream(),
+                                copyStream.stream(),
                                 address,
                                 list,
                                 list + resultsAt);
                     },
-                    lane -> MemorySegment.copy(lane.list(), ValueLayout.JAVA_INT, resultsAt, checksums, first, count));
+                    copyStream -> MemorySegment.copy(
+                            copyStream.list(), ValueLayout.JAVA_INT, resultsAt, checksums, first, count));
         }
         return checksums;
     }
@@ -100,7 +105,8 @@ public final class CudaMemory implements Device.Memory {
     /** Fills {@code host}. The host cache is pinned, so the copy engine reaches it without a kernel or a buffer. */
     public void read(long offset, MemorySegment host) {
         if (context.inHostCache(host)) {
-            lanes.run(lane -> cuda.download(host, address + checked(offset, host.byteSize()), lane.stream()));
+            copyStreams.run(
+                    copyStream -> cuda.download(host, address + checked(offset, host.byteSize()), copyStream.stream()));
         } else {
             read(new long[] {offset}, host);
         }
@@ -108,7 +114,8 @@ public final class CudaMemory implements Device.Memory {
 
     public void write(long offset, MemorySegment host) {
         if (context.inHostCache(host)) {
-            lanes.run(lane -> cuda.upload(address + checked(offset, host.byteSize()), host, lane.stream()));
+            copyStreams.run(
+                    copyStream -> cuda.upload(address + checked(offset, host.byteSize()), host, copyStream.stream()));
         } else {
             write(new long[] {offset}, host);
         }
@@ -119,9 +126,9 @@ public final class CudaMemory implements Device.Memory {
         inBatches(
                 offsets,
                 host,
-                (batch, part) -> lanes.run(
-                        lane -> move(gather, lane, batch, part.byteSize()),
-                        lane -> part.copyFrom(lane.staging().asSlice(0, part.byteSize()))));
+                (batch, part) -> copyStreams.run(
+                        copyStream -> move(gather, copyStream, batch, part.byteSize()),
+                        copyStream -> part.copyFrom(copyStream.staging().asSlice(0, part.byteSize()))));
     }
 
     /** The reverse of {@link #read}. */
@@ -129,18 +136,18 @@ public final class CudaMemory implements Device.Memory {
         inBatches(
                 offsets,
                 host,
-                (batch, part) -> lanes.run(lane -> {
-                    lane.staging().copyFrom(part);
-                    move(scatter, lane, batch, part.byteSize());
+                (batch, part) -> copyStreams.run(copyStream -> {
+                    copyStream.staging().copyFrom(part);
+                    move(scatter, copyStream, batch, part.byteSize());
                 }));
     }
 
     /** As many blocks at a time as a pinned buffer holds, or as much of one. */
     private static void inBatches(long[] offsets, MemorySegment host, BiConsumer<long[], MemorySegment> mover) {
         long blockBytes = host.byteSize() / offsets.length;
-        int blocks = Math.clamp(Lanes.STAGING_BYTES / blockBytes, 1, RANGES_PER_LAUNCH);
+        int blocks = Math.clamp(CopyStreams.STAGING_BYTES / blockBytes, 1, RANGES_PER_LAUNCH);
         for (int first = 0; first < offsets.length; first += blocks) {
-            for (long done = 0; done < blockBytes; done += Lanes.STAGING_BYTES) {
+            for (long done = 0; done < blockBytes; done += CopyStreams.STAGING_BYTES) {
                 long shift = done;
                 long[] batch = Arrays.stream(offsets, first, Math.min(offsets.length, first + blocks))
                         .map(offset -> offset + shift)
@@ -149,24 +156,24 @@ public final class CudaMemory implements Device.Memory {
                         batch,
                         host.asSlice(
                                 first * blockBytes + done,
-                                batch.length * Math.min(Lanes.STAGING_BYTES, blockBytes - done)));
+                                batch.length * Math.min(CopyStreams.STAGING_BYTES, blockBytes - done)));
             }
         }
     }
 
-    private void move(Context.Kernel kernel, Lanes.Lane lane, long[] offsets, long totalBytes) {
+    private void move(Context.Kernel kernel, CopyStreams.CopyStream copyStream, long[] offsets, long totalBytes) {
         long blockBytes = totalBytes / offsets.length;
         for (int i = 0; i < offsets.length; i++) {
-            lane.list().setAtIndex(ValueLayout.JAVA_LONG, i, checked(offsets[i], blockBytes));
+            copyStream.list().setAtIndex(ValueLayout.JAVA_LONG, i, checked(offsets[i], blockBytes));
         }
         int parts = (int) Math.ceilDiv(blockBytes, MOVING_THREADS * BYTES_PER_THREAD);
         kernel.launch(
                 new Cuda.Grid(offsets.length, parts, 1, MOVING_THREADS),
-                lane.stream(),
+                copyStream.stream(),
                 address,
-                lane.list().address(),
+                copyStream.list().address(),
                 blockBytes,
-                lane.staging().address());
+                copyStream.staging().address());
     }
 
     /** What another process on this host passes to {@link #openPeer}: the driver's handle, then the size. */
@@ -207,7 +214,8 @@ public final class CudaMemory implements Device.Memory {
         /** Copies from the peer's pool into this one, beside any running step. The peer takes no part. */
         public void read(long fromOffset, long toOffset, long length) {
             long from = peerAddress + Objects.checkFromIndexSize(fromOffset, length, peerBytes);
-            lanes.run(lane -> cuda.copy(address + checked(toOffset, length), from, length, lane.stream()));
+            copyStreams.run(
+                    copyStream -> cuda.copy(address + checked(toOffset, length), from, length, copyStream.stream()));
         }
 
         @Override

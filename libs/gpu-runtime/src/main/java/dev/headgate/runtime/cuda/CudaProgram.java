@@ -20,9 +20,9 @@ final class CudaProgram implements Program {
     private final Cuda cuda;
     private final long stream;
     private final Recording recording;
-    private final PassWriter writer;
+    private final BatchWriter writer;
     private final MemorySegment results;
-    private final Map<Pass, Long> graphs = new HashMap<>();
+    private final Map<BatchMetadata, Long> graphs = new HashMap<>();
     private final AtomicLong graphLaunches = new AtomicLong();
 
     CudaProgram(Context context, long stream, Recording recording, int maxGraphBatch) {
@@ -30,17 +30,18 @@ final class CudaProgram implements Program {
         this.cuda = context.cuda;
         this.stream = stream;
         this.recording = recording;
-        this.writer = new PassWriter(context, stream, recording);
+        this.writer = new BatchWriter(context, stream, recording);
         this.results = context.allocatePinned(recording.maxDraws() * RESULT_BYTES);
         // An allocation on one GPU can wait for a collective on another, so no rank starts one while any may allocate.
         context.collectives.meet();
         for (int batch = 1; batch <= Math.min(maxGraphBatch, recording.maxDraws()); batch++) {
-            Pass pass = writer.writeInert(batch);
+            BatchMetadata metadata = writer.writeInert(batch);
             // Once for real, so that cuBLAS loads the kernels for this size outside the capture.
-            launchEach(pass);
+            launchEach(metadata);
             cuda.synchronize(stream);
             context.collectives.meet();
-            graphs.put(pass, context.owned(cuda.captureGraph(stream, () -> launchEach(pass)), cuda::destroyGraph));
+            graphs.put(
+                    metadata, context.owned(cuda.captureGraph(stream, () -> launchEach(metadata)), cuda::destroyGraph));
             context.collectives.meet();
         }
     }
@@ -86,21 +87,21 @@ final class CudaProgram implements Program {
 
     /** True if it was a graph. */
     private boolean queue(List<Span> spans) {
-        Pass pass = writer.write(spans);
-        Long graph = graphs.get(pass);
+        BatchMetadata metadata = writer.write(spans);
+        Long graph = graphs.get(metadata);
         if (graph == null) {
-            launchEach(pass);
+            launchEach(metadata);
         } else {
             cuda.launchGraph(graph, stream);
         }
-        if (pass.draws() > 0) {
-            cuda.download(results.asSlice(0, pass.draws() * RESULT_BYTES), recording.results(), stream);
+        if (metadata.draws() > 0) {
+            cuda.download(results.asSlice(0, metadata.draws() * RESULT_BYTES), recording.results(), stream);
         }
         return graph != null;
     }
 
-    private void launchEach(Pass pass) {
-        recording.launches().forEach(launch -> launch.accept(pass));
+    private void launchEach(BatchMetadata metadata) {
+        recording.launches().forEach(launch -> launch.accept(metadata));
     }
 
     private void collect(List<Span> spans, List<Sample> samples) {
@@ -110,7 +111,7 @@ final class CudaProgram implements Program {
             for (Span.Pick pick : span.picks()) {
                 samples.add(sample(
                         results.asSlice(offset, RESULT_BYTES),
-                        PassWriter.alternatives(pick.draw(), recording.vocabulary())));
+                        BatchWriter.alternatives(pick.draw(), recording.vocabulary())));
                 offset += RESULT_BYTES;
             }
         }

@@ -5,20 +5,21 @@ import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.ExpertOperations;
 
 /** The launches of a mixture of experts. Tokens are grouped on the device, so a step needs no wait and can be a graph. */
-record ExpertRecorder(Script script) implements ExpertOperations {
+record ExpertRecorder(RecordingBuilder builder) implements ExpertOperations {
     private static final long BATCH_BYTES = 3L * Integer.BYTES;
 
     @Override
     public void route(Activations logits, Routing routing, float total, Activations routes) {
         int count = routes.width() / 2;
-        long from = script.precise(logits, logits.width());
-        long to = script.precise(routes, 2 * count);
-        long bias = routing instanceof Routing.Learned learned ? Script.own(learned.bias(), logits.width()) : 0;
+        long from = builder.precise(logits, logits.width());
+        long to = builder.precise(routes, 2 * count);
+        long bias =
+                routing instanceof Routing.Learned learned ? RecordingBuilder.own(learned.bias(), logits.width()) : 0;
         long table = routing instanceof Routing.ByToken listed
-                ? Script.own(listed.table(), listed.table().length())
+                ? RecordingBuilder.own(listed.table(), listed.table().length())
                 : 0;
-        script.eachRow(KernelSource.experts(script.type), "route", Context.WARP, pass ->
-                new long[] {pass.rowsAt(), from, logits.width(), bias, table, count, Context.argument(total), to});
+        builder.eachRow(KernelSource.experts(builder.type), "route", Context.WARP, metadata ->
+                new long[] {metadata.rowsAt(), from, logits.width(), bias, table, count, Context.argument(total), to});
     }
 
     @Override
@@ -27,46 +28,46 @@ record ExpertRecorder(Script script) implements ExpertOperations {
         Device.Matrix narrowing = experts.down().getFirst();
         int total = experts.down().size();
         int each = routes.width() / 2;
-        long from = script.own(in, widening.inputs());
-        long chosen = script.precise(routes, 2 * each);
-        long gateAndUp = script.own(scratch.gateAndUp(), widening.outputs(), script.type, each);
-        long gated = script.own(scratch.gated(), narrowing.inputs(), script.type, each);
-        long outputs = script.own(scratch.outputs(), narrowing.outputs(), script.type, each);
-        long to = script.own(out, narrowing.outputs());
-        long sizes = script.scratch("sizes", (long) total * Integer.BYTES);
-        long order = script.scratch("order", (long) script.maxRows * each * Integer.BYTES);
-        long batches = script.scratch("batches", maxBatches(script.maxRows * each, total) * BATCH_BYTES);
-        KernelSource source = KernelSource.experts(script.type);
-        Context.Kernel group = script.context.kernel(source, "group_by_expert");
-        var widen = new Product(script, experts.gateAndUp(), script.type);
-        var narrow = new Product(script, experts.down(), script.type);
+        long from = builder.own(in, widening.inputs());
+        long chosen = builder.precise(routes, 2 * each);
+        long gateAndUp = builder.own(scratch.gateAndUp(), widening.outputs(), builder.type, each);
+        long gated = builder.own(scratch.gated(), narrowing.inputs(), builder.type, each);
+        long outputs = builder.own(scratch.outputs(), narrowing.outputs(), builder.type, each);
+        long to = builder.own(out, narrowing.outputs());
+        long sizes = builder.scratch("sizes", (long) total * Integer.BYTES);
+        long order = builder.scratch("order", (long) builder.maxRows * each * Integer.BYTES);
+        long batches = builder.scratch("batches", maxBatches(builder.maxRows * each, total) * BATCH_BYTES);
+        KernelSource source = KernelSource.experts(builder.type);
+        Context.Kernel group = builder.context.kernel(source, "group_by_expert");
+        var widen = new PackedProduct(builder, experts.gateAndUp(), builder.type);
+        var narrow = new PackedProduct(builder, experts.down(), builder.type);
 
-        script.add(pass -> {
-            int count = maxBatches(pass.rows() * each, total);
+        builder.add(metadata -> {
+            int count = maxBatches(metadata.rows() * each, total);
             group.launch(
                     new Cuda.Grid(1, 1, 1, Context.threadsFor(total, 1)),
-                    script.stream,
+                    builder.stream,
                     chosen,
-                    pass.rows(),
+                    metadata.rows(),
                     each,
                     experts.first(),
                     total,
-                    Product.BATCH_ROWS,
+                    PackedProduct.BATCH_ROWS,
                     count,
                     sizes,
                     order,
                     batches);
             widen.launchBatches(batches, order, count, each, from, gateAndUp);
         });
-        script.gatedSilu(scratch.gateAndUp(), experts.limit(), scratch.gated(), each);
-        script.add(
-                pass -> narrow.launchBatches(batches, order, maxBatches(pass.rows() * each, total), 1, gated, outputs));
-        script.eachRow(source, "add_experts", Script.threadsFor(out.width()), _ ->
+        builder.gatedSilu(scratch.gateAndUp(), experts.limit(), scratch.gated(), each);
+        builder.add(metadata ->
+                narrow.launchBatches(batches, order, maxBatches(metadata.rows() * each, total), 1, gated, outputs));
+        builder.eachRow(source, "add_experts", RecordingBuilder.threadsFor(out.width()), _ ->
                 new long[] {outputs, chosen, each, experts.first(), total, out.width(), to});
     }
 
     /** Each expert may have one batch that is not full. */
     private static int maxBatches(int pairs, int experts) {
-        return Math.min(pairs, pairs / Product.BATCH_ROWS + experts);
+        return Math.min(pairs, pairs / PackedProduct.BATCH_ROWS + experts);
     }
 }

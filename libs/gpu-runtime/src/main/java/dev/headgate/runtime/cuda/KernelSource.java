@@ -109,7 +109,7 @@ public record KernelSource(String file, SortedMap<String, String> macros) {
         macros.put("WINDOW", shape.window());
         macros.put("PAGE_TOKENS", shape.pageTokens());
         macros.put("PAGE_BYTES", shape.pageBytes());
-        macros.put("TAIL_BYTES", shape.tailBytes());
+        macros.put("STATE_BYTES", shape.tailBytes());
         macros.put("ENTRY_BYTES", shape.entryBytes());
         return of(file, macros);
     }

@@ -50,7 +50,7 @@ public final class NvidiaCuda implements Cuda {
     private final FloatPointer zero = new FloatPointer(1L).put(0f);
     private final ThreadLocal<Caller> callers = ThreadLocal.withInitial(Caller::new);
 
-    /** One thread's room for a launch's arguments. */
+    /** One thread's buffer for a launch's arguments. */
     private static final class Caller {
         final LongPointer values = new LongPointer(MAX_ARGUMENTS);
         final PointerPointer<Pointer> addresses = new PointerPointer<>(MAX_ARGUMENTS);

@@ -27,7 +27,7 @@ final class PagedAttention {
         this.stream = stream;
         this.kv = kv;
         this.group = group;
-        this.wantedBlocks = Script.wantedBlocks(context);
+        this.wantedBlocks = RecordingBuilder.wantedBlocks(context);
         // Rows are split only while rows * KV heads * splits stays within the wanted blocks.
         this.partials = context.allocate((long) wantedBlocks * group * (kv.headSize() + 2) * Float.BYTES);
         this.rotate = context.kernel(KernelSource.paged("rotate.cu", type, kv, group), "rotate_and_cache");
@@ -52,44 +52,44 @@ final class PagedAttention {
         return group;
     }
 
-    void rotateAndCache(Pass pass, long qkv, long angles, long pool, int layer) {
+    void rotateAndCache(BatchMetadata metadata, long qkv, long angles, long pool, int layer) {
         rotate.launch(
-                new Cuda.Grid(pass.rows(), kv.kvHeads(), 1, Context.threadsFor(kv.headSize(), 1)),
+                new Cuda.Grid(metadata.rows(), kv.kvHeads(), 1, Context.threadsFor(kv.headSize(), 1)),
                 stream,
-                pass.rowsAt(),
-                pass.tablesAt(),
+                metadata.rowsAt(),
+                metadata.tablesAt(),
                 qkv,
                 angles,
                 pool,
                 layer);
     }
 
-    void attend(Pass pass, long qkv, long pool, int layer, long out) {
-        if (pass.tiles() > 0) {
+    void attend(BatchMetadata metadata, long qkv, long pool, int layer, long out) {
+        if (metadata.tiles() > 0) {
             int halves = kv.paddedHeadSize() > WIDEST_UNSPLIT_HEAD ? 2 : 1;
             requireNonNull(attendTiles)
                     .launch(
-                            new Cuda.Grid(pass.tiles(), kv.kvHeads(), halves, THREADS),
+                            new Cuda.Grid(metadata.tiles(), kv.kvHeads(), halves, THREADS),
                             stream,
-                            pass.rowsAt(),
-                            pass.tilesAt(),
-                            pass.tablesAt(),
+                            metadata.rowsAt(),
+                            metadata.tilesAt(),
+                            metadata.tablesAt(),
                             qkv,
                             pool,
                             layer,
                             out);
         }
-        if (pass.singles() == 0) {
+        if (metadata.singles() == 0) {
             return;
         }
         int blocksPerRow = kv.kvHeads() * KernelSource.headSets(group);
-        int splits = Math.clamp(wantedBlocks / ((long) pass.singles() * blocksPerRow), 1, MAX_SPLITS);
+        int splits = Math.clamp(wantedBlocks / ((long) metadata.singles() * blocksPerRow), 1, MAX_SPLITS);
         attendRows.launch(
-                new Cuda.Grid(pass.singles(), blocksPerRow, splits, THREADS),
+                new Cuda.Grid(metadata.singles(), blocksPerRow, splits, THREADS),
                 stream,
-                pass.rowsAt(),
-                pass.singlesAt(),
-                pass.tablesAt(),
+                metadata.rowsAt(),
+                metadata.singlesAt(),
+                metadata.tablesAt(),
                 qkv,
                 pool,
                 layer,
@@ -97,9 +97,9 @@ final class PagedAttention {
                 out);
         if (splits > 1) {
             mergeSplits.launch(
-                    new Cuda.Grid(pass.singles(), kv.kvHeads() * group, 1, kv.paddedHeadSize()),
+                    new Cuda.Grid(metadata.singles(), kv.kvHeads() * group, 1, kv.paddedHeadSize()),
                     stream,
-                    pass.singlesAt(),
+                    metadata.singlesAt(),
                     partials,
                     splits,
                     out);

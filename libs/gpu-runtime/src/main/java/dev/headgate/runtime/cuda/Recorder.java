@@ -26,7 +26,7 @@ final class Recorder implements Operations {
 
     private static final int LOGITS_PER_THREAD = 32;
 
-    private final Script script;
+    private final RecordingBuilder builder;
     private final Context context;
     private final ElementType type;
     private final Shard rank;
@@ -38,29 +38,30 @@ final class Recorder implements Operations {
     private @Nullable PagedAttention attention;
     private int vocabulary;
 
-    Recorder(Script script, long blas) {
-        this.script = script;
-        this.context = script.context;
-        this.type = script.type;
+    Recorder(RecordingBuilder builder, long blas) {
+        this.builder = builder;
+        this.context = builder.context;
+        this.type = builder.type;
         this.rank = context.collectives.rank();
-        this.maxDraws = Math.min(script.maxRows, MAX_DRAWS);
-        this.stream = script.stream;
+        this.maxDraws = Math.min(builder.maxRows, MAX_DRAWS);
+        this.stream = builder.stream;
         this.blas = blas;
         this.results = context.allocate(maxDraws * CudaProgram.RESULT_BYTES);
     }
 
     Recording finish() {
         int group = attention != null && PagedAttention.usesTensorCores(type) ? attention.group() : 0;
-        return new Recording(script.launches(), script.maxRows, maxDraws, vocabulary, script.bounds(), group, results);
+        return new Recording(
+                builder.launches(), builder.maxRows, maxDraws, vocabulary, builder.bounds(), group, results);
     }
 
     @Override
     public void embed(Matrix table, Activations out) {
         long from = ownTable(table);
-        long to = script.own(out, table.inputs());
+        long to = builder.own(out, table.inputs());
         int first = rank.first(vocabulary);
-        eachRow("embed", out.width(), pass ->
-                new long[] {pass.rowsAt(), from, first, table.outputs(), out.width(), to});
+        eachRow("embed", out.width(), metadata ->
+                new long[] {metadata.rowsAt(), from, first, table.outputs(), out.width(), to});
         sumAcrossRanks(out);
     }
 
@@ -68,26 +69,26 @@ final class Recorder implements Operations {
     public void project(Activations in, Matrix weights, @Nullable Constants bias, Activations out) {
         var matrix = (CudaMatrix) weights;
         ElementType outType = bias == null ? ((CudaDevice.CudaActivations) out).type() : type;
-        long from = script.own(in, weights.inputs(), matrix.stored() instanceof ElementType stored ? stored : type, 1);
-        long to = script.own(out, weights.outputs(), outType, 1);
+        long from = builder.own(in, weights.inputs(), matrix.stored() instanceof ElementType stored ? stored : type, 1);
+        long to = builder.own(out, weights.outputs(), outType, 1);
         if (matrix.stored() instanceof Packing) {
-            var product = new Product(script, List.of(weights), outType);
-            script.add(pass -> product.launch(pass.rows(), from, to));
+            var product = new PackedProduct(builder, List.of(weights), outType);
+            builder.add(metadata -> product.launch(metadata.rows(), from, to));
         } else {
-            script.add(pass -> multiply(weights, from, pass.rows(), to, outType));
+            builder.add(metadata -> multiply(weights, from, metadata.rows(), to, outType));
         }
         if (bias != null) {
-            long offsets = Script.own(bias, out.width());
+            long offsets = RecordingBuilder.own(bias, out.width());
             eachRow("add_bias", out.width(), _ -> new long[] {to, offsets, out.width()});
         }
     }
 
     @Override
     public void projectGroups(Activations in, List<Matrix> weights, Activations out) {
-        long from = script.own(in, weights.size() * weights.getFirst().inputs());
-        long to = script.own(out, weights.size() * weights.getFirst().outputs());
-        var product = new Product(script, weights, type);
-        script.add(pass -> product.launch(pass.rows(), from, to));
+        long from = builder.own(in, weights.size() * weights.getFirst().inputs());
+        long to = builder.own(out, weights.size() * weights.getFirst().outputs());
+        var product = new PackedProduct(builder, weights, type);
+        builder.add(metadata -> product.launch(metadata.rows(), from, to));
     }
 
     @Override
@@ -95,12 +96,12 @@ final class Recorder implements Operations {
             Activations residual, @Nullable Activations update, Constants scale, float epsilon, Activations out) {
         int width = residual.width();
         long[] arguments = {
-            script.own(residual, width),
-            update == null ? 0 : script.own(update, width),
-            Script.own(scale, width),
+            builder.own(residual, width),
+            update == null ? 0 : builder.own(update, width),
+            RecordingBuilder.own(scale, width),
             Context.argument(epsilon),
             width,
-            script.own(out, width)
+            builder.own(out, width)
         };
         eachRow("add_and_normalize", width, _ -> arguments);
     }
@@ -110,12 +111,12 @@ final class Recorder implements Operations {
         int size = scale.length();
         Objects.checkFromIndexSize(firstColumn, heads * size, values.width());
         long[] arguments = {
-            script.own(values, values.width()),
+            builder.own(values, values.width()),
             values.width(),
             firstColumn,
             heads,
             size,
-            Script.own(scale, size),
+            RecordingBuilder.own(scale, size),
             Context.argument(epsilon)
         };
         eachRow("normalize_heads", heads * size, _ -> arguments);
@@ -124,99 +125,101 @@ final class Recorder implements Operations {
     @Override
     public void rotaryAngles(Constants frequencies, float amplitude, Activations out) {
         int count = frequencies.length();
-        long from = Script.own(frequencies, count);
-        long to = script.own(out, 2 * count);
-        eachRow("rotary_angles", count, pass ->
-                new long[] {pass.rowsAt(), from, count, Context.argument(amplitude), to});
+        long from = RecordingBuilder.own(frequencies, count);
+        long to = builder.own(out, 2 * count);
+        eachRow("rotary_angles", count, metadata ->
+                new long[] {metadata.rowsAt(), from, count, Context.argument(amplitude), to});
     }
 
     @Override
     public void rotateAndCache(Activations qkv, Activations angles, PagedKv cache, int layer) {
         PagedAttention kernels = attention(qkv, cache, layer);
-        long heads = script.own(qkv, qkv.width());
-        long turns = script.own(angles, cache.shape().headSize());
+        long heads = builder.own(qkv, qkv.width());
+        long turns = builder.own(angles, cache.shape().headSize());
         long pool = ((CudaMemory) cache.memory()).address;
-        script.add(pass -> kernels.rotateAndCache(pass, heads, turns, pool, layer));
+        builder.add(metadata -> kernels.rotateAndCache(metadata, heads, turns, pool, layer));
     }
 
     @Override
     public void attend(Activations qkv, PagedKv cache, int layer, Activations out) {
         PagedAttention kernels = attention(qkv, cache, layer);
-        long from = script.own(qkv, qkv.width());
-        long to = script.own(
+        long from = builder.own(qkv, qkv.width());
+        long to = builder.own(
                 out, kernels.group() * cache.shape().kvHeads() * cache.shape().headSize());
         long pool = ((CudaMemory) cache.memory()).address;
-        script.add(pass -> kernels.attend(pass, from, pool, layer, to));
+        builder.add(metadata -> kernels.attend(metadata, from, pool, layer, to));
     }
 
     @Override
     public void gatedSilu(Activations gateAndUp, float limit, Activations out) {
-        script.gatedSilu(gateAndUp, limit, out, 1);
+        builder.gatedSilu(gateAndUp, limit, out, 1);
     }
 
     @Override
     public void sumAcrossRanks(Activations partial) {
-        long values = script.own(partial, partial.width());
+        long values = builder.own(partial, partial.width());
         long rowBytes = type.rowBytes(partial.width());
         if (rank.count() > 1) {
-            script.add(pass -> context.collectives.sum(onDevice(values, pass.rows() * rowBytes), type, stream));
+            builder.add(
+                    metadata -> context.collectives.sum(onDevice(values, metadata.rows() * rowBytes), type, stream));
         }
     }
 
     @Override
     public StreamOperations streams() {
-        return new StreamRecorder(script);
+        return new HyperConnectionRecorder(builder);
     }
 
     @Override
     public ExpertOperations experts() {
-        return new ExpertRecorder(script);
+        return new ExpertRecorder(builder);
     }
 
     @Override
     public SparseOperations sparse(SparseKv cache) {
-        return new SparseRecorder(script, cache);
+        return new SparseRecorder(builder, cache);
     }
 
     @Override
     public void sample(Activations hidden, Matrix head) {
         ownTable(head);
         int width = head.inputs();
-        long from = script.own(hidden, width);
+        long from = builder.own(hidden, width);
         long lastRows = context.allocate((long) maxDraws * width * type.bytes());
         long logits = context.allocate((long) maxDraws * vocabulary * Float.BYTES);
         long weights = context.allocate((long) maxDraws * vocabulary * Float.BYTES);
         Context.Kernel select = context.kernel(KernelSource.rows(type), "select_rows");
         Context.Kernel join = context.kernel(KernelSource.rows(type), "join_ranks");
         Context.Kernel sample = context.kernel(KernelSource.sampler(), "sample");
-        script.add(pass -> {
-            if (pass.draws() > 0) {
+        builder.add(metadata -> {
+            if (metadata.draws() > 0) {
                 select.launch(
-                        new Cuda.Grid(pass.draws(), 1, 1, Script.threadsFor(width)),
+                        new Cuda.Grid(metadata.draws(), 1, 1, RecordingBuilder.threadsFor(width)),
                         stream,
                         from,
-                        pass.drawnRowsAt(),
+                        metadata.drawnRowsAt(),
                         width,
                         lastRows);
                 if (rank.count() == 1) {
-                    multiply(head, lastRows, pass.draws(), logits, ElementType.FLOAT32);
+                    multiply(head, lastRows, metadata.draws(), logits, ElementType.FLOAT32);
                 } else {
                     // The sampler's scratch is free until it runs.
-                    long runBytes = (long) pass.draws() * head.outputs() * Float.BYTES;
-                    multiply(head, lastRows, pass.draws(), weights + rank.index() * runBytes, ElementType.FLOAT32);
+                    long runBytes = (long) metadata.draws() * head.outputs() * Float.BYTES;
+                    multiply(head, lastRows, metadata.draws(), weights + rank.index() * runBytes, ElementType.FLOAT32);
                     context.collectives.gather(onDevice(weights, rank.count() * runBytes), stream);
                     join.launch(
-                            new Cuda.Grid(pass.draws(), rank.count(), 1, Script.threadsFor(head.outputs())),
+                            new Cuda.Grid(
+                                    metadata.draws(), rank.count(), 1, RecordingBuilder.threadsFor(head.outputs())),
                             stream,
                             weights,
                             head.outputs(),
                             logits);
                 }
                 sample.launch(
-                        new Cuda.Grid(pass.draws(), 1, 1, Context.threadsFor(vocabulary, LOGITS_PER_THREAD)),
+                        new Cuda.Grid(metadata.draws(), 1, 1, Context.threadsFor(vocabulary, LOGITS_PER_THREAD)),
                         stream,
-                        pass.drawsAt(),
-                        pass.tablesAt(),
+                        metadata.drawsAt(),
+                        metadata.tablesAt(),
                         logits,
                         vocabulary,
                         weights,
@@ -246,19 +249,19 @@ final class Recorder implements Operations {
                         outType));
     }
 
-    private void eachRow(String name, int width, Function<Pass, long[]> arguments) {
-        script.eachRow(KernelSource.rows(type), name, Script.threadsFor(width), arguments);
+    private void eachRow(String name, int width, Function<BatchMetadata, long[]> arguments) {
+        builder.eachRow(KernelSource.rows(type), name, RecordingBuilder.threadsFor(width), arguments);
     }
 
     private PagedAttention attention(Activations qkv, PagedKv cache, int layer) {
         KvShape shape = cache.shape();
         int kvWidth = shape.kvHeads() * shape.headSize();
         int group = Math.max(1, qkv.width() / kvWidth - 2);
-        script.own(qkv, (group + 2) * kvWidth);
+        builder.own(qkv, (group + 2) * kvWidth);
         Objects.checkIndex(layer, shape.layers());
         Objects.checkFromIndexSize(
                 0, cache.pages() * shape.pageBytes(), cache.memory().bytes());
-        script.uses(cache.bounds());
+        builder.uses(cache.bounds());
         if (attention == null) {
             attention = new PagedAttention(context, stream, type, shape, group);
         } else if (!attention.serves(shape, group)) {

@@ -8,10 +8,10 @@ import java.util.function.Consumer;
  * A step's launches, and the bounds within which they are safe.
  *
  * @param group query heads for each KV head, or 0 if every row takes decode attention
- * @param results where the sampler writes, with room for {@code maxDraws}
+ * @param results where the sampler writes, sized for {@code maxDraws}
  */
 record Recording(
-        List<Consumer<Pass>> launches,
+        List<Consumer<BatchMetadata>> launches,
         int maxRows,
         int maxDraws,
         int vocabulary,

@@ -17,54 +17,54 @@ final class SparseRecorder implements SparseOperations {
     private static final int MAX_KEY_SPLITS = 32;
     private static final int MAX_ENTRY_SPLITS = 16;
 
-    private final Script script;
+    private final RecordingBuilder builder;
     private final SparseShape shape;
     private final long pages;
-    private final long tails;
+    private final long states;
     private final int wantedBlocks;
 
-    SparseRecorder(Script script, SparseKv cache) {
-        script.uses(cache.bounds());
-        this.script = script;
+    SparseRecorder(RecordingBuilder builder, SparseKv cache) {
+        builder.uses(cache.bounds());
+        this.builder = builder;
         this.shape = cache.shape();
         this.pages = ((CudaMemory) cache.memory()).address;
-        this.tails = pages + cache.firstTail();
-        this.wantedBlocks = Script.wantedBlocks(script.context);
+        this.states = pages + cache.firstTail();
+        this.wantedBlocks = RecordingBuilder.wantedBlocks(builder.context);
     }
 
     @Override
     public void rotate(Activations heads, int headSize, Constants frequencies, boolean backwards) {
         int count = heads.width() / headSize;
-        long values = script.own(heads, count * headSize);
-        long perToken = Script.own(frequencies, shape.ropeSize() / 2);
-        eachRow("rotate_heads", count * shape.ropeSize() / 2, pass ->
-                new long[] {pass.rowsAt(), values, count, headSize, perToken, backwards ? -1 : 1});
+        long values = builder.own(heads, count * headSize);
+        long perToken = RecordingBuilder.own(frequencies, shape.ropeSize() / 2);
+        eachRow("rotate_heads", count * shape.ropeSize() / 2, metadata ->
+                new long[] {metadata.rowsAt(), values, count, headSize, perToken, backwards ? -1 : 1});
     }
 
     @Override
     public void compress(Activations valuesAndGates, Compressor compressor, Track track) {
-        long in = script.precise(valuesAndGates, 2 * track.inputWidth());
-        long bias = Script.own(compressor.positionBias(), track.ratio() * track.inputWidth());
-        long norm = Script.own(compressor.norm(), track.width());
-        long frequencies = Script.own(compressor.frequencies(), shape.ropeSize() / 2);
-        long open = tails + track.tailOffset();
-        eachRow("close_blocks", track.width(), pass -> new long[] {
-            pass.rowsAt(),
+        long in = builder.precise(valuesAndGates, 2 * track.inputWidth());
+        long bias = RecordingBuilder.own(compressor.positionBias(), track.ratio() * track.inputWidth());
+        long norm = RecordingBuilder.own(compressor.norm(), track.width());
+        long frequencies = RecordingBuilder.own(compressor.frequencies(), shape.ropeSize() / 2);
+        long open = states + track.tailOffset();
+        eachRow("close_blocks", track.width(), metadata -> new long[] {
+            metadata.rowsAt(),
             in,
             bias,
             track.ratio(),
             track.openBlocks(),
             track.width(),
             open,
-            pass.tablesAt(),
+            metadata.tablesAt(),
             pages + track.pageOffset(),
             track.keys() ? 1 : 0,
             norm,
             Context.argument(compressor.epsilon()),
             frequencies
         });
-        eachRow("carry_blocks", track.width(), pass ->
-                new long[] {pass.rowsAt(), in, bias, track.ratio(), track.openBlocks(), track.width(), open});
+        eachRow("carry_blocks", track.width(), metadata ->
+                new long[] {metadata.rowsAt(), in, bias, track.ratio(), track.openBlocks(), track.width(), open});
     }
 
     @Override
@@ -75,20 +75,20 @@ final class SparseRecorder implements SparseOperations {
         }
         Track track = shape.keys(layer);
         int heads = headWeights.width();
-        long from = script.own(queries, heads * shape.keySize());
-        long weights = script.precise(headWeights, heads);
-        long to = script.precise(chosen, chosen.width());
-        long partials = script.scratch("candidates", (long) wantedBlocks * chosen.width() * Long.BYTES);
-        KernelSource source = KernelSource.indexer(script.type, shape, heads, chosen.width());
-        Context.Kernel select = script.context.kernel(source, "select_keys");
-        Context.Kernel merge = script.context.kernel(source, "merge_keys");
-        script.add(pass -> {
-            int splits = Math.clamp(wantedBlocks / pass.rows(), 1, MAX_KEY_SPLITS);
+        long from = builder.own(queries, heads * shape.keySize());
+        long weights = builder.precise(headWeights, heads);
+        long to = builder.precise(chosen, chosen.width());
+        long partials = builder.scratch("candidates", (long) wantedBlocks * chosen.width() * Long.BYTES);
+        KernelSource source = KernelSource.indexer(builder.type, shape, heads, chosen.width());
+        Context.Kernel select = builder.context.kernel(source, "select_keys");
+        Context.Kernel merge = builder.context.kernel(source, "merge_keys");
+        builder.add(metadata -> {
+            int splits = Math.clamp(wantedBlocks / metadata.rows(), 1, MAX_KEY_SPLITS);
             select.launch(
-                    new Cuda.Grid(pass.rows(), splits, 1, WIDE_THREADS),
-                    script.stream,
-                    pass.rowsAt(),
-                    pass.tablesAt(),
+                    new Cuda.Grid(metadata.rows(), splits, 1, WIDE_THREADS),
+                    builder.stream,
+                    metadata.rowsAt(),
+                    metadata.tablesAt(),
                     from,
                     weights,
                     pages + track.pageOffset(),
@@ -97,9 +97,9 @@ final class SparseRecorder implements SparseOperations {
                     to);
             if (splits > 1) {
                 merge.launch(
-                        new Cuda.Grid(pass.rows(), 1, 1, WIDE_THREADS),
-                        script.stream,
-                        pass.rowsAt(),
+                        new Cuda.Grid(metadata.rows(), 1, 1, WIDE_THREADS),
+                        builder.stream,
+                        metadata.rowsAt(),
                         track.ratio(),
                         partials,
                         splits,
@@ -118,35 +118,35 @@ final class SparseRecorder implements SparseOperations {
             Activations out) {
         int size = shape.headSize();
         int heads = sinks.length();
-        long from = script.own(queries, heads * size);
-        long fresh = script.own(entries, size);
-        long logits = Script.own(sinks, heads);
+        long from = builder.own(queries, heads * size);
+        long fresh = builder.own(entries, size);
+        long logits = RecordingBuilder.own(sinks, heads);
         int count = chosen == null ? 0 : chosen.width();
-        long picks = chosen == null ? 0 : script.precise(chosen, count);
-        long to = script.own(out, heads * size);
+        long picks = chosen == null ? 0 : builder.precise(chosen, count);
+        long to = builder.own(out, heads * size);
         boolean compressed = shape.layers().get(layer) != SparseShape.Reach.WINDOW;
         int ratio = compressed ? shape.entries(layer).ratio() : 0;
         long track = compressed ? pages + shape.entries(layer).pageOffset() : 0;
-        long window = tails + shape.windowOffset(layer);
-        long staged = script.scratch("staged", (long) script.maxRows * shape.entryBytes());
+        long window = states + shape.windowOffset(layer);
+        long staged = builder.scratch("staged", (long) builder.maxRows * shape.entryBytes());
         // Entries are split only while rows * tiles * splits stays within the wanted blocks.
-        long partials = script.scratch("partials", (long) wantedBlocks * TILE_HEADS * (size + 2) * Float.BYTES);
-        KernelSource source = KernelSource.sparseAttention(script.type, shape, heads);
-        Context.Kernel attend = script.context.kernel(source, "attend_entries");
-        Context.Kernel merge = script.context.kernel(source, "merge_entries");
+        long partials = builder.scratch("partials", (long) wantedBlocks * TILE_HEADS * (size + 2) * Float.BYTES);
+        KernelSource source = KernelSource.sparseAttention(builder.type, shape, heads);
+        Context.Kernel attend = builder.context.kernel(source, "attend_entries");
+        Context.Kernel merge = builder.context.kernel(source, "merge_entries");
         int tiles = Math.ceilDiv(heads, TILE_HEADS);
-        int maxSplits = PagedAttention.usesTensorCores(script.type) ? MAX_ENTRY_SPLITS : 1;
+        int maxSplits = PagedAttention.usesTensorCores(builder.type) ? MAX_ENTRY_SPLITS : 1;
         // A warp for each slice of the channels, as the kernel cuts them.
         int threads = Context.WARP * Math.ceilDiv(size, Context.WARP * Math.ceilDiv(size, 4 * Context.WARP));
 
         eachRow("stage_entries", size, _ -> new long[] {fresh, staged});
-        script.add(pass -> {
-            int splits = Math.clamp(wantedBlocks / ((long) pass.rows() * tiles), 1, maxSplits);
+        builder.add(metadata -> {
+            int splits = Math.clamp(wantedBlocks / ((long) metadata.rows() * tiles), 1, maxSplits);
             attend.launch(
-                    new Cuda.Grid(pass.rows(), tiles, splits, threads),
-                    script.stream,
-                    pass.rowsAt(),
-                    pass.tablesAt(),
+                    new Cuda.Grid(metadata.rows(), tiles, splits, threads),
+                    builder.stream,
+                    metadata.rowsAt(),
+                    metadata.tablesAt(),
                     staged,
                     window,
                     track,
@@ -158,15 +158,17 @@ final class SparseRecorder implements SparseOperations {
                     partials,
                     to);
             if (splits > 1) {
-                merge.launch(new Cuda.Grid(pass.rows() * heads, 1, 1, threads), script.stream, partials, splits, to);
+                merge.launch(
+                        new Cuda.Grid(metadata.rows() * heads, 1, 1, threads), builder.stream, partials, splits, to);
             }
         });
-        eachRow("keep_window", shape.entryBytes() / Long.BYTES, pass -> new long[] {pass.rowsAt(), staged, window});
+        eachRow("keep_window", shape.entryBytes() / Long.BYTES, metadata ->
+                new long[] {metadata.rowsAt(), staged, window});
     }
 
-    private void eachRow(String name, int items, Function<Pass, long[]> arguments) {
-        script.eachRow(
-                KernelSource.compress(script.type, shape),
+    private void eachRow(String name, int items, Function<BatchMetadata, long[]> arguments) {
+        builder.eachRow(
+                KernelSource.compress(builder.type, shape),
                 name,
                 Math.min(WIDE_THREADS, Context.threadsFor(items, 1)),
                 arguments);

@@ -76,7 +76,7 @@ struct Row {
   int token;
   int position;
   int pages;  // Where its page table starts, in the step's array of tables.
-  int tail;
+  int state;
   int from;  // The positions of its span.
   int end;
 };

@@ -31,12 +31,12 @@ KERNEL(THREADS) stage_entries(const ACTIVATION* entries, char* staged) {
   store_entry(entries + (long long)blockIdx.x * HEAD_SIZE, staged + (long long)blockIdx.x * ENTRY_BYTES);
 }
 
-KERNEL(THREADS) keep_window(const Row* rows, const char* staged, char* tails) {
+KERNEL(THREADS) keep_window(const Row* rows, const char* staged, char* states) {
   Row row = rows[blockIdx.x];
   if (row.position < 0 || row.end - row.position > WINDOW) return;
   const long long* from = (const long long*)(staged + (long long)blockIdx.x * ENTRY_BYTES);
   for (int i = threadIdx.x; i < ENTRY_BYTES / 8; i += blockDim.x) {
-    ((long long*)(tails + window_offset(row, row.position)))[i] = from[i];
+    ((long long*)(states + window_offset(row, row.position)))[i] = from[i];
   }
 }
 
@@ -52,16 +52,16 @@ struct Track {
   DEVICE int first_member(int block) const { return block > 0 ? (block + 1 - halves) * ratio : 0; }
 
   // Three planes, in the order of a Pool.
-  DEVICE float* open_block(char* tails, const Row& row, int block) const {
-    return (float*)(tails + (long long)row.tail * TAIL_BYTES) + block % halves * 3 * padded();
+  DEVICE float* open_block(char* states, const Row& row, int block) const {
+    return (float*)(states + (long long)row.state * STATE_BYTES) + block % halves * 3 * padded();
   }
 
-  // Up to this row, going on from the tail if some members came in an earlier step.
-  DEVICE Pool pool(const Row& row, int block, int channel, const float* in, const float* bias, char* tails) const {
+  // Up to this row, going on from the window state if some members came in an earlier step.
+  DEVICE Pool pool(const Row& row, int block, int channel, const float* in, const float* bias, char* states) const {
     Pool pool{NO_PEAK, 0, 0};
     int position = first_member(block);
     if (position < row.from) {
-      const float* saved = open_block(tails, row, block) + channel;
+      const float* saved = open_block(states, row, block) + channel;
       pool = {saved[0], saved[padded()], saved[2 * padded()]};
       position = row.from;
     }
@@ -78,7 +78,7 @@ struct Track {
 
 // Only the rows that end a block do anything.
 KERNEL(THREADS)
-close_blocks(const Row* rows, const float* in, const float* bias, int ratio, int halves, int width, char* tails,
+close_blocks(const Row* rows, const float* in, const float* bias, int ratio, int halves, int width, char* states,
              const int* tables, char* pages, int keys, const float* norm, float epsilon, const float* frequencies) {
   __shared__ float values[WIDEST];
   Row row = rows[blockIdx.x];
@@ -87,7 +87,7 @@ close_blocks(const Row* rows, const float* in, const float* bias, int ratio, int
   int block = row.position / ratio;
   float squares = 0;
   for (int channel = threadIdx.x; channel < width; channel += blockDim.x) {
-    Pool pool = track.pool(row, block, channel, in, bias, tails);
+    Pool pool = track.pool(row, block, channel, in, bias, states);
     values[channel] = pool.sum / pool.total;
     squares += values[channel] * values[channel];
   }
@@ -107,16 +107,16 @@ close_blocks(const Row* rows, const float* in, const float* bias, int ratio, int
 }
 
 // Only the last row of each span does anything. It is a launch of its own, since an open block takes the place in the
-// tail of one that has just been closed.
+// window state of one that has just been closed.
 KERNEL(THREADS)
-carry_blocks(const Row* rows, const float* in, const float* bias, int ratio, int halves, int width, char* tails) {
+carry_blocks(const Row* rows, const float* in, const float* bias, int ratio, int halves, int width, char* states) {
   Row row = rows[blockIdx.x];
   if (row.position < 0 || row.position != row.end - 1) return;
   Track track{ratio, halves, width};
   for (int block = row.end / ratio; track.first_member(block) < row.end; block++) {
-    float* saved = track.open_block(tails, row, block);
+    float* saved = track.open_block(states, row, block);
     for (int channel = threadIdx.x; channel < width; channel += blockDim.x) {
-      Pool pool = track.pool(row, block, channel, in, bias, tails);
+      Pool pool = track.pool(row, block, channel, in, bias, states);
       saved[channel] = pool.peak;
       saved[track.padded() + channel] = pool.total;
       saved[2 * track.padded() + channel] = pool.sum;

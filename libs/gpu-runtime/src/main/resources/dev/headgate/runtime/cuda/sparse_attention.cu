@@ -12,7 +12,7 @@ constexpr int PARTIAL = HEAD_SIZE + 2;
 // The entries that a row attends to: its window, oldest first, then the compressed ones.
 struct Seen {
   Row row;
-  const char *own_staged, *tails, *pages;
+  const char *own_staged, *states, *pages;
   const int* table;
   const float* chosen;
   int ratio, window, count;
@@ -20,19 +20,19 @@ struct Seen {
   DEVICE const char* at(int i) const {
     if (i >= window) return pages + place_of(table, ratio, chosen ? (int)chosen[i - window] : i - window).entry();
     int back = window - 1 - i;
-    return row.position - back < row.from ? tails + window_offset(row, row.position - back) : own_staged - back * ENTRY_BYTES;
+    return row.position - back < row.from ? states + window_offset(row, row.position - back) : own_staged - back * ENTRY_BYTES;
   }
 };
 
 // `ratio` is zero for a layer that has only a window, and `chosen` null for one that sees all entries.
-DEVICE Seen seen_by(const Row* rows, const int* tables, const char* staged, const char* tails, const char* pages, int ratio,
+DEVICE Seen seen_by(const Row* rows, const int* tables, const char* staged, const char* states, const char* pages, int ratio,
                     const float* chosen, int top_k) {
   long long index = blockIdx.x;
   Row row = rows[index];
   int window = min(row.position + 1, WINDOW), visible = ratio ? (row.position + 1) / ratio : 0;
   bool choosing = chosen && visible > top_k;
   return {row,   staged + index * ENTRY_BYTES,
-          tails, pages,
+          states, pages,
           tables + row.pages, choosing ? chosen + index * top_k : nullptr,
           ratio, window,
           window + (choosing ? top_k : visible)};
@@ -50,12 +50,12 @@ constexpr int SKEW = 8;
 
 // Grid: rows, tiles of heads, splits of the entries. A block has WARPS warps.
 KERNEL(THREADS)
-attend_entries(const Row* rows, const int* tables, const char* staged, const char* tails, const char* pages, int ratio,
+attend_entries(const Row* rows, const int* tables, const char* staged, const char* states, const char* pages, int ratio,
                const float* chosen, int top_k, const bfloat16* queries, const float* sinks, float* partials, bfloat16* out) {
   __shared__ __align__(16) bfloat16 lines[TILE_ENTRIES][WARPS * SLICE + SKEW];
   __shared__ float parts[WARPS][TILE_ENTRIES / 2][WARP];
   __shared__ const char* addresses[TILE_ENTRIES];
-  Seen seen = seen_by(rows, tables, staged, tails, pages, ratio, chosen, top_k);
+  Seen seen = seen_by(rows, tables, staged, states, pages, ratio, chosen, top_k);
 
   // This thread's share of the fragments: columns `pair` and `pair + 1`, of two heads that are eight apart.
   int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, pair = lane % 4 * 2;
@@ -164,11 +164,11 @@ attend_entries(const Row* rows, const int* tables, const char* staged, const cha
 
 // For float32, which tensor cores would round. The sums build up in `out`. Grid: rows, tiles of heads.
 KERNEL(THREADS)
-attend_entries(const Row* rows, const int* tables, const char* staged, const char* tails, const char* pages, int ratio,
+attend_entries(const Row* rows, const int* tables, const char* staged, const char* states, const char* pages, int ratio,
                const float* chosen, int top_k, const float* all_queries, const float* sinks, float*, float* all_out) {
   __shared__ float weights[TILE_HEADS][TILE_ENTRIES], fades[TILE_HEADS];
   __shared__ const char* addresses[TILE_ENTRIES];
-  Seen seen = seen_by(rows, tables, staged, tails, pages, ratio, chosen, top_k);
+  Seen seen = seen_by(rows, tables, staged, states, pages, ratio, chosen, top_k);
   int first_head = blockIdx.y * TILE_HEADS, heads = min(TILE_HEADS, HEADS - first_head);
   const float* queries = all_queries + ((long long)blockIdx.x * HEADS + first_head) * HEAD_SIZE;
   float* out = all_out + ((long long)blockIdx.x * HEADS + first_head) * HEAD_SIZE;

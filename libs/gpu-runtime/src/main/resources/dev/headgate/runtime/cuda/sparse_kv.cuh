@@ -1,5 +1,6 @@
 // Finds and encodes the entries and keys of a sparse cache. Needs ACTIVATION, ENTRY, KEY, HEAD_SIZE, ROPE_SIZE, KEY_SIZE,
-// WINDOW, PAGE_TOKENS, PAGE_BYTES, TAIL_BYTES and ENTRY_BYTES. A pointer to pages or tails already has its track's offset.
+// WINDOW, PAGE_TOKENS, PAGE_BYTES, STATE_BYTES and ENTRY_BYTES. A pointer to pages or window states already has its
+// track's offset.
 #pragma once
 #include <octets.cuh>
 
@@ -18,7 +19,7 @@ constexpr bool SCALED_KEYS = sizeof(KEY) == 1;
 constexpr float FLOAT8_MAX = 448;
 
 DEVICE long long window_offset(const Row& row, int position) {
-  return (long long)row.tail * TAIL_BYTES + position % WINDOW * ENTRY_BYTES;
+  return (long long)row.state * STATE_BYTES + position % WINDOW * ENTRY_BYTES;
 }
 
 // A block's page, its place among that page's blocks, and how many those are.

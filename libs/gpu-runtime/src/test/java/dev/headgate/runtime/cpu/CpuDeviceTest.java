@@ -121,7 +121,7 @@ class CpuDeviceTest {
         try (var device = new CpuDevice(1)) {
             Program program = device.compile(4, operations -> {
                 operations.cacheIsComplete();
-                ((Recorder) operations).script().add(step -> rowsSeen.add(step.rows));
+                ((Recorder) operations).builder().add(step -> rowsSeen.add(step.rows));
             });
             program.launch(List.of(new Span(new int[5], 0, 3, new int[1], -1, (Draw) null)))
                     .await();

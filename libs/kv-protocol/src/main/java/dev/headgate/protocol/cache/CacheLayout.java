@@ -6,10 +6,11 @@ import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A model's cache: groups of append-only rows, plus an optional bounded tail that is overwritten as the sequence grows.
+ * A model's cache: groups of append-only rows, plus an optional bounded recurrent state that is overwritten as the
+ * sequence grows.
  *
  * <p>One page holds {@code pageTokens} tokens of every group, so one page table serves them all. Its bytes are one
- * slice per group and head, in that order; a tail's bytes are one slice per head.
+ * slice per group and head, in that order; a recurrent state's bytes are one slice per head.
  */
 public record CacheLayout(
         int pageTokens, List<Group> groups, @Nullable Tail tail) {
@@ -17,6 +18,10 @@ public record CacheLayout(
     /** @param rowBytes one row of one head, summed over the layers */
     public record Group(String name, String format, int heads, int tokensPerRow, int rowBytes) {}
 
+    /**
+     * A sequence's recurrent state, which has a fixed size. DeepSeek-V4's is its window state: the sliding window's
+     * entries, and the blocks that are still being compressed. Every public name with "tail" in it means this.
+     */
     public record Tail(String format, int heads, int headBytes) {}
 
     public CacheLayout {

@@ -39,9 +39,9 @@ public record Fingerprint(int protocolVersion, String config, String weights, St
             text.add("group " + group.name() + " " + group.format() + " " + group.heads() + " " + group.tokensPerRow()
                     + " " + group.rowBytes());
         }
-        CacheLayout.Tail tail = layout.tail();
-        if (tail != null) {
-            text.add("tail " + tail.format() + " " + tail.heads() + " " + tail.headBytes());
+        CacheLayout.Tail state = layout.tail();
+        if (state != null) {
+            text.add("tail " + state.format() + " " + state.heads() + " " + state.headBytes());
         }
         return PrefixHash.EMPTY.within(text.toString()).high();
     }

@@ -11,17 +11,17 @@ public final class KvPool {
     private final PoolShape shape;
     private final PoolMemory memory;
     private final long[] pageSlices;
-    private final long[] tailSlices;
+    private final long[] stateSlices;
     private final long pageBytes;
-    private final long tailBytes;
+    private final long stateBytes;
 
     public KvPool(PoolShape shape, PoolMemory memory) {
         this.shape = shape;
         this.memory = memory;
         this.pageSlices = shape.layout().sliceBytes(Block.Kind.PAGE);
-        this.tailSlices = shape.layout().sliceBytes(Block.Kind.TAIL);
+        this.stateSlices = shape.layout().sliceBytes(Block.Kind.TAIL);
         this.pageBytes = shape.layout().blockBytes(Block.Kind.PAGE);
-        this.tailBytes = shape.layout().blockBytes(Block.Kind.TAIL);
+        this.stateBytes = shape.layout().blockBytes(Block.Kind.TAIL);
     }
 
     public KvPool(PoolShape shape, MemorySegment host) {
@@ -44,12 +44,12 @@ public final class KvPool {
     public long offset(Block.Kind kind, int slot) {
         return switch (kind) {
             case PAGE -> Objects.checkIndex(slot, shape.pages()) * pageBytes;
-            case TAIL -> shape.pages() * pageBytes + Objects.checkIndex(slot, shape.tails()) * tailBytes;
+            case TAIL -> shape.pages() * pageBytes + Objects.checkIndex(slot, shape.tails()) * stateBytes;
         };
     }
 
     public long blockBytes(Block.Kind kind) {
-        return kind == Block.Kind.PAGE ? pageBytes : tailBytes;
+        return kind == Block.Kind.PAGE ? pageBytes : stateBytes;
     }
 
     /** The block itself if the pool is in host memory, and otherwise a copy. */
@@ -65,7 +65,10 @@ public final class KvPool {
         return checksums(kind, new int[] {slot})[0];
     }
 
-    /** One checksum for each slot. It is taken when a block becomes final, and goes with it through every tier. */
+    /**
+     * Each slot's seal: one checksum of the whole block. It is taken when a block becomes final, and goes with it
+     * through every tier.
+     */
     public int[] seals(Block.Kind kind, int... slots) {
         return Arrays.stream(checksums(kind, slots)).mapToInt(Arrays::hashCode).toArray();
     }
@@ -90,7 +93,7 @@ public final class KvPool {
 
     /** For each slot, the checksum of each of its slices. A device takes them all in one launch. */
     public int[][] checksums(Block.Kind kind, int[] slots) {
-        long[] slices = kind == Block.Kind.PAGE ? pageSlices : tailSlices;
+        long[] slices = kind == Block.Kind.PAGE ? pageSlices : stateSlices;
         long[] offsets = new long[slots.length * slices.length];
         long[] lengths = new long[offsets.length];
         for (int i = 0; i < offsets.length; i++) {

@@ -1,6 +1,6 @@
 package dev.headgate.protocol.cache;
 
-/** The size of one worker's pool: its pages, then its tails, in one run of bytes. */
+/** The size of one worker's pool: its pages, then its recurrent states, in one run of bytes. */
 public record PoolShape(CacheLayout layout, int pages, int tails) {
 
     public long bytes() {

@@ -30,7 +30,7 @@ public record PrefixHash(long high, long low) {
         return new PrefixHash(digest.getLong(2 * Long.BYTES), digest.getLong(3 * Long.BYTES));
     }
 
-    /** The key of the tail that was saved at this prefix's end. */
+    /** The key of the recurrent state that was saved at this prefix's end. */
     public PrefixHash tail() {
         return new PrefixHash(~high, ~low);
     }

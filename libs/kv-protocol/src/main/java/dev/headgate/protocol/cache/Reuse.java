@@ -13,7 +13,7 @@ public record Reuse(int tokens, double loadSeconds, Tier deepest) {
 
     /** What one worker has of one sequence. */
     public interface Holdings {
-        /** The nearest tier that has the page, or the tail at its end. */
+        /** The nearest tier that has the page, or the recurrent state at its end. */
         @Nullable
         Tier find(Block.Kind kind, int page);
 
@@ -26,7 +26,7 @@ public record Reuse(int tokens, double loadSeconds, Tier deepest) {
     /** Stops short of blocks that would take longer to load than to compute. */
     public static Reuse best(CacheLayout layout, int reusablePages, Holdings holdings) {
         long pageBytes = layout.blockBytes(Block.Kind.PAGE);
-        long tailBytes = layout.blockBytes(Block.Kind.TAIL);
+        long stateBytes = layout.blockBytes(Block.Kind.TAIL);
         Reuse best = NONE;
         double bestSeconds = holdings.computeSeconds(0);
         Reuse pages = NONE;
@@ -36,9 +36,9 @@ public record Reuse(int tokens, double loadSeconds, Tier deepest) {
                 break;
             }
             pages = pages.plus(layout.pageTokens(), pageBytes * holdings.secondsPerByte(tier), tier);
-            Tier tail = layout.tail() == null ? Tier.DEVICE : holdings.find(Block.Kind.TAIL, page);
-            if (tail != null) {
-                Reuse whole = pages.plus(0, tailBytes * holdings.secondsPerByte(tail), tail);
+            Tier state = layout.tail() == null ? Tier.DEVICE : holdings.find(Block.Kind.TAIL, page);
+            if (state != null) {
+                Reuse whole = pages.plus(0, stateBytes * holdings.secondsPerByte(state), state);
                 double seconds = whole.loadSeconds + holdings.computeSeconds(whole.tokens);
                 if (seconds <= bestSeconds || whole.deepest == Tier.DEVICE) {
                     best = whole;

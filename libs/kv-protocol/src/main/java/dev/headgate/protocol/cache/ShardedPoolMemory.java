@@ -11,7 +11,7 @@ import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
 
 /**
- * The pools of a worker's ranks, seen as the one pool that a single rank would have. So hand-overs, checksums and the
+ * The pools of a worker's ranks, seen as the one pool that a single rank would have. So KV transfers, checksums and the
  * cache's tiers are the same at every rank count, and see one copy of what several ranks hold.
  */
 final class ShardedPoolMemory implements PoolMemory {

@@ -11,7 +11,9 @@ import java.util.function.Consumer;
 
 /** Host buffers on the way into a pool that a source cannot fill in place. */
 public final class Staging {
-    /** A page can be megabytes, and every room may be reading several. This many are on their way at once. */
+    /**
+     * A page can be megabytes, and every transfer session may be reading several. This many are on their way at once.
+     */
     private static final int TURNS = 8;
 
     private final List<CompletionStage<?>> lastInTurn =

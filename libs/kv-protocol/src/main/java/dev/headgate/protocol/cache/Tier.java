@@ -8,7 +8,7 @@ public enum Tier {
     DEVICE,
     HOST,
     DISK,
-    /** The decode worker that has opened a room, which may hold what it generated in an earlier turn. */
+    /** The decode worker that has opened a transfer session, which may hold what it generated in an earlier turn. */
     PEER;
 
     public String label() {

@@ -47,7 +47,7 @@ public final class TokenChain {
         tokens[length++] = token;
     }
 
-    /** Names a page, or the tail at that page's end. */
+    /** Names a page, or the recurrent state at that page's end. */
     public PrefixHash key(Block.Kind kind, int page) {
         Objects.checkIndex(page, length / pageTokens);
         while (hashes.size() <= page) {

@@ -1,4 +1,7 @@
-/** How a model's cache is cut into pages and tails, and how those are named and checked. Knows no model by name. */
+/**
+ * How a model's cache is cut into pages and recurrent states, and how those are named and checked. Knows no model by
+ * name.
+ */
 @NullMarked
 package dev.headgate.protocol.cache;
 

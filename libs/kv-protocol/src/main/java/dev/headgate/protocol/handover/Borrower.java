@@ -29,14 +29,14 @@ import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decode's side of a room: reads each announced block into reserved slots, checks it, and releases the room. The
- * blocks count only once prefill has confirmed the lease.
+ * Decode's side of a transfer session: reads each announced block into reserved slots, checks it, and releases the
+ * session. The blocks count only once prefill has confirmed the lease.
  */
 public final class Borrower {
     /** Enough to overlap one block's checksum with the next one's copy. */
     private static final int MAX_PENDING_READS = 4;
 
-    /** What all of a decode worker's rooms share. */
+    /** What all of a decode worker's transfer sessions share. */
     public record Context(Loop loop, Executor background, Network network, KvTransport transport, KvPool pool) {}
 
     public interface Listener {
@@ -70,7 +70,7 @@ public final class Borrower {
 
     private final Context context;
     private final Peer prefill;
-    private final String room;
+    private final String sessionId;
     private final Slots slots;
     private final int totalPages;
     private final Listener listener;
@@ -80,16 +80,16 @@ public final class Borrower {
     private @Nullable Exposure exposure;
     private State state = State.READING;
     private int nextPage;
-    private boolean tailAnnounced;
+    private boolean stateAnnounced;
     private int pendingReads;
     private long readingSinceNanos;
     private long readingNanos;
 
-    /** Opens the room. */
+    /** Opens the transfer session. */
     public Borrower(Context context, Peer prefill, ToPrefill.Open open, Slots slots, Listener listener) {
         this.context = context;
         this.prefill = prefill;
-        this.room = open.room();
+        this.sessionId = open.room();
         this.slots = slots;
         this.totalPages =
                 context.pool().shape().layout().pagesFor(open.generation().knownTokens());
@@ -123,7 +123,7 @@ public final class Borrower {
             return;
         }
         boolean last = !announce.firstTokens().isEmpty();
-        if (last && (nextPage < totalPages || tailAnnounced != (slots.tail() != Slots.NO_TAIL))) {
+        if (last && (nextPage < totalPages || stateAnnounced != (slots.tail() != Slots.NO_TAIL))) {
             fail(Failure.Cause.KV_DAMAGED, "prefill left out part of the cache");
             return;
         }
@@ -140,8 +140,8 @@ public final class Borrower {
         if (block.kind() == Block.Kind.PAGE) {
             return block.index() == nextPage++ && nextPage <= totalPages;
         }
-        boolean expected = !tailAnnounced && slots.tail() != Slots.NO_TAIL;
-        tailAnnounced = true;
+        boolean expected = !stateAnnounced && slots.tail() != Slots.NO_TAIL;
+        stateAnnounced = true;
         return expected;
     }
 
@@ -165,7 +165,7 @@ public final class Borrower {
     private void read(Block block) {
         if (reader == null) {
             try {
-                reader = context.transport().open(prefill, room, requireNonNull(exposure));
+                reader = context.transport().open(prefill, sessionId, requireNonNull(exposure));
             } catch (IOException e) {
                 fail(Failure.Cause.PREFILL_LOST, "cannot open the KV transport: " + e.getMessage());
                 return;
@@ -204,7 +204,7 @@ public final class Borrower {
     }
 
     private static String name(Block block) {
-        return block.kind() == Block.Kind.PAGE ? "page " + block.index() : "the tail";
+        return block.kind() == Block.Kind.PAGE ? "page " + block.index() : "the recurrent state";
     }
 
     private void confirmed() {
@@ -255,7 +255,7 @@ public final class Borrower {
 
         @Override
         public void onLost(String reason) {
-            fail(Failure.Cause.PREFILL_LOST, "lost the room on " + prefill.url() + ": " + reason);
+            fail(Failure.Cause.PREFILL_LOST, "lost the transfer session on " + prefill.url() + ": " + reason);
         }
     }
 }

@@ -20,7 +20,7 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Prefill's side of a room: announces finished blocks with their checksums, and confirms the lease.
+ * Prefill's side of a transfer session: announces finished blocks with their checksums, and confirms the lease.
  *
  * <p>The lease is the open stream. The owner keeps the blocks pinned until the stream closes, and only an open stream
  * can carry the confirmation; so a confirmation proves, without any clock, that no block was reused during a read.
@@ -53,7 +53,7 @@ public final class Lender {
         this.nextPage = heldPages;
     }
 
-    /** Announces the pages that are now full and, with the first tokens, the last page and the tail. */
+    /** Announces the pages that are now full and, with the first tokens, the last page and the recurrent state. */
     public void offer(Slots where, Progress progress, List<Token> firstTokens) {
         CacheLayout layout = pool.shape().layout();
         slots = where;
@@ -63,13 +63,13 @@ public final class Lender {
                 ? layout.pagesFor(progress.computedTokens())
                 : progress.computedTokens() / layout.pageTokens();
         int to = Math.max(from, finished);
-        boolean withTail = offeredAll && layout.tail() != null;
+        boolean withState = offeredAll && layout.tail() != null;
         nextPage = to;
         Exposure exposure = unsent;
         unsent = null;
         background.execute(() -> {
             List<Block> blocks = new ArrayList<>(describe(where, Block.Kind.PAGE, from, to));
-            if (withTail) {
+            if (withState) {
                 blocks.addAll(describe(where, Block.Kind.TAIL, 0, 1));
             }
             loop.execute(() -> channel.send(new FromPrefill.Announce(progress, blocks, firstTokens, exposure)));
@@ -85,12 +85,14 @@ public final class Lender {
         return offered ? pool.block(kind, slots.of(kind, index)) : null;
     }
 
-    /** Answers decode's release and ends the room. The owner may unpin the blocks afterwards. */
+    /** Answers decode's release and ends the transfer session. The owner may unpin the blocks afterwards. */
     public void confirm() {
         channel.sendAndClose(
                 offeredAll
                         ? new FromPrefill.Confirm()
-                        : new Failure(Failure.Cause.INVALID_REQUEST, "the room was released before its last block"));
+                        : new Failure(
+                                Failure.Cause.INVALID_REQUEST,
+                                "the transfer session was released before its last block"));
     }
 
     private List<Block> describe(Slots where, Block.Kind kind, int from, int to) {

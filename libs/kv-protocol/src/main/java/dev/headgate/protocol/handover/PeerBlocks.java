@@ -14,7 +14,11 @@ import java.lang.foreign.MemorySegment;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 
-/** Prefill's view of what decode holds in one room. Any thread may use it. */
+/**
+ * Prefill's view of what decode holds in one transfer session. Any thread may use it.
+ *
+ * @param room the message that opened the session
+ */
 public record PeerBlocks(KvTransport transport, ToPrefill.Open room) {
     public Held held() {
         return room.held();

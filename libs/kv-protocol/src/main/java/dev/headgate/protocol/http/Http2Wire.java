@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * makes servers drop the whole connection. Reading is never paused, because one paused stream stalls its neighbours.
  */
 final class Http2Wire implements Wire {
-    /** Room for a prompt of several million token ids. */
+    /** Enough for a prompt of several million token ids. */
     private static final int MAX_FRAME_BYTES = 32 << 20;
 
     private static final Duration CLOSE_GRACE = Duration.ofSeconds(10);

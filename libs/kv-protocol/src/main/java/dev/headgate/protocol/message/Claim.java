@@ -1,8 +1,8 @@
 package dev.headgate.protocol.message;
 
 /**
- * What a router wants of one worker, or the sum of what several want. Routers that share workers know of each other only
- * through these.
+ * The load that a router has placed on one worker or queued for it, or the sum over several. Peer routers know of each
+ * other only through these.
  *
  * @param promptTokens left to compute of the prompts that it has placed there, which takes {@code promptSeconds}
  * @param requests those that it has placed there, whose tokens fill {@code pages}

@@ -12,7 +12,7 @@ public record Failure(Cause cause, String message) implements FromDecode, FromPr
         UNAVAILABLE,
         /** Prefill and decode hold different weights or cache formats. */
         MISMATCH,
-        /** Prefill could not be reached, refused the room, or left before it confirmed the lease. */
+        /** Prefill could not be reached, refused the transfer session, or left before it confirmed the lease. */
         PREFILL_LOST,
         /** Pages were short, unreadable or unlike their checksums. */
         KV_DAMAGED,

@@ -6,9 +6,9 @@ import com.fasterxml.jackson.annotation.JsonTypeInfo;
 @JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME, property = "type")
 public sealed interface FromDecode permits Progress, Token, FromDecode.Reached, FromDecode.Finished, Failure {
     enum Milestone {
-        /** Decode has reserved pages and opened a room. */
+        /** Decode has reserved pages and opened a transfer session. */
         ROOM_OPENED,
-        /** Prefill has confirmed the pages. */
+        /** The KV transfer is complete: prefill has confirmed the pages. */
         HANDED_OVER,
         PREEMPTED
     }

@@ -5,14 +5,14 @@ import dev.headgate.protocol.cache.Block;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** What prefill answers in a room. */
+/** What prefill answers in a transfer session. */
 @JsonTypeInfo(use = JsonTypeInfo.Id.SIMPLE_NAME, property = "type")
 public sealed interface FromPrefill permits FromPrefill.Announce, FromPrefill.Confirm, Failure {
 
     /**
      * Blocks that are final and pinned. The announcement that holds the first tokens is the last.
      *
-     * @param exposure only in a room's first announcement
+     * @param exposure only in a transfer session's first announcement
      */
     record Announce(
             Progress progress,

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * @param cost null until the model is loaded
  * @param tiers those that the worker has; empty until the model is loaded
  * @param transfers null on a prefill worker
- * @param rivals null while no other router uses the worker
+ * @param rivals the peer routers; null while no other router uses the worker
  * @param startup null unless it is starting, and from a release that does not say
  */
 public record LoadReport(
@@ -90,7 +90,7 @@ public record LoadReport(
         }
     }
 
-    /** @param pagesInUse held by a request or a room, not merely cached */
+    /** @param pagesInUse held by a request or a transfer session, not merely cached */
     public record Load(int runningRequests, int waitingRequests, int pagesInUse) {
         public static final Load IDLE = new Load(0, 0, 0);
     }

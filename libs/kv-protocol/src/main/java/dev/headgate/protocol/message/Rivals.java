@@ -1,7 +1,7 @@
 package dev.headgate.protocol.message;
 
 /**
- * The other routers that use a worker, as it tells one of them.
+ * The peer routers of one router: the others that use a worker, as that worker reports them.
  *
  * @param first whether one of them has a request that has waited longer than any of this router's, and so has the turn
  * @param favoured whether the worker has picked one of them to prefer it, so that idle workers are not all rushed at once

@@ -10,7 +10,7 @@ public sealed interface ToDecode {
     /**
      * @param decode the worker that this is meant for, at the address where prefill can reach it too
      * @param prefill without one, decode computes the prompt itself
-     * @param useDisk false if prefill has as much. Loading it first would then only delay the room.
+     * @param useDisk false if prefill has as much. Loading it first would then only delay the transfer session.
      */
     record Start(
             Peer decode, Generation generation, @Nullable Peer prefill, boolean useDisk) implements ToDecode {}

@@ -22,7 +22,10 @@ public record Route<Q, A>(String path, Class<Q> requests, Class<A> answers, Dura
     public static final Route<ToDecode, FromDecode> GENERATE =
             new Route<>("/internal/generate", ToDecode.class, FromDecode.class, Duration.ofSeconds(1), 4);
 
-    /** Its heartbeats are the lease on prefill's pages. */
+    /**
+     * A transfer session: the stream from decode to prefill for one KV transfer. Its heartbeats are the lease on
+     * prefill's pages.
+     */
     public static final Route<ToPrefill, FromPrefill> ROOM =
             new Route<>("/internal/room", ToPrefill.class, FromPrefill.class, Duration.ofSeconds(1), 4);
 

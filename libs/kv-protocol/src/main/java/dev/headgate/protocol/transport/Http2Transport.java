@@ -30,11 +30,11 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
 
     private static final Duration READ_TIMEOUT = Duration.ofSeconds(10);
 
-    /** The blocks that open rooms keep pinned. Asked on the loop. */
+    /** The blocks that open transfer sessions keep pinned. Asked on the loop. */
     @FunctionalInterface
     public interface Source {
         @Nullable
-        MemorySegment pinned(String room, Block.Kind kind, int index);
+        MemorySegment pinned(String sessionId, Block.Kind kind, int index);
     }
 
     private final VertxLoop loop;
@@ -46,9 +46,9 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
         this.network = network;
     }
 
-    /** The lending side of {@link #PATH}. It serves only what a room has pinned. */
+    /** The lending side of {@link #PATH}. It serves only what a transfer session has pinned. */
     public static void serve(Loop loop, HttpServerRequest request, Source source) {
-        String room = request.getParam("room", "");
+        String sessionId = request.getParam("room", "");
         Block.Kind kind;
         int index;
         try {
@@ -59,7 +59,7 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
             return;
         }
         loop.execute(() -> {
-            MemorySegment block = source.pinned(room, kind, index);
+            MemorySegment block = source.pinned(sessionId, kind, index);
             if (block == null) {
                 request.response().setStatusCode(410).end();
             } else {
@@ -69,8 +69,8 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
     }
 
     @Override
-    public Reader open(Peer prefill, String room, Exposure exposure) {
-        String query = PATH + "?room=" + URLEncoder.encode(room, StandardCharsets.UTF_8);
+    public Reader open(Peer prefill, String sessionId, Exposure exposure) {
+        String query = PATH + "?room=" + URLEncoder.encode(sessionId, StandardCharsets.UTF_8);
         return new Reader() {
             @Override
             public String name() {

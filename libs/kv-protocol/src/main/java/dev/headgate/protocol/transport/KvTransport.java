@@ -6,11 +6,11 @@ import dev.headgate.protocol.message.Peer;
 import java.io.IOException;
 import java.util.concurrent.CompletionStage;
 
-/** Reads announced blocks. It checks nothing about their content: the hand-over does that. */
+/** Reads announced blocks. It checks nothing about their content: the KV transfer does that. */
 public interface KvTransport {
 
-    /** Gets ready to read one room's blocks. */
-    Reader open(Peer prefill, String room, Exposure exposure) throws IOException;
+    /** Gets ready to read one transfer session's blocks. */
+    Reader open(Peer prefill, String sessionId, Exposure exposure) throws IOException;
 
     interface Reader extends AutoCloseable {
         /** The transport's name, as {@code --kv-transport} spells it. */
@@ -29,11 +29,11 @@ public interface KvTransport {
 
     /** Uses {@code fallback} for the peers that this transport cannot open. */
     default KvTransport orElse(KvTransport fallback) {
-        return (prefill, room, exposure) -> {
+        return (prefill, sessionId, exposure) -> {
             try {
-                return open(prefill, room, exposure);
+                return open(prefill, sessionId, exposure);
             } catch (IOException _) {
-                return fallback.open(prefill, room, exposure);
+                return fallback.open(prefill, sessionId, exposure);
             }
         };
     }

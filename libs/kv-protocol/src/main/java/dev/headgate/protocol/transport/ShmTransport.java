@@ -29,7 +29,10 @@ public final class ShmTransport implements KvTransport {
     private static final int READERS = 2;
 
     private final Path folder;
-    /** Each room has only a few blocks under way, which bounds the queue. Idle threads exit, so there is nothing to close. */
+    /**
+     * Each transfer session has only a few blocks under way, which bounds the queue. Idle threads exit, so there is
+     * nothing to close.
+     */
     private final ThreadPoolExecutor readers = new ThreadPoolExecutor(
             READERS,
             READERS,
@@ -44,7 +47,7 @@ public final class ShmTransport implements KvTransport {
     }
 
     @Override
-    public Reader open(Peer prefill, String room, Exposure exposure) throws IOException {
+    public Reader open(Peer prefill, String sessionId, Exposure exposure) throws IOException {
         Path path = SharedPoolFile.path(folder, prefill.epoch());
         try {
             return new PoolReader(FileChannel.open(path, StandardOpenOption.READ), exposure);

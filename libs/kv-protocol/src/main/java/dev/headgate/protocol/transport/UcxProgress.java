@@ -25,7 +25,7 @@ final class UcxProgress implements AutoCloseable {
     private final byte[] address;
     private final Thread thread;
 
-    /** Each room has only a few blocks under way, which bounds it. */
+    /** Each transfer session has only a few blocks under way, which bounds it. */
     private final Queue<UcxLink.Read> inbox = new ConcurrentLinkedQueue<>();
 
     private final Map<String, UcxLink> byEpoch = new HashMap<>();

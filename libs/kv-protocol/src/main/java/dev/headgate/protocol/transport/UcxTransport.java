@@ -18,7 +18,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One-sided reads through libucp: RDMA where the network has it, and otherwise TCP. Both workers register their pools
- * once, for life, so a read that outlasts its lease finds stale bytes and never freed ones; the hand-over discards them.
+ * once, for life, so a read that outlasts its lease finds stale bytes and never freed ones; the KV transfer discards
+ * them.
  */
 public final class UcxTransport implements KvTransport, AutoCloseable {
     private static final Duration READ_TIMEOUT = Duration.ofSeconds(10);
@@ -66,7 +67,7 @@ public final class UcxTransport implements KvTransport, AutoCloseable {
     }
 
     @Override
-    public Reader open(Peer prefill, String room, Exposure theirs) throws IOException {
+    public Reader open(Peer prefill, String sessionId, Exposure theirs) throws IOException {
         Exposure.Ucx source = theirs.ucx();
         if (source == null) {
             throw new IOException(prefill.url() + " does not offer ucx; start it with --kv-transport ucx too");

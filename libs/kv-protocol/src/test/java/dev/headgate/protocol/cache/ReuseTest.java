@@ -12,7 +12,10 @@ class ReuseTest {
     private static final List<CacheLayout.Group> GROUPS = List.of(new CacheLayout.Group("kv", "test", 1, 1, 1));
     private static final Map<Character, Tier> TIERS = Map.of('G', Tier.DEVICE, 'H', Tier.HOST, 'D', Tier.DISK);
 
-    /** A page has 10 tokens and 10 bytes, and a tail 100 bytes. A token takes a second, and so does reading 10 bytes from the host. */
+    /**
+     * A page has 10 tokens and 10 bytes, and a recurrent state 100 bytes. A token takes a second, and so does reading
+     * 10 bytes from the host.
+     */
     @ParameterizedTest
     @CsvSource({
         "GGHD, , 0.5, 40",
@@ -26,13 +29,13 @@ class ReuseTest {
         "HHHH, ----, 0.5, 0"
     })
     void stopsWhereLoadingWouldBeSlowerThanComputing(
-            String pages, String tails, double diskSecondsPerByte, int tokens) {
-        var layout = new CacheLayout(10, GROUPS, tails == null ? null : new CacheLayout.Tail("test", 1, 100));
+            String pages, String states, double diskSecondsPerByte, int tokens) {
+        var layout = new CacheLayout(10, GROUPS, states == null ? null : new CacheLayout.Tail("test", 1, 100));
 
         Reuse reuse = Reuse.best(layout, 4, new Reuse.Holdings() {
             @Override
             public Tier find(Block.Kind kind, int page) {
-                return TIERS.get((kind == Block.Kind.PAGE ? pages : tails).charAt(page));
+                return TIERS.get((kind == Block.Kind.PAGE ? pages : states).charAt(page));
             }
 
             @Override

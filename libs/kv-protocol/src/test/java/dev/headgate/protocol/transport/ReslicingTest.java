@@ -32,7 +32,7 @@ class ReslicingTest {
     Path folder;
 
     static List<String> transports() {
-        return Ends.NAMES;
+        return TransportPair.NAMES;
     }
 
     @ParameterizedTest
@@ -40,24 +40,24 @@ class ReslicingTest {
     void eachRankGetsItsOwnHeads(int fromRanks, int toRanks) throws IOException {
         var layout =
                 new CacheLayout(8, List.of(new CacheLayout.Group("kv", "bfloat16", HEADS, 1, HEAD_BYTES / 8)), null);
-        try (var lending = new Lending(transport, new PoolShape(layout, 5, 0), fromRanks, toRanks, folder)) {
-            lending.read(Block.Kind.PAGE, 3, 1).join();
+        try (var pools = new PoolPair(transport, new PoolShape(layout, 5, 0), fromRanks, toRanks, folder)) {
+            pools.read(Block.Kind.PAGE, 3, 1).join();
 
-            MemorySegment page = lending.from.block(Block.Kind.PAGE, 3);
+            MemorySegment page = pools.from.block(Block.Kind.PAGE, 3);
             long held = (long) Math.max(1, HEADS / toRanks) * HEAD_BYTES;
             for (int rank = 0; rank < toRanks; rank++) {
                 long firstHead = (long) rank * HEADS / toRanks;
-                assertThat(lending.toRanks
+                assertThat(pools.toRanks
                                 .get(rank)
                                 .asSlice(held, held)
                                 .mismatch(page.asSlice(firstHead * HEAD_BYTES, held)))
                         .isEqualTo(-1);
             }
-            assertThat(lending.to.checksums(Block.Kind.PAGE, 1))
+            assertThat(pools.to.checksums(Block.Kind.PAGE, 1))
                     .hasSize(HEADS)
                     .doesNotHaveDuplicates()
-                    .isEqualTo(lending.from.checksums(Block.Kind.PAGE, 3));
-            assertThat(lending.to.block(Block.Kind.PAGE, 2).toArray(ValueLayout.JAVA_BYTE))
+                    .isEqualTo(pools.from.checksums(Block.Kind.PAGE, 3));
+            assertThat(pools.to.block(Block.Kind.PAGE, 2).toArray(ValueLayout.JAVA_BYTE))
                     .containsOnly(0);
         }
     }
@@ -67,12 +67,12 @@ class ReslicingTest {
     void aReplicatedCacheMovesOnceAndReachesEveryRank() throws IOException {
         var layout = new CacheLayout(
                 8, List.of(new CacheLayout.Group("entries", "fp8", 1, 4, 64)), new CacheLayout.Tail("fp8", 1, 96));
-        try (var lending = new Lending(transport, new PoolShape(layout, 2, 2), 2, 4, folder)) {
-            lending.read(Block.Kind.TAIL, 0, 1).join();
+        try (var pools = new PoolPair(transport, new PoolShape(layout, 2, 2), 2, 4, folder)) {
+            pools.read(Block.Kind.TAIL, 0, 1).join();
 
-            assertThat(lending.toRanks)
-                    .allMatch(rank -> rank.asSlice(lending.to.offset(Block.Kind.TAIL, 1), 96)
-                                    .mismatch(lending.from.block(Block.Kind.TAIL, 0))
+            assertThat(pools.toRanks)
+                    .allMatch(rank -> rank.asSlice(pools.to.offset(Block.Kind.TAIL, 1), 96)
+                                    .mismatch(pools.from.block(Block.Kind.TAIL, 0))
                             < 0);
         }
     }

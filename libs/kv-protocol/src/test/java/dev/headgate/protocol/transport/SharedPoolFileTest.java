@@ -49,7 +49,7 @@ class SharedPoolFileTest {
         var transport = new ShmTransport(folder);
 
         assertThatThrownBy(() ->
-                        transport.open(new Peer(URI.create("http://localhost"), "/../other"), "room", Exposure.NONE))
+                        transport.open(new Peer(URI.create("http://localhost"), "/../other"), "session", Exposure.NONE))
                 .hasMessage("malformed epoch");
     }
 }

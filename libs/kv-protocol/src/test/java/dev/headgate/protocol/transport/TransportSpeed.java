@@ -27,34 +27,34 @@ final class TransportSpeed {
     private static final int ROUNDS = 21;
     private static final int WARM_UP_ROUNDS = 5;
 
-    /** As in a hand-over. */
+    /** As in a KV transfer. */
     private static final int READS_UNDER_WAY = 4;
 
     private TransportSpeed() {}
 
     public static void main(String[] arguments) throws Exception {
         Path folder = Path.of(arguments[0]);
-        Map<String, Lending> lendings = new LinkedHashMap<>();
+        Map<String, PoolPair> poolPairs = new LinkedHashMap<>();
         Map<String, List<Double>> seconds = new LinkedHashMap<>();
         List<Integer> order =
                 new ArrayList<>(IntStream.range(0, SHAPE.pages()).boxed().toList());
         Collections.shuffle(order, new Random(1));
         try {
-            for (String name : Ends.NAMES) {
-                lendings.put(name, new Lending(name, SHAPE, 1, 1, folder));
+            for (String name : TransportPair.NAMES) {
+                poolPairs.put(name, new PoolPair(name, SHAPE, 1, 1, folder));
             }
             for (int round = 0; round < WARM_UP_ROUNDS + ROUNDS; round++) {
-                time(seconds, "memory copy", () -> copy(lendings.get("shm"), order));
-                lendings.forEach((name, lending) -> {
-                    lending.toRanks.getFirst().fill((byte) 0);
-                    time(seconds, name, () -> read(lending, order));
-                    assertThat(lending.to.seals(Block.Kind.PAGE, 0, SHAPE.pages() - 1))
-                            .isEqualTo(lending.from.seals(Block.Kind.PAGE, order.getFirst(), order.getLast()));
+                time(seconds, "memory copy", () -> copy(poolPairs.get("shm"), order));
+                poolPairs.forEach((name, pools) -> {
+                    pools.toRanks.getFirst().fill((byte) 0);
+                    time(seconds, name, () -> read(pools, order));
+                    assertThat(pools.to.seals(Block.Kind.PAGE, 0, SHAPE.pages() - 1))
+                            .isEqualTo(pools.from.seals(Block.Kind.PAGE, order.getFirst(), order.getLast()));
                 });
             }
         } finally {
-            for (Lending lending : lendings.values()) {
-                lending.close();
+            for (PoolPair pools : poolPairs.values()) {
+                pools.close();
             }
         }
         double copying = median(seconds.get("memory copy"));
@@ -62,19 +62,19 @@ final class TransportSpeed {
                 "%-12s %6.2f GB/s %5.0f%%%n", name, SHAPE.bytes() / median(all) / 1e9, 100 * copying / median(all)));
     }
 
-    private static void copy(Lending lending, List<Integer> order) {
+    private static void copy(PoolPair pools, List<Integer> order) {
         for (int slot = 0; slot < order.size(); slot++) {
-            lending.to.block(Block.Kind.PAGE, slot).copyFrom(lending.from.block(Block.Kind.PAGE, order.get(slot)));
+            pools.to.block(Block.Kind.PAGE, slot).copyFrom(pools.from.block(Block.Kind.PAGE, order.get(slot)));
         }
     }
 
-    private static void read(Lending lending, List<Integer> order) {
+    private static void read(PoolPair pools, List<Integer> order) {
         Queue<CompletableFuture<?>> underWay = new ArrayDeque<>();
         for (int slot = 0; slot < order.size(); slot++) {
             if (underWay.size() == READS_UNDER_WAY) {
                 underWay.remove().join();
             }
-            underWay.add(lending.read(Block.Kind.PAGE, order.get(slot), slot));
+            underWay.add(pools.read(Block.Kind.PAGE, order.get(slot), slot));
         }
         underWay.forEach(CompletableFuture::join);
     }

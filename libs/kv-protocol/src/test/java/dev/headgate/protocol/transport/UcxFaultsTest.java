@@ -62,7 +62,7 @@ class UcxFaultsTest {
         var peer = new Peer(
                 URI.create("http://prefill"),
                 HexFormat.of().formatHex(from.ucx().worker()));
-        return with.open(peer, "room", from)
+        return with.open(peer, "session", from)
                 .read(
                         new Block(Block.Kind.PAGE, 0, 0, new int[0]),
                         new Destination(PoolMemory.of(to), 0, BYTES, Runnable::run))
@@ -173,7 +173,7 @@ class UcxFaultsTest {
 
     @Test
     void aWorkerThatDoesNotOfferItIsNamed() {
-        assertThatThrownBy(() -> transport.open(new Peer(URI.create("http://prefill"), "e"), "room", Exposure.NONE))
+        assertThatThrownBy(() -> transport.open(new Peer(URI.create("http://prefill"), "e"), "session", Exposure.NONE))
                 .hasMessage("http://prefill does not offer ucx; start it with --kv-transport ucx too");
     }
 }

@@ -26,7 +26,7 @@ public final class GgufTokenizer {
     private static final int USER_DEFINED = 4;
     private static final int UNUSED = 5;
 
-    /** GGUF has room for few ids, so a chat model's other ends are known by their names. */
+    /** GGUF has fields for few ids, so a chat model's other ends are known by their names. */
     private static final Set<String> ENDS_OF_REPLY = Set.of(
             "<|im_end|>",
             "<|eot_id|>",

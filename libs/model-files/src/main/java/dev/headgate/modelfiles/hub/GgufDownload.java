@@ -2,7 +2,7 @@ package dev.headgate.modelfiles.hub;
 
 import dev.headgate.modelfiles.gguf.GgufFile;
 import dev.headgate.modelfiles.gguf.GgufFiles;
-import dev.headgate.modelfiles.hub.Fetcher.Remote;
+import dev.headgate.modelfiles.hub.RepoFetcher.Remote;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Collection;
@@ -19,12 +19,12 @@ final class GgufDownload {
 
     private final String modelId;
     private final RepoCache cache;
-    private final Fetcher fetcher;
+    private final RepoFetcher fetcher;
     private final boolean withWeights;
-    private final DownloadShare share;
+    private final DownloadFraction share;
 
     /** @param withWeights if not, files that the cache lacks are left on the hub and read there */
-    GgufDownload(String modelId, RepoCache cache, Fetcher fetcher, boolean withWeights, DownloadShare share) {
+    GgufDownload(String modelId, RepoCache cache, RepoFetcher fetcher, boolean withWeights, DownloadFraction share) {
         this.modelId = modelId;
         this.cache = cache;
         this.fetcher = fetcher;

@@ -1,7 +1,7 @@
 package dev.headgate.modelfiles.hub;
 
 import dev.headgate.modelfiles.gguf.GgufFile;
-import dev.headgate.modelfiles.hub.Fetcher.Remote;
+import dev.headgate.modelfiles.hub.RepoFetcher.Remote;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.file.Path;
@@ -29,7 +29,7 @@ public final class Hub {
     private final HubSettings settings;
     private final RepoCache cache;
     private final PrintStream progress;
-    private final Fetcher fetcher;
+    private final RepoFetcher fetcher;
 
     public Hub(String modelId, Map<String, String> environment, PrintStream progress) {
         this(modelId, environment, progress, new Retries(Duration.ofMillis(500)));
@@ -43,7 +43,7 @@ public final class Hub {
         this.settings = new HubSettings(environment);
         this.cache = new RepoCache(settings.cacheFolder(), modelId);
         this.progress = progress;
-        this.fetcher = new Fetcher(modelId, settings, cache, progress, retries);
+        this.fetcher = new RepoFetcher(modelId, settings, cache, progress, retries);
     }
 
     public static boolean isModelId(String text) {
@@ -60,7 +60,7 @@ public final class Hub {
         try {
             String commit = ensureText(withWeights);
             if (withWeights) {
-                ensureWeights(commit, new DownloadShare(cache.shareNote(), downloadedShare));
+                ensureWeights(commit, new DownloadFraction(cache.shareNote(), downloadedShare));
             }
             return cache.snapshot(commit);
         } catch (IOException e) {
@@ -73,7 +73,7 @@ public final class Hub {
      * empty for a repository that has safetensors or no GGUF: ask for its {@link #snapshot}.
      */
     public Optional<List<GgufFile>> gguf(Optional<String> tag, boolean withWeights, DoubleConsumer downloadedShare) {
-        var share = new DownloadShare(cache.shareNote(), downloadedShare);
+        var share = new DownloadFraction(cache.shareNote(), downloadedShare);
         var download = new GgufDownload(modelId, cache, fetcher, withWeights, share);
         try {
             return tag.isPresent() ? Optional.of(download.tagged(tag.get())) : defaultGguf(download);
@@ -154,7 +154,7 @@ public final class Hub {
         return source.commit();
     }
 
-    private void ensureWeights(String commit, DownloadShare share) throws IOException {
+    private void ensureWeights(String commit, DownloadFraction share) throws IOException {
         if (hasWeights(commit)) {
             return;
         }
@@ -166,7 +166,7 @@ public final class Hub {
         }
     }
 
-    private void fetchWeights(Remote source, DownloadShare share) throws IOException {
+    private void fetchWeights(Remote source, DownloadFraction share) throws IOException {
         requireSafetensors(source);
         if (source.files().containsKey(WeightFiles.SINGLE)) {
             fetcher.fetch(source, List.of(WeightFiles.SINGLE), share::publish);

@@ -1,7 +1,7 @@
 package dev.headgate.modelfiles.hub;
 
 import dev.headgate.modelfiles.gguf.GgufFile;
-import dev.headgate.modelfiles.hub.Fetcher.Remote;
+import dev.headgate.modelfiles.hub.RepoFetcher.Remote;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;

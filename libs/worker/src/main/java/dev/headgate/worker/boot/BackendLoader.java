@@ -131,14 +131,14 @@ public final class BackendLoader implements AutoCloseable {
     private Backend load(Hardware hardware, Runnable wake, Consumer<Startup> progress) {
         Function<Startup.Phase, DoubleConsumer> during = phase -> share -> progress.accept(Startup.of(phase, share));
         DoubleConsumer downloaded = during.apply(Startup.Phase.DOWNLOAD);
-        Blueprint blueprint = Blueprint.read(settings);
+        ModelSetup setup = ModelSetup.read(settings);
         if (hardware instanceof CpuHardware cpu) {
-            blueprint.requireNoGpu(cpu.reason());
+            setup.requireNoGpu(cpu.reason());
         } else {
-            blueprint.requireNoCpu();
+            setup.requireNoCpu();
         }
-        ModelConfig config = blueprint.config();
-        Model model = blueprint.model();
+        ModelConfig config = setup.config();
+        Model model = setup.model();
         SharedPoolFile.reclaim(settings.get(Flags.SHM_DIR));
         TierSizing tierSizing = TierSizing.of(settings);
         tierSizing.checkEarly(model.layout());
@@ -148,20 +148,20 @@ public final class BackendLoader implements AutoCloseable {
         ucx = remote;
         Checkpoint checkpoint = settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
                 ? null
-                : Checkpoint.open(Blueprint.folder(settings, ModelFolder.Contents.WITH_WEIGHTS, downloaded));
-        Weights weights = blueprint.narrowed(checkpoint == null ? Weights.dummy() : model.weights(checkpoint));
+                : Checkpoint.open(ModelSetup.folder(settings, ModelFolder.Contents.WITH_WEIGHTS, downloaded));
+        Weights weights = setup.narrowed(checkpoint == null ? Weights.dummy() : model.weights(checkpoint));
         var grammars =
-                new Grammars(Tokenizer.textOfTokens(Blueprint.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS)));
+                new Grammars(Tokenizer.textOfTokens(ModelSetup.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS)));
         Footprint footprint = hardware.footprint(model, weights);
-        PoolShape shape = hardware.sizePool(blueprint, footprint);
+        PoolShape shape = hardware.sizePool(setup, footprint);
         long hostCacheBytes = tierSizing.hostBytes(
                 shape,
                 hardware instanceof CpuHardware
-                        ? blueprint.ranks()
+                        ? setup.ranks()
                                 * (footprint.weightBytes()
-                                        + shape.ofRank(blueprint.ranks()).bytes())
+                                        + shape.ofRank(setup.ranks()).bytes())
                         : 0);
-        Limits limits = blueprint.limits(shape, hardware.defaultChunkTokens());
+        Limits limits = setup.limits(shape, hardware.defaultChunkTokens());
 
         Device device = hardware.devices().getFirst();
         Hardware.Pool pool = hardware.allocatePool(shape, export);
@@ -205,8 +205,8 @@ public final class BackendLoader implements AutoCloseable {
         LOG.infof(
                 "Loaded %s on %s: weights %s, KV pool %d tokens (%s%s), sequences up to %d tokens",
                 config.modelType(),
-                (blueprint.ranks() > 1 ? blueprint.ranks() + " ranks of " : "") + device.description(),
-                PoolSizing.mebibytes(blueprint.ranks() * footprint.weightBytes()),
+                (setup.ranks() > 1 ? setup.ranks() + " ranks of " : "") + device.description(),
+                PoolSizing.mebibytes(setup.ranks() * footprint.weightBytes()),
                 shape.pages() * shape.layout().pageTokens(),
                 PoolSizing.mebibytes(shape.bytes()),
                 export.shared() ? ", shared" : "",
@@ -228,7 +228,7 @@ public final class BackendLoader implements AutoCloseable {
         var engine = new Engine(program, pool.blocks(), tiers, limits, grammars, pace, wake);
         cache = engine.cache();
         logTiers(engine.cache().use(), shape.layout());
-        return new Backend(engine, pool.blocks(), fingerprint, limits, blueprint.ranks(), remote, device.kernels());
+        return new Backend(engine, pool.blocks(), fingerprint, limits, setup.ranks(), remote, device.kernels());
     }
 
     private void logTiers(List<TierUse> tiers, CacheLayout layout) {

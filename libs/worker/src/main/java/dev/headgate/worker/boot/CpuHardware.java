@@ -85,12 +85,12 @@ final class CpuHardware implements Hardware {
 
     @Override
     public int defaultChunkTokens() {
-        return Blueprint.CPU_CHUNK_TOKENS;
+        return ModelSetup.CPU_CHUNK_TOKENS;
     }
 
     @Override
-    public PoolShape sizePool(Blueprint blueprint, Footprint footprint) {
-        return blueprint.poolOnHost(footprint, HostMemory.availableBytes());
+    public PoolShape sizePool(ModelSetup setup, Footprint footprint) {
+        return setup.poolOnHost(footprint, HostMemory.availableBytes());
     }
 
     @Override

@@ -45,7 +45,7 @@ final class CudaHardware implements Hardware {
         }
 
         this.gpus = gpus;
-        this.type = Blueprint.gpuType(settings);
+        this.type = ModelSetup.gpuType(settings);
         this.collectives = gpus.size() == 1
                 ? List.of(Collectives.alone())
                 : gpus.getFirst().connect(gpus);
@@ -77,15 +77,15 @@ final class CudaHardware implements Hardware {
 
     @Override
     public int defaultChunkTokens() {
-        return Blueprint.GPU_CHUNK_TOKENS;
+        return ModelSetup.GPU_CHUNK_TOKENS;
     }
 
     @Override
-    public PoolShape sizePool(Blueprint blueprint, Footprint footprint) {
+    public PoolShape sizePool(ModelSetup setup, Footprint footprint) {
         Cuda.Card smallest = Collections.min(
                 gpus.stream().map(Cuda::card).toList(), Comparator.comparingLong(Cuda.Card::totalBytes));
         long free = gpus.stream().mapToLong(Cuda::freeBytes).min().orElseThrow();
-        return blueprint.poolOnGpu(footprint, smallest.name(), smallest.totalBytes(), free);
+        return setup.poolOnGpu(footprint, smallest.name(), smallest.totalBytes(), free);
     }
 
     @Override

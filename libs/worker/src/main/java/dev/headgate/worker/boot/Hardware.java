@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A device for each of a worker's ranks, and the decisions that depend on their kind. */
 sealed interface Hardware permits CpuHardware, CudaHardware {
-    /** One pool, as each rank's kernels see it and as the cache and the hand-over do. */
+    /** One pool, as each rank's kernels see it and as the cache and the KV transfer do. */
     record Pool(List<? extends Device.Memory> memories, KvPool blocks) {}
 
     static Path userCache(String name) {
@@ -37,7 +37,7 @@ sealed interface Hardware permits CpuHardware, CudaHardware {
     int defaultChunkTokens();
 
     /** @throws StartupException if the weights, the pool and a step do not fit */
-    PoolShape sizePool(Blueprint blueprint, Footprint footprint);
+    PoolShape sizePool(ModelSetup setup, Footprint footprint);
 
     Pool allocatePool(PoolShape shape, PoolExport export);
 

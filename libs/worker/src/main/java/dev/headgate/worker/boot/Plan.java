@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What one worker needs for a model, and what a device would then hold. Sizes are those on each GPU, or on the whole host.
  *
- * @param tails how many the pool has, each of {@code tailBytes}
+ * @param tails how many recurrent states the pool has, each of {@code tailBytes}
  * @param refusal why a worker would not start, in which case it holds nothing
  */
 record Plan(
@@ -55,28 +55,27 @@ record Plan(
         }
         boolean gpu = kind != DeviceKind.CPU && size.isPresent();
         long bytes = size.orElseGet(HostMemory::availableBytes);
-        Blueprint blueprint = Blueprint.read(settings);
-        Model model = blueprint.model();
-        ModelFolder folder = Blueprint.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS);
+        ModelSetup setup = ModelSetup.read(settings);
+        Model model = setup.model();
+        ModelFolder folder = ModelSetup.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS);
         // No config says which type each tensor of a GGUF has.
         Weights weights = folder.isGguf() ? model.weights(Checkpoint.open(folder)) : Weights.dummy();
         Footprint footprint = gpu
-                ? Footprint.onGpu(model, weights, blueprint.ranks(), Blueprint.gpuType(settings))
-                : Footprint.onCpu(model, blueprint.narrowed(weights), blueprint.ranks());
+                ? Footprint.onGpu(model, weights, setup.ranks(), ModelSetup.gpuType(settings))
+                : Footprint.onCpu(model, setup.narrowed(weights), setup.ranks());
         if (gpu) {
-            blueprint.requireNoCpu();
+            setup.requireNoCpu();
         } else {
-            blueprint.requireNoGpu("this plan is for a CPU; give the GPU's --device-memory");
+            setup.requireNoGpu("this plan is for a CPU; give the GPU's --device-memory");
         }
 
-        int holders = gpu ? 1 : blueprint.ranks();
-        CacheLayout layout = model.layout().heldBy(holders, blueprint.ranks());
+        int holders = gpu ? 1 : setup.ranks();
+        CacheLayout layout = model.layout().heldBy(holders, setup.ranks());
         long poolTokens = 0;
         String refusal = null;
         try {
-            PoolShape pool = gpu
-                    ? blueprint.poolOnGpu(footprint, "the GPU", bytes, bytes)
-                    : blueprint.poolOnHost(footprint, bytes);
+            PoolShape pool =
+                    gpu ? setup.poolOnGpu(footprint, "the GPU", bytes, bytes) : setup.poolOnHost(footprint, bytes);
             poolTokens = (long) pool.pages() * layout.pageTokens();
         } catch (StartupException e) {
             refusal = e.getMessage();
@@ -86,22 +85,22 @@ record Plan(
                 .forEach(group ->
                         groups.put(group.name(), ratio((long) group.heads() * group.rowBytes(), group.tokensPerRow())));
         return new Plan(
-                blueprint.config().modelType(),
+                setup.config().modelType(),
                 gpu ? "cuda" : "cpu",
                 bytes,
-                blueprint.ranks(),
+                setup.ranks(),
                 holders * footprint.weightBytes(),
                 holders
-                        * blueprint.scratchBytes(
-                                footprint, gpu ? Blueprint.GPU_CHUNK_TOKENS : Blueprint.CPU_CHUNK_TOKENS),
+                        * setup.scratchBytes(
+                                footprint, gpu ? ModelSetup.GPU_CHUNK_TOKENS : ModelSetup.CPU_CHUNK_TOKENS),
                 ratio(layout.blockBytes(Block.Kind.PAGE), layout.pageTokens()),
                 groups,
                 layout.pageTokens(),
-                PoolSizing.tails(layout, settings.get(Flags.MAX_RUNNING_REQUESTS)),
+                PoolSizing.stateSlots(layout, settings.get(Flags.MAX_RUNNING_REQUESTS)),
                 layout.blockBytes(Block.Kind.TAIL),
                 refusal == null,
                 poolTokens,
-                (int) Math.min(poolTokens, blueprint.contextLength()),
+                (int) Math.min(poolTokens, setup.contextLength()),
                 refusal);
     }
 

@@ -64,7 +64,7 @@ public final class PlanCommand {
         }
         if (plan.tails() > 0) {
             rows.put(
-                    "Tails",
+                    "Window states",
                     size(plan.tails() * plan.tailBytes()) + " (" + number(plan.tails()) + " of "
                             + size(plan.tailBytes()) + ")");
         }

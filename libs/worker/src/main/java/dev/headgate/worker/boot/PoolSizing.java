@@ -41,7 +41,7 @@ record PoolSizing(
                 .or(() -> fraction.map(share -> (long) (share * availableBytes - fixedBytes) / pageBytes))
                 .orElseGet(() -> defaultPages(fixedBytes, pageBytes));
         if (pages < 1) {
-            throw new StartupException("--mem-fraction-static leaves no room for a KV pool beside " + fixedParts()
+            throw new StartupException("--mem-fraction-static leaves no memory for a KV pool beside " + fixedParts()
                     + ", of the " + mebibytes(availableBytes) + " available");
         }
         if (fixedBytes + pages * pageBytes + RUNTIME_BYTES > availableBytes) {
@@ -51,24 +51,26 @@ record PoolSizing(
                     + " available; lower --max-total-tokens or --mem-fraction-static, or use a smaller model");
         }
         return new PoolShape(
-                layout, (int) Math.min(pages, Integer.MAX_VALUE / layout.pageTokens()), tails(layout, runningRequests));
+                layout,
+                (int) Math.min(pages, Integer.MAX_VALUE / layout.pageTokens()),
+                stateSlots(layout, runningRequests));
     }
 
     /** One for each running request, and as many saved for the prefix cache. */
-    static int tails(CacheLayout layout, int runningRequests) {
+    static int stateSlots(CacheLayout layout, int runningRequests) {
         return layout.tail() == null ? 0 : Math.clamp(2L * runningRequests, 2, Integer.MAX_VALUE);
     }
 
     /** What does not depend on the number of pages. */
     long fixedBytes() {
-        return weightBytes + tails(layout, runningRequests) * layout.blockBytes(Block.Kind.TAIL);
+        return weightBytes + stateSlots(layout, runningRequests) * layout.blockBytes(Block.Kind.TAIL);
     }
 
     String fixedParts() {
         String weights = "the weights (" + mebibytes(weightBytes) + ")";
         return layout.tail() == null
                 ? weights
-                : weights + " and the tails for --max-running-requests " + runningRequests + " ("
+                : weights + " and the window states for --max-running-requests " + runningRequests + " ("
                         + mebibytes(fixedBytes() - weightBytes) + ")";
     }
 

@@ -35,7 +35,7 @@ record TierSizing(Settings settings, long availableBytes, long heapBytes) {
     /** Refuses what it can before the weights are downloaded. */
     void checkEarly(CacheLayout layout) {
         if (settings.get(Flags.HICACHE_SIZE) > 0) {
-            requireRoom(layout, settings.get(Flags.HICACHE_SIZE) / workers(), PoolSizing.RUNTIME_BYTES);
+            requireHostMemory(layout, settings.get(Flags.HICACHE_SIZE) / workers(), PoolSizing.RUNTIME_BYTES);
         }
         Path folder = settings.get(Flags.HICACHE_DIR).orElse(null);
         if (folder == null) {
@@ -67,7 +67,7 @@ record TierSizing(Settings settings, long availableBytes, long heapBytes) {
             return 0;
         }
         long bytes = size > 0 ? size / workers() : (long) (ratio().orElseThrow() * pool.bytes());
-        requireRoom(pool.layout(), bytes, otherBytes + PoolSizing.RUNTIME_BYTES);
+        requireHostMemory(pool.layout(), bytes, otherBytes + PoolSizing.RUNTIME_BYTES);
         return bytes - bytes % pool.layout().blockBytes(Block.Kind.PAGE);
     }
 
@@ -75,7 +75,7 @@ record TierSizing(Settings settings, long availableBytes, long heapBytes) {
         return settings.get(Flags.HICACHE_DISK_SIZE).orElse(DEFAULT_DISK_BYTES);
     }
 
-    private void requireRoom(CacheLayout layout, long bytes, long otherBytes) {
+    private void requireHostMemory(CacheLayout layout, long bytes, long otherBytes) {
         String asked = settings.get(Flags.HICACHE_SIZE) > 0
                 ? "--hicache-size " + formatBytes(settings.get(Flags.HICACHE_SIZE))
                 : "--hicache-ratio "

@@ -32,7 +32,7 @@ record WorkerMetrics(Worker worker, MeterRegistry registry) {
                 backend -> backend.pool().shape().pages());
         gauge(
                 "kv.pages.in.use",
-                "Pages held by a request or a room",
+                "Pages held by a request or a transfer session",
                 backend -> backend.engine().load().pagesInUse());
         gauge(
                 "prefill.rate",
@@ -46,7 +46,7 @@ record WorkerMetrics(Worker worker, MeterRegistry registry) {
         counter("cached.tokens", "Prompt tokens found in the prefix cache", total(Totals::cachedTokens));
         counter(
                 "generated.tokens",
-                "Output tokens sampled here, lent first tokens aside",
+                "Output tokens sampled here, except first tokens that prefill sends to decode",
                 total(Totals::generatedTokens));
         counter("preemptions", "Sequences that gave up their pages", total(Totals::preemptions));
         counter(

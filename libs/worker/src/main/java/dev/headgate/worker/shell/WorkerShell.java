@@ -38,7 +38,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import org.jboss.logging.Logger;
 
-/** Everything of a worker process but its side of the hand-over, which the service adds. */
+/** Everything of a worker process but its side of the KV transfer, which the service adds. */
 public final class WorkerShell {
     private static final Logger LOG = Logger.getLogger(WorkerShell.class);
     private static final Logger BATCHES = Logger.getLogger(BatchLog.class);
@@ -87,7 +87,7 @@ public final class WorkerShell {
         return new Http2Network(loop, secret, settings.get(Flags.CLUSTER_CA));
     }
 
-    /** Lets the other side of a room read the blocks that this worker keeps pinned for it. */
+    /** Lets the other side of a transfer session read the blocks that this worker keeps pinned for it. */
     public void lend(Router router, Http2Transport.Source blocks) {
         router.get(Http2Transport.PATH).handler(request -> Http2Transport.serve(loop, request.request(), blocks));
     }

@@ -40,7 +40,7 @@ final class CudaIpcTransport implements KvTransport {
     private final Path folder;
     private final List<RankMemory> parts;
 
-    /** Opening a pool takes far longer than reading a page, so it stays open from room to room. */
+    /** Opening a pool takes far longer than reading a page, so it stays open between transfer sessions. */
     private final Map<Path, Mapping> mappings = new HashMap<>();
 
     private final Map<Path, String> unreachable = new HashMap<>();
@@ -52,7 +52,7 @@ final class CudaIpcTransport implements KvTransport {
     }
 
     @Override
-    public Reader open(Peer prefill, String room, Exposure exposure) throws IOException {
+    public Reader open(Peer prefill, String sessionId, Exposure exposure) throws IOException {
         Path file = SharedPoolFile.path(folder, prefill.epoch());
         if (unreachable.containsKey(file)) {
             throw new IOException(unreachable.get(file));

@@ -16,7 +16,7 @@ import java.io.Reader;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
-/** Chooses a decode worker's transport for each room. */
+/** Chooses a decode worker's transport for each transfer session. */
 public final class Transports {
     private Transports() {}
 
@@ -25,8 +25,8 @@ public final class Transports {
         return switch (settings.get(Flags.KV_TRANSPORT)) {
             case SHM, CUDA_IPC -> sameHost;
             case UCX ->
-                (prefill, room, exposure) ->
-                        requireNonNull(worker.backend().orElseThrow().ucx()).open(prefill, room, exposure);
+                (prefill, sessionId, exposure) ->
+                        requireNonNull(worker.backend().orElseThrow().ucx()).open(prefill, sessionId, exposure);
             case HTTP2 -> http2;
             case AUTO -> sameHost.orElse(http2);
         };
@@ -44,14 +44,14 @@ public final class Transports {
         }
 
         @Override
-        public Reader open(Peer prefill, String room, Exposure exposure) throws IOException {
+        public Reader open(Peer prefill, String sessionId, Exposure exposure) throws IOException {
             if (chosen == null) {
                 PoolMemory pool = worker.backend().orElseThrow().pool().memory();
                 chosen = pool.parts().getFirst().onGpu()
                         ? new CudaIpcTransport(worker.loop(), folder, pool)
                         : new ShmTransport(folder);
             }
-            return chosen.open(prefill, room, exposure);
+            return chosen.open(prefill, sessionId, exposure);
         }
     }
 }

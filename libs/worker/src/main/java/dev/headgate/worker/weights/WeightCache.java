@@ -57,7 +57,7 @@ public record WeightCache(Path folder, long capacityBytes) {
                 return found.get();
             }
             Files.deleteIfExists(file);
-            makeRoom(bytes);
+            evictFor(bytes);
             write(file, packing.get());
         }
         return find(file, weightBytes).orElseThrow(() -> new IOException(file + " changed as it was written"));
@@ -87,7 +87,7 @@ public record WeightCache(Path folder, long capacityBytes) {
         throw new IOException("another worker has been writing there for " + LONGEST_WAIT.toMinutes() + " minutes");
     }
 
-    private void makeRoom(long bytes) throws IOException {
+    private void evictFor(long bytes) throws IOException {
         for (File abandoned : files("weights-\\d+\\.tmp")) {
             Files.deleteIfExists(abandoned.toPath());
         }

@@ -46,7 +46,7 @@ class PoolSizingTest {
         assertThat(shape(512, 8 * GIB, null, 0.5).bytes()).isEqualTo(3 * GIB);
         assertThatThrownBy(() -> shape(512, 8 * GIB, null, 0.1))
                 .isInstanceOf(StartupException.class)
-                .hasMessageContaining("leaves no room");
+                .hasMessageContaining("leaves no memory");
     }
 
     @Test

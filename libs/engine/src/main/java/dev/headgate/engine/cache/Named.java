@@ -1,7 +1,0 @@
-package dev.headgate.engine.cache;
-
-import dev.headgate.protocol.cache.Block;
-import dev.headgate.protocol.cache.PrefixHash;
-
-/** A block, wherever it lies. */
-record Named(Block.Kind kind, PrefixHash key) {}

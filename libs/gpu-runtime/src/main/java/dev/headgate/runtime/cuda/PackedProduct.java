@@ -1,0 +1,70 @@
+package dev.headgate.runtime.cuda;
+
+import dev.headgate.runtime.Device;
+import dev.headgate.runtime.ElementType;
+import java.util.List;
+
+/** A product with packed weights, or with several adjacent matrices, and how it is cut into blocks. */
+final class PackedProduct {
+    static final int BATCH_ROWS = 64;
+
+    private static final int THREADS = 128;
+    private static final int WARP_OUTPUTS = 16;
+    private static final int BLOCK_OUTPUTS = 4 * WARP_OUTPUTS;
+
+    private final long stream;
+    private final int wantedBlocks;
+    private final CudaMatrix first;
+    private final int count;
+    private final boolean tensorCores;
+    private final Context.Kernel kernel;
+
+    PackedProduct(RecordingBuilder builder, List<Device.Matrix> matrices, ElementType outType) {
+        this.stream = builder.stream;
+        this.wantedBlocks = RecordingBuilder.wantedBlocks(builder.context);
+        this.first = (CudaMatrix) matrices.getFirst();
+        this.count = matrices.size();
+        for (int i = 0; i < count; i++) {
+            long offset = ((CudaMatrix) matrices.get(i)).address() - first.address();
+            if (offset != (long) i * first.outputs() * rowBytes()) {
+                throw new IllegalArgumentException("the matrices of one product must be made together");
+            }
+        }
+        this.tensorCores = PagedAttention.usesTensorCores(builder.type) && first.inputs() % 8 == 0;
+        this.kernel = builder.context.kernel(
+                KernelSource.product(builder.type, first.stored(), outType, tensorCores), "multiply");
+    }
+
+    /** Each matrix takes its own run of every row's columns. */
+    void launch(int rows, long in, long out) {
+        launch(0, 0, Math.ceilDiv(rows, BATCH_ROWS), count, rows, 1, in, out);
+    }
+
+    /** Each batch names its matrix. A row of {@code in} serves {@code share} consecutive pairs. */
+    void launchBatches(long batches, long order, int batchCount, int share, long in, long out) {
+        launch(batches, order, batchCount, 1, 0, share, in, out);
+    }
+
+    private void launch(long batches, long order, int batchCount, int groups, int rows, int share, long in, long out) {
+        boolean split = (long) Math.ceilDiv(first.outputs(), BLOCK_OUTPUTS) * batchCount * groups < wantedBlocks;
+        int perBlock = !tensorCores ? THREADS : split ? WARP_OUTPUTS : BLOCK_OUTPUTS;
+        kernel.launch(
+                new Cuda.Grid(Math.ceilDiv(first.outputs(), perBlock), batchCount, groups, THREADS),
+                stream,
+                batches,
+                order,
+                rows,
+                share,
+                first.address(),
+                rowBytes(),
+                first.outputs(),
+                first.inputs(),
+                split ? 1 : 0,
+                in,
+                out);
+    }
+
+    private long rowBytes() {
+        return first.stored().rowBytes(first.inputs());
+    }
+}
