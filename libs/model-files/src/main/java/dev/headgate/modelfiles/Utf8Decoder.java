@@ -2,7 +2,8 @@ package dev.headgate.modelfiles;
 
 /**
  * Decodes UTF-8 a byte at a time. Each maximal invalid subsequence becomes one U+FFFD, as in Rust and Python; the JDK's
- * decoder counts encoded surrogates differently, and so would disagree with the reference tokenizers.
+ * decoder counts encoded surrogates differently, and so would disagree with the reference tokenizers. Unlike
+ * the Rust library, it keeps the valid characters of a partly invalid run of SentencePiece byte tokens.
  */
 final class Utf8Decoder {
     static final char REPLACEMENT = '\uFFFD';

@@ -16,7 +16,12 @@ import java.util.SplittableRandom;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps each subscribed router's view of this worker, and of its peer routers' claims on it, fresh. */
+/**
+ * Keeps each subscribed router's view of this worker, and of its peer routers' claims on it, fresh.
+ *
+ * <p>The turn goes to the router with the oldest queued request, so that the queues drain as one. All routers must list
+ * the same workers, since one that waits for free capacity on a decode worker keeps its turn at prefill.
+ */
 public final class Reports {
     private static final Duration CHECK_INTERVAL = Duration.ofMillis(100);
 

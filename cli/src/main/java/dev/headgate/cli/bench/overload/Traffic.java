@@ -52,7 +52,7 @@ record Traffic(double timeScale, Duration patience, Duration duration, double ab
         return arrivals;
     }
 
-    /** Two incidents at once whose clients soon leave: it runs the code for refusals and hang-ups on both sides. */
+    /** An uncounted warm-up of the code for refusals and aborts: two incidents at once, whose clients soon leave. */
     List<Arrival> rehearsal() {
         Optional<Duration> soon = Optional.of(Seconds.toDuration(longestSeconds()));
         return clients(ClientGroup.MAIN, 2 * INCIDENT_PROMPTS, Duration.ZERO, new SplittableRandom(0)).stream()

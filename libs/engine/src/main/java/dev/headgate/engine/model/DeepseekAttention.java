@@ -16,7 +16,10 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** DeepSeek-V4's attention: low-rank queries and outputs around a window, compressed entries and an indexer. */
+/**
+ * DeepSeek-V4's attention: low-rank queries and outputs around a window, compressed entries and an indexer. As in
+ * transformers, activations are not rounded to FP8 or FP4, so the Hadamard transform of DeepSeek's code is not needed.
+ */
 final class DeepseekAttention {
     record Compression(
             Track track, Matrix projection, Activations valuesAndGates, SparseOperations.Compressor compressor) {}

@@ -6,7 +6,9 @@ import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 
 /**
- * Fits a step's time to its tokens and attended pairs, by least squares that forget.
+ * Fits a step's time to its tokens and attended pairs, by least squares that forget:
+ * {@code seconds = a + b * tokens + c * pairs}. Only computed tokens count, so prefix cache hits cannot inflate the
+ * rate.
  *
  * <p>The three terms are scaled so that the model's arithmetic says that they cost the same. The fit is drawn towards
  * that shape but takes its scale from the samples alone, so steps that all look alike still price a longer prompt well.

@@ -33,7 +33,8 @@ import org.bytedeco.javacpp.SizeTPointer;
 
 /**
  * The facade on the JavaCPP presets. Calling a function that the installed CUDA lacks ends the JVM, so only this class,
- * {@link Nvrtc} and {@link Nccl} touch the presets, and a test holds their calls to what CUDA 13.0 exports.
+ * {@link Nvrtc} and {@link Nccl} touch the presets, and a test holds their calls to what CUDA 13.0 exports. The
+ * presets are those of 13.1, and declare more.
  */
 public final class NvidiaCuda implements Cuda {
     private static final int OLDEST_DRIVER = 13_000;

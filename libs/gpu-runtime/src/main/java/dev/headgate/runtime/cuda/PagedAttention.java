@@ -83,6 +83,8 @@ final class PagedAttention {
             return;
         }
         int blocksPerRow = kv.kvHeads() * KernelSource.headSets(group);
+        // The split ignores the contexts' lengths, so that a graph can replay it. In a large batch, one very long row
+        // therefore slows the whole step.
         int splits = Math.clamp(wantedBlocks / ((long) metadata.singles() * blocksPerRow), 1, MAX_SPLITS);
         attendRows.launch(
                 new Cuda.Grid(metadata.singles(), blocksPerRow, splits, THREADS),

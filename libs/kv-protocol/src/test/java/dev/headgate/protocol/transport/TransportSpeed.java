@@ -17,7 +17,7 @@ import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
-/** Each transport's speed beside a plain copy of the same pages. The figures of docs/clusters.md come from it. */
+/** Each transport's speed beside a plain copy of the same pages. Its figures are in docs/performance.md. */
 final class TransportSpeed {
     /** SmolLM2's page, in bfloat16. */
     private static final CacheLayout LAYOUT =

@@ -217,6 +217,7 @@ public final class GgufTokenizer {
                 : Optional.of(metadata.integer(key, 0, tokens.size() - 1));
     }
 
+    /** GGUF does not record where the space goes. It follows each special token too, as in Llama 2 and llama.cpp. */
     private boolean addsSpace() {
         return metadata.flag(PREFIX + "add_space_prefix", true);
     }

@@ -14,6 +14,7 @@ final class Filters {
 
     static {
         TABLE.add("string", (value, _) -> str(value));
+        // Unlike in Jinja, what is then added to the string with + is not HTML-escaped.
         TABLE.alias("safe", "string");
         TABLE.add("trim", (value, args) -> Strings.strip(str(value), Strings.strippable(args)), "chars");
         TABLE.add("upper", (value, _) -> Strings.upper(str(value)));
