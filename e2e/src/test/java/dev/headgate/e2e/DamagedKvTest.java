@@ -123,7 +123,8 @@ class DamagedKvTest {
 
         Call call = router.endpoint().send(REQUEST);
         try {
-            eventually(() -> assertThat(prefill.command().output()).containsPattern("room \\S+ ended: silent"));
+            eventually(() ->
+                    assertThat(prefill.command().output()).containsPattern("transfer session \\S+ ended: silent"));
             assertThat(bytesRead()).isGreaterThan(readBefore);
             assertThat(decode.endpoint().metric("headgate_generated_tokens_total"))
                     .isEqualTo(generatedBefore);
