@@ -3,6 +3,7 @@ package dev.headgate.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.launch.Command;
+import dev.headgate.launch.FlagGroup;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Setting;
@@ -12,11 +13,14 @@ import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Holds docs/configuration.md and the built-in help to the flags that exist. */
 class ManualTest {
@@ -47,6 +51,29 @@ class ManualTest {
                 .toList();
 
         assertThat(matches("(?m)^\\| `(--[a-z-]+)", manual)).containsExactlyInAnyOrderElementsOf(flags);
+    }
+
+    @Test
+    void theTablesHaveTheGroupsOfTheHelp() {
+        List<String> expected = new ArrayList<>();
+        for (FlagGroup group : FlagGroup.values()) {
+            expected.add(group.heading());
+            Flags.all().stream()
+                    .filter(setting -> !setting.hidden() && setting.group() == group)
+                    .forEach(setting -> expected.add(setting.flag()));
+        }
+
+        assertThat(matches("(?m)((?<=^### ).*|(?<=^\\| `)--[a-z-]+)", manual)).isEqualTo(expected);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"bench", "bench overload", "bench trace"})
+    void aBenchmarkListsItsFlagsUnderHeadings(String command) throws InterruptedException {
+        String help = output(0, (command + " --help").split(" "));
+
+        assertThat(matches("(?m)^ {0,6}(\\w+:$|--url|--timeout|--(?:first-)?seed\\b|--json)", help))
+                .map(line -> line.replace("first-", ""))
+                .containsExactly("Server:", "--url", "--timeout", "Workload:", "--seed", "Output:", "--json");
     }
 
     @Test

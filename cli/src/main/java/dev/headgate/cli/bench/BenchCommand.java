@@ -15,7 +15,7 @@ import picocli.CommandLine.Option;
 /** {@code headgate bench}: prefill and decode throughput, with latency percentiles. */
 @Command(
         name = "headgate bench",
-        description = BenchCommand.SUMMARY + "%n",
+        description = BenchCommand.SUMMARY,
         footer = "%nSee also: headgate bench overload --help, headgate bench plot --help, headgate bench trace --help.",
         sortOptions = false,
         abbreviateSynopsis = true,
@@ -53,16 +53,22 @@ public final class BenchCommand implements Benchmark {
             description = "Any of prefill, decode, batch, long and interrupted. Default: the first three.")
     List<Kind> kinds = List.of(Kind.PREFILL, Kind.DECODE, Kind.BATCH);
 
-    @Option(names = "--streams", paramLabel = "N", description = "The streams of batch. Default: ${DEFAULT-VALUE}.")
+    @Option(
+            names = "--streams",
+            paramLabel = "N",
+            description = "The number of streams in the batch workload. Default: ${DEFAULT-VALUE}.")
     int streams = 16;
 
     @Option(
             names = "--context-tokens",
             paramLabel = "N",
-            description = "The length of the prompt of long. Default: ${DEFAULT-VALUE}.")
+            description = "The prompt length of the long workload. Default: ${DEFAULT-VALUE}.")
     int contextTokens = 6000;
 
-    @Option(names = "--rounds", paramLabel = "N", description = "Rounds after the warm-up. Default: ${DEFAULT-VALUE}.")
+    @Option(
+            names = "--rounds",
+            paramLabel = "N",
+            description = "The number of rounds after the warm-up. Default: ${DEFAULT-VALUE}.")
     int rounds = 3;
 
     @Option(
@@ -83,7 +89,7 @@ public final class BenchCommand implements Benchmark {
             description = "Seeds the prompts. Default: a new one, which no cache has seen.")
     long seed = new SplittableRandom().nextInt(Integer.MAX_VALUE);
 
-    @Option(names = "--json", description = "Print JSON in place of the table.")
+    @Option(names = "--json", description = "Print JSON instead of the table.")
     boolean json;
 
     @Option(

@@ -21,6 +21,7 @@ public interface Benchmark {
                 .setExpandAtFiles(false)
                 .setOverwrittenOptionsAllowed(true)
                 .setCaseInsensitiveEnumValuesAllowed(true);
+        BenchHelp.groupFlags(line);
         int failure = Launch.EXIT_REFUSED;
         try {
             if (!CommandLine.printHelpIfRequested(line.parseArgs(args))) {

@@ -29,11 +29,14 @@ public final class ServerOptions {
     @Nullable
     String model;
 
-    @Option(names = "--api-key", paramLabel = "KEY", description = "Sent to each server as a bearer token.")
+    @Option(names = "--api-key", paramLabel = "KEY", description = "The bearer token to send to each server.")
     @Nullable
     String apiKey;
 
-    @Option(names = "--admin-key", paramLabel = "KEY", description = "For Headgate's /status. Default: the API key.")
+    @Option(
+            names = "--admin-key",
+            paramLabel = "KEY",
+            description = "The key for Headgate's /status. Default: the API key.")
     @Nullable
     String adminKey;
 
@@ -42,8 +45,7 @@ public final class ServerOptions {
             arity = "0..1",
             fallbackValue = "auto",
             paramLabel = "shm|http2",
-            description =
-                    "Fail unless KV pages moved, on this transport if one is named, and decode prefilled nothing.")
+            description = "Fail unless every prompt went through a KV transfer, on this transport if one is named.")
     @Nullable
     TransportKind requiredTransport;
 

@@ -41,7 +41,7 @@ public final class ExplainCommand implements Benchmark {
             names = "--url",
             paramLabel = "URL",
             converter = ServerOptions.BaseUrl.class,
-            description = "The router. Default: ${DEFAULT-VALUE}.")
+            description = "The address of the router. Default: ${DEFAULT-VALUE}.")
     String url = "http://127.0.0.1:30000";
 
     @Option(
@@ -53,7 +53,7 @@ public final class ExplainCommand implements Benchmark {
     @Option(
             names = {"--admin-key", "--api-key"},
             paramLabel = "KEY",
-            description = "Default: HEADGATE_ADMIN_KEY, or else HEADGATE_API_KEY.")
+            description = "The router's admin key. Default: HEADGATE_ADMIN_KEY, or else HEADGATE_API_KEY.")
     @Nullable
     String key;
 

@@ -48,7 +48,18 @@ record Arguments(Map<Setting<?>, Given> given, Optional<String> configFile, bool
     }
 
     static String usage(Command command) {
-        return commandLine(command).getUsageMessage();
+        CommandLine line = commandLine(command);
+        GroupedHelp.install(
+                line,
+                Arrays.stream(FlagGroup.values()).map(FlagGroup::heading).toList(),
+                option -> groupOf(option).heading());
+        return line.getUsageMessage();
+    }
+
+    private static FlagGroup groupOf(OptionSpec option) {
+        return Flags.named(option.longestName().substring("--".length()))
+                .map(Setting::group)
+                .orElse(FlagGroup.GENERAL);
     }
 
     private static List<Setting<?>> withFlags(Command command) {
@@ -61,7 +72,7 @@ record Arguments(Map<Setting<?>, Given> given, Optional<String> configFile, bool
         CommandSpec spec = CommandSpec.create().name("headgate " + command.label());
         spec.usageMessage()
                 .customSynopsis(spec.name() + " [flags]")
-                .description(command.summary(), "")
+                .description(command.summary())
                 .sortOptions(false)
                 .width(HELP_WIDTH)
                 .longOptionsMaxWidth(HELP_FLAG_WIDTH)

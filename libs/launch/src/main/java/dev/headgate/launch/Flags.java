@@ -32,96 +32,80 @@ public final class Flags {
     private static final int MAX_THREADS = 4096;
 
     public static final Setting<String> MODEL_PATH = add(define(
+                    FlagGroup.MODEL,
                     "model-path",
                     ValueType.location("MODEL"),
                     EVERY_COMMAND,
-                    "A Hugging Face model id, a local folder, a GGUF file, or owner/repo:Q4_K_M.")
+                    "The model to serve: a Hugging Face id, a local folder, a GGUF file, or owner/repo:Q4_K_M.")
             .alias("model")
             .byDefault("HuggingFaceTB/SmolLM2-135M-Instruct"));
 
-    public static final Setting<String> HOST =
-            add(define("host", ValueType.text("HOST"), LISTENERS, "The address to listen on.")
-                    .byDefault("127.0.0.1"));
-
-    public static final Setting<Integer> PORT =
-            add(define("port", ValueType.port(), LISTENERS, "The port to listen on.")
-                    .byDefault(Flags::defaultPort));
+    public static final Setting<Optional<String>> SERVED_MODEL_NAME = add(define(
+                    FlagGroup.MODEL,
+                    "served-model-name",
+                    ValueType.text("NAME").optional(),
+                    ROUTERS,
+                    "The name that clients use for the model.")
+            .byDefault(Optional.empty(), "the model path, or a GGUF file's bare name"));
 
     public static final Setting<Optional<Integer>> CONTEXT_LENGTH = add(define(
+                    FlagGroup.MODEL,
                     "context-length",
                     atLeast(1).optional(),
                     EVERY_COMMAND,
-                    "The most tokens in one request, prompt and output together.")
+                    "The maximum number of tokens in a sequence, prompt and output together.")
             .byDefault(Optional.empty(), "the model's"));
 
-    public static final Setting<Integer> MAX_RUNNING_REQUESTS = add(
-            define("max-running-requests", atLeast(1), EVERY_COMMAND, "The most requests that one worker runs at once.")
-                    .byDefault("256"));
+    public static final Setting<LoadFormat> LOAD_FORMAT = add(define(
+                    FlagGroup.MODEL,
+                    "load-format",
+                    choice(LoadFormat.values()),
+                    WORKERS,
+                    "With dummy, the weights are random and are not downloaded.")
+            .byDefault("auto"));
 
-    public static final Setting<Integer> MAX_QUEUED_REQUESTS =
-            add(define("max-queued-requests", atLeast(0), LISTENERS, "The most requests that wait; more are refused.")
-                    .byDefault("1024"));
+    public static final Setting<ComputeType> DTYPE = add(define(
+                    FlagGroup.MODEL,
+                    "dtype",
+                    choice(ComputeType.values()),
+                    SIZERS,
+                    "The number format of the computation. With float32, activations are never rounded.")
+            .byDefault("auto"));
 
-    public static final Setting<Optional<String>> CLUSTER_SECRET = add(define(
-                    "cluster-secret",
-                    ValueType.secret("SECRET").optional(),
-                    LISTENERS,
-                    "What workers demand of the router and of each other.")
-            .byDefault(Optional.empty(), "none; serve generates one"));
+    public static final Setting<Quantization> QUANTIZATION = add(define(
+                    FlagGroup.MODEL,
+                    "quantization",
+                    choice(Quantization.values()),
+                    SIZERS,
+                    "With int8, a CPU worker quantizes the weights to eight bits as it loads them.")
+            .byDefault("none"));
 
-    public static final Setting<Optional<Path>> SSL_CERTFILE = add(define(
-                    "ssl-certfile",
-                    ValueType.path("FILE").optional(),
-                    LISTENERS,
-                    "A PEM certificate chain. With it, the port speaks TLS only; under serve, the public port.")
-            .byDefault(Optional.empty(), "none"));
+    public static final Setting<Optional<Path>> WEIGHT_CACHE_DIR = add(define(
+                    FlagGroup.MODEL,
+                    "weight-cache-dir",
+                    ValueType.path("DIR").optional(),
+                    WORKERS,
+                    "The folder where CPU workers keep and share repacked weights.")
+            .byDefault(Optional.empty(), "~/.cache/headgate/weights"));
 
-    public static final Setting<Optional<Path>> SSL_KEYFILE = add(define(
-                    "ssl-keyfile",
-                    ValueType.path("FILE").optional(),
-                    LISTENERS,
-                    "The certificate's private key, as unencrypted PEM.")
-            .byDefault(Optional.empty(), "none"));
+    public static final Setting<Long> WEIGHT_CACHE_SIZE = add(define(
+                    FlagGroup.MODEL,
+                    "weight-cache-size",
+                    ValueType.cacheSize(),
+                    WORKERS,
+                    "The size limit of --weight-cache-dir. A bare number is GB, and 0 turns the cache off.")
+            .byDefault("64GB"));
 
-    public static final Setting<Optional<Path>> CLUSTER_CA = add(define(
-                    "cluster-ca",
-                    ValueType.path("FILE").optional(),
-                    SERVICES,
-                    "PEM certificates, one of which must have signed the certificate of each https worker.")
-            .byDefault(Optional.empty(), "Java's, with host names checked"));
+    public static final Setting<String> HOST =
+            add(define(FlagGroup.HTTP, "host", ValueType.text("HOST"), LISTENERS, "The address to listen on.")
+                    .byDefault("127.0.0.1"));
 
-    public static final Setting<Duration> SHUTDOWN_GRACE = add(define(
-                    "shutdown-grace",
-                    ValueType.duration(Duration.ZERO),
-                    LISTENERS,
-                    "How long requests under way may go on after SIGTERM.")
-            .byDefault("30s"));
-
-    public static final Setting<LogLevel> LOG_LEVEL =
-            add(define("log-level", choice(LogLevel.values()), LISTENERS, "The least severe messages to log.")
-                    .byDefault("info"));
-
-    public static final Setting<LogFormat> LOG_FORMAT =
-            add(define("log-format", choice(LogFormat.values()), LISTENERS, "With json, each line is one object.")
-                    .byDefault("text"));
-
-    public static final Setting<Optional<URI>> OTLP_TRACES_ENDPOINT = add(define(
-                    "otlp-traces-endpoint",
-                    ValueType.collectorUrl().optional(),
-                    LISTENERS,
-                    "An OpenTelemetry collector that takes OTLP over HTTP, to send spans to.")
-            .byDefault(Optional.empty(), "none"));
-
-    public static final Setting<Boolean> EXIT_WITH_PARENT =
-            add(define("exit-with-parent", ValueType.onOff(), SERVICES, "Exit when standard input closes.")
-                    .hidden()
-                    .byDefault("false"));
-
-    public static final Setting<Optional<String>> SERVED_MODEL_NAME =
-            add(define("served-model-name", ValueType.text("NAME").optional(), ROUTERS, "The model's name in the API.")
-                    .byDefault(Optional.empty(), "the model path, or a GGUF file's bare name"));
+    public static final Setting<Integer> PORT =
+            add(define(FlagGroup.HTTP, "port", ValueType.port(), LISTENERS, "The port to listen on.")
+                    .byDefault(Flags::defaultPort));
 
     public static final Setting<Optional<Path>> CHAT_TEMPLATE = add(define(
+                    FlagGroup.HTTP,
                     "chat-template",
                     ValueType.path("FILE").optional(),
                     ROUTERS,
@@ -129,215 +113,335 @@ public final class Flags {
             .byDefault(Optional.empty(), "the model's"));
 
     public static final Setting<DefaultsSource> SAMPLING_DEFAULTS = add(define(
+                    FlagGroup.HTTP,
                     "sampling-defaults",
                     choice(DefaultsSource.values()),
                     ROUTERS,
-                    "Whether sampling defaults come from the model's generation_config.json or GGUF, or are OpenAI's.")
+                    "Whether default sampling parameters come from the model's files or are OpenAI's.")
             .byDefault("model"));
 
     public static final Setting<Boolean> PARSE_CONTROL_TOKENS = add(define(
+                    FlagGroup.HTTP,
                     "parse-control-tokens",
                     ValueType.onOff(),
                     ROUTERS,
-                    "Encode a control token that is spelled in a message as that token, and not as text.")
+                    "Encode control tokens that appear in any message as those tokens, instead of as plain text.")
             .byDefault("false"));
 
     public static final Setting<List<String>> CORS_ORIGINS = add(define(
+                    FlagGroup.HTTP,
                     "cors-origins",
                     ValueType.origins(),
                     ROUTERS,
-                    "An origin whose web pages may call the API, or * for all. Repeat for more.")
+                    "An origin whose web pages may call the API, or * for all. Repeat the flag for more.")
             .byDefault(List.of(), "none"));
 
-    public static final Setting<Long> MAX_BODY_SIZE =
-            add(define("max-body-size", ValueType.size(), ROUTERS, "The largest request body.")
+    public static final Setting<Long> MAX_BODY_SIZE = add(
+            define(FlagGroup.HTTP, "max-body-size", ValueType.size(), ROUTERS, "The maximum size of a request body.")
                     .byDefault("16MiB"));
 
-    public static final Setting<Optional<Duration>> TTFT_DEADLINE = add(define(
-                    "ttft-deadline",
-                    ValueType.duration(Duration.ofMillis(1)).optional(),
-                    ROUTERS,
-                    "The longest wait for a first token; a request that would wait longer is refused.")
-            .byDefault(Optional.empty(), "30s plus the request's own prefill"));
+    public static final Setting<Duration> SHUTDOWN_GRACE = add(define(
+                    FlagGroup.HTTP,
+                    "shutdown-grace",
+                    ValueType.duration(Duration.ZERO),
+                    LISTENERS,
+                    "How long requests in progress may take to finish after SIGTERM.")
+            .byDefault("30s"));
 
-    public static final Setting<AdmissionMode> ADMISSION = add(define(
-                    "admission",
-                    choice(AdmissionMode.values()),
+    public static final Setting<Optional<String>> API_KEY = add(define(
+                    FlagGroup.SECURITY,
+                    "api-key",
+                    ValueType.secret("KEY").optional(),
                     ROUTERS,
-                    "Whether to refuse requests that would miss their deadline; observe only reports them.")
-            .byDefault("enforce"));
-
-    public static final Setting<Optional<Path>> STATE_DIR = add(define(
-                    "state-dir",
-                    ValueType.path("DIR").optional(),
-                    ROUTERS,
-                    "A folder in which the router's flight recorder outlives a restart.")
+                    "The bearer token that clients must send.")
             .byDefault(Optional.empty(), "none"));
 
-    public static final Setting<PlacementPolicy> POLICY = add(define(
-                    "policy",
-                    choice(PlacementPolicy.values()),
-                    ROUTERS,
-                    "How prompts are placed; cache_aware goes by the predicted time to first token.")
-            .byDefault("cache_aware"));
-
-    public static final Setting<Optional<String>> API_KEY =
-            add(define("api-key", ValueType.secret("KEY").optional(), ROUTERS, "The bearer token that clients need.")
-                    .byDefault(Optional.empty(), "none"));
-
     public static final Setting<Optional<String>> ADMIN_KEY = add(define(
+                    FlagGroup.SECURITY,
                     "admin-key",
                     ValueType.secret("KEY").optional(),
                     ROUTERS,
                     "The bearer token for the console and the routes that inspect or change the cluster.")
             .byDefault(Optional.empty(), "the API key, if it is the only key"));
 
-    public static final Setting<List<TenantConfig>> TENANTS =
-            add(define("tenants", ValueType.tenants(), ROUTERS, "Clients with keys, limits and shares of their own.")
-                    .hidden()
-                    .byDefault(List.of(), "none"));
+    public static final Setting<List<TenantConfig>> TENANTS = add(define(
+                    FlagGroup.SECURITY,
+                    "tenants",
+                    ValueType.tenants(),
+                    ROUTERS,
+                    "Clients with keys, limits and shares of their own.")
+            .hidden()
+            .byDefault(List.of(), "none"));
+
+    public static final Setting<Optional<String>> CLUSTER_SECRET = add(define(
+                    FlagGroup.SECURITY,
+                    "cluster-secret",
+                    ValueType.secret("SECRET").optional(),
+                    LISTENERS,
+                    "The shared secret that workers require from the router and from each other.")
+            .byDefault(Optional.empty(), "none; serve generates one"));
+
+    public static final Setting<Optional<Path>> SSL_CERTFILE = add(define(
+                    FlagGroup.SECURITY,
+                    "ssl-certfile",
+                    ValueType.path("FILE").optional(),
+                    LISTENERS,
+                    "A PEM certificate chain, which makes the port accept only TLS. Under serve it applies to the router.")
+            .byDefault(Optional.empty(), "none"));
+
+    public static final Setting<Optional<Path>> SSL_KEYFILE = add(define(
+                    FlagGroup.SECURITY,
+                    "ssl-keyfile",
+                    ValueType.path("FILE").optional(),
+                    LISTENERS,
+                    "The certificate's private key, as unencrypted PEM.")
+            .byDefault(Optional.empty(), "none"));
+
+    public static final Setting<Optional<Path>> CLUSTER_CA = add(define(
+                    FlagGroup.SECURITY,
+                    "cluster-ca",
+                    ValueType.path("FILE").optional(),
+                    SERVICES,
+                    "The PEM certificates to trust when connecting to https workers.")
+            .byDefault(Optional.empty(), "Java's, with host names checked"));
+
+    public static final Setting<Optional<Duration>> TTFT_DEADLINE = add(define(
+                    FlagGroup.SCHEDULING,
+                    "ttft-deadline",
+                    ValueType.duration(Duration.ofMillis(1)).optional(),
+                    ROUTERS,
+                    "The longest acceptable time to first token. A request that would wait longer gets a 429.")
+            .byDefault(Optional.empty(), "30s plus the request's own prefill"));
+
+    public static final Setting<AdmissionMode> ADMISSION = add(define(
+                    FlagGroup.SCHEDULING,
+                    "admission",
+                    choice(AdmissionMode.values()),
+                    ROUTERS,
+                    "Whether to refuse requests that would miss their deadline. With observe, they are only counted.")
+            .byDefault("enforce"));
+
+    public static final Setting<Integer> MAX_RUNNING_REQUESTS = add(define(
+                    FlagGroup.SCHEDULING,
+                    "max-running-requests",
+                    atLeast(1),
+                    EVERY_COMMAND,
+                    "The maximum number of sequences that one worker runs at once.")
+            .byDefault("256"));
+
+    public static final Setting<Integer> MAX_QUEUED_REQUESTS = add(define(
+                    FlagGroup.SCHEDULING,
+                    "max-queued-requests",
+                    atLeast(0),
+                    LISTENERS,
+                    "The maximum number of waiting requests. Any more get a 429.")
+            .byDefault("1024"));
+
+    public static final Setting<Optional<Integer>> CHUNKED_PREFILL_SIZE = add(define(
+                    FlagGroup.SCHEDULING,
+                    "chunked-prefill-size",
+                    atLeast(1).optional(),
+                    SIZERS,
+                    "The maximum number of prompt tokens that a worker computes in one step.")
+            .byDefault(Optional.empty(), "512 on a CPU, 4096 on a GPU"));
+
+    public static final Setting<Optional<Double>> INITIAL_PREFILL_RATE = add(define(
+                    FlagGroup.SCHEDULING,
+                    "initial-prefill-rate",
+                    ValueType.positive("RATE").optional(),
+                    WORKERS,
+                    "The prefill speed, in tokens/s, to assume until real requests have been measured.")
+            .byDefault(Optional.empty(), "from a self-test"));
+
+    public static final Setting<PlacementPolicy> POLICY = add(define(
+                    FlagGroup.SCHEDULING,
+                    "policy",
+                    choice(PlacementPolicy.values()),
+                    ROUTERS,
+                    "How the router picks a worker. With cache_aware, it picks the lowest predicted time to first token.")
+            .byDefault("cache_aware"));
+
+    public static final Setting<Integer> PREFILL_WORKERS = add(define(
+                    FlagGroup.WORKERS,
+                    "prefill-workers",
+                    ValueType.integer(0, MAX_WORKERS_PER_ROLE),
+                    Set.of(Command.SERVE),
+                    "The number of prefill workers to start. With 0, decode workers compute the prompts.")
+            .byDefault("1"));
+
+    public static final Setting<Integer> DECODE_WORKERS = add(define(
+                    FlagGroup.WORKERS,
+                    "decode-workers",
+                    ValueType.integer(1, MAX_WORKERS_PER_ROLE),
+                    Set.of(Command.SERVE),
+                    "The number of decode workers to start.")
+            .byDefault("1"));
 
     public static final Setting<List<URI>> PREFILL = add(define(
+                    FlagGroup.WORKERS,
                     "prefill",
                     ValueType.workerUrls(),
                     Set.of(Command.ROUTER),
-                    "A prefill worker, or a DNS name for several. Repeat for more.")
+                    "The address of a prefill worker, or a DNS name for several. Repeat the flag for more.")
             .byDefault(List.of(), "none"));
 
     public static final Setting<List<URI>> DECODE = add(define(
+                    FlagGroup.WORKERS,
                     "decode",
                     ValueType.workerUrls(),
                     Set.of(Command.ROUTER),
-                    "A decode worker, or a DNS name for several. Repeat for more.")
+                    "The address of a decode worker, or a DNS name for several. Repeat the flag for more.")
             .byDefault(List.of(), "none"));
 
-    public static final Setting<LoadFormat> LOAD_FORMAT = add(define(
-                    "load-format",
-                    choice(LoadFormat.values()),
+    public static final Setting<Integer> LOCAL_PREFILL_TOKENS = add(define(
+                    FlagGroup.WORKERS,
+                    "local-prefill-tokens",
+                    atLeast(0),
+                    DECODERS,
+                    "A decode worker computes a prompt itself if at most this many tokens are uncached. 0 turns this off.")
+            .byDefault("32"));
+
+    public static final Setting<TransportKind> KV_TRANSPORT = add(define(
+                    FlagGroup.WORKERS,
+                    "kv-transport",
+                    choice(TransportKind.values()),
                     WORKERS,
-                    "With dummy, weights are random and are not downloaded.")
+                    "How the KV cache moves from prefill to decode. With auto, it uses shm or cuda-ipc if possible, and otherwise http2.")
             .byDefault("auto"));
 
+    public static final Setting<Path> SHM_DIR = add(define(
+                    FlagGroup.WORKERS,
+                    "shm-dir",
+                    ValueType.path("DIR"),
+                    WORKERS,
+                    "The folder that holds KV pools for the shm transport.")
+            .byDefault("/dev/shm"));
+
+    public static final Setting<Duration> WATCHDOG_TIMEOUT = add(define(
+                    FlagGroup.WORKERS,
+                    "watchdog-timeout",
+                    ValueType.duration(Duration.ofMillis(1)),
+                    WORKERS,
+                    "A worker exits when its engine has been stuck for this long.")
+            .byDefault("300s"));
+
+    public static final Setting<Boolean> EXIT_WITH_PARENT = add(define(
+                    FlagGroup.WORKERS,
+                    "exit-with-parent",
+                    ValueType.onOff(),
+                    SERVICES,
+                    "Exit when standard input closes.")
+            .hidden()
+            .byDefault("false"));
+
     public static final Setting<DeviceKind> DEVICE = add(define(
+                    FlagGroup.DEVICES,
                     "device",
                     choice(DeviceKind.values()),
                     SIZERS,
-                    "The device to compute on; auto is cuda where it works, else cpu.")
+                    "The device to compute on. With auto, it is cuda if that works, and otherwise cpu.")
             .byDefault("auto"));
 
+    public static final Setting<Optional<Long>> DEVICE_MEMORY = add(define(
+                    FlagGroup.DEVICES,
+                    "device-memory",
+                    ValueType.size().optional(),
+                    Set.of(Command.PLAN),
+                    "The memory of the device to plan for, which is a GPU unless --device is cpu.")
+            .byDefault(Optional.empty(), "what this host has available"));
+
     public static final Setting<Integer> TP_SIZE = add(define(
+                    FlagGroup.DEVICES,
                     "tp-size",
                     ValueType.integer(1, MAX_RANKS),
                     SIZERS,
-                    "The ranks of each worker, which divide the model; on CUDA, a GPU for each.")
+                    "The number of tensor-parallel ranks in each worker. On CUDA, each rank needs its own GPU.")
             .alias("tensor-parallel-size")
             .alias("tp")
             .byDefault("1"));
 
     public static final Setting<Integer> BASE_GPU_ID = add(define(
+                    FlagGroup.DEVICES,
                     "base-gpu-id",
                     atLeast(0),
                     WORKERS,
-                    "The worker's first GPU; serve deals out the GPUs from this one on.")
+                    "The first GPU to use. Under serve, workers are assigned GPUs starting from this one.")
             .byDefault("0"));
 
-    public static final Setting<Integer> WORKERS_PER_GPU =
-            add(define("workers-per-gpu", atLeast(1), SIZERS, "How many workers share the GPU's memory; serve sets it.")
-                    .byDefault("1"));
+    public static final Setting<Integer> WORKERS_PER_GPU = add(define(
+                    FlagGroup.DEVICES,
+                    "workers-per-gpu",
+                    atLeast(1),
+                    SIZERS,
+                    "The number of workers that share a GPU's memory. Under serve it is set for you.")
+            .byDefault("1"));
 
     public static final Setting<Integer> CUDA_GRAPH_MAX_BS = add(define(
+                    FlagGroup.DEVICES,
                     "cuda-graph-max-bs",
                     atLeast(0),
                     WORKERS,
-                    "The largest decode batch that is replayed as a CUDA graph.")
+                    "The largest decode batch that runs as a CUDA graph. 0 turns graphs off.")
             .byDefault("32"));
 
     public static final Setting<Integer> THREADS = add(define(
+                    FlagGroup.DEVICES,
                     "threads",
                     ValueType.integer(1, MAX_THREADS),
                     WORKERS,
-                    "Compute threads of each worker, divided among its ranks.")
+                    "The number of compute threads in each worker, divided among its ranks.")
             .computedBy(_ -> Runtime.getRuntime().availableProcessors(), "all cores"));
 
-    public static final Setting<ComputeType> DTYPE = add(define(
-                    "dtype",
-                    choice(ComputeType.values()),
+    public static final Setting<Optional<Integer>> MAX_TOTAL_TOKENS = add(define(
+                    FlagGroup.KV_CACHE,
+                    "max-total-tokens",
+                    atLeast(1).optional(),
                     SIZERS,
-                    "The number format of the computation. With float32, activations are never rounded.")
-            .byDefault("auto"));
+                    "The size of each worker's KV pool, in tokens.")
+            .byDefault(Optional.empty(), "from available memory"));
+
+    public static final Setting<Optional<Double>> MEM_FRACTION_STATIC = add(define(
+                    FlagGroup.KV_CACHE,
+                    "mem-fraction-static",
+                    ValueType.fraction().optional(),
+                    SIZERS,
+                    "The share of a GPU's memory, or of the host's available memory, for one worker's weights and KV pool.")
+            .byDefault(Optional.empty(), "0.85 on a GPU, a small pool on a CPU"));
 
     public static final Setting<CacheType> KV_CACHE_DTYPE = add(define(
+                    FlagGroup.KV_CACHE,
                     "kv-cache-dtype",
                     choice(CacheType.values()),
                     SIZERS,
-                    "The number format of the KV cache; auto is bfloat16.")
+                    "The number format of the KV cache. With auto, it is bfloat16.")
             .byDefault("auto"));
 
-    public static final Setting<Quantization> QUANTIZATION = add(define(
-                    "quantization",
-                    choice(Quantization.values()),
-                    SIZERS,
-                    "With int8, a CPU worker rounds its weights to eight bits as they load.")
-            .byDefault("none"));
-
-    public static final Setting<Optional<Path>> WEIGHT_CACHE_DIR = add(define(
-                    "weight-cache-dir",
-                    ValueType.path("DIR").optional(),
-                    WORKERS,
-                    "Where a CPU worker keeps its packed weights, which all workers of a host then share.")
-            .byDefault(Optional.empty(), "~/.cache/headgate/weights"));
-
-    public static final Setting<Long> WEIGHT_CACHE_SIZE = add(define(
-                    "weight-cache-size",
-                    ValueType.cacheSize(),
-                    WORKERS,
-                    "The most that --weight-cache-dir holds. A bare number is GB, and 0 turns it off.")
-            .byDefault("64GB"));
-
     public static final Setting<Optional<IndexKeyType>> INDEX_K_DTYPE = add(define(
+                    FlagGroup.KV_CACHE,
                     "index-k-dtype",
                     choice(IndexKeyType.values()).optional(),
                     SIZERS,
                     "The number format of DeepSeek-V4's index keys.")
             .byDefault(Optional.empty(), "bfloat16, or float32 in a float32 cache"));
 
-    public static final Setting<TransportKind> KV_TRANSPORT = add(define(
-                    "kv-transport",
-                    choice(TransportKind.values()),
-                    WORKERS,
-                    "How KV pages move; auto is shm or cuda-ipc where it works, else http2.")
-            .byDefault("auto"));
-
-    public static final Setting<Path> SHM_DIR =
-            add(define("shm-dir", ValueType.path("DIR"), WORKERS, "The folder for shared-memory KV pools.")
-                    .byDefault("/dev/shm"));
-
-    public static final Setting<Optional<Integer>> MAX_TOTAL_TOKENS = add(
-            define("max-total-tokens", atLeast(1).optional(), SIZERS, "The size of each worker's KV pool, in tokens.")
-                    .byDefault(Optional.empty(), "from available memory"));
-
-    public static final Setting<Optional<Double>> MEM_FRACTION_STATIC = add(define(
-                    "mem-fraction-static",
-                    ValueType.fraction().optional(),
-                    SIZERS,
-                    "The share of available memory for one worker's weights and KV pool.")
-            .byDefault(Optional.empty(), "a modest share of a host, 0.85 of a GPU"));
-
     public static final Setting<Long> HICACHE_SIZE = add(define(
+                    FlagGroup.KV_CACHE,
                     "hicache-size",
                     ValueType.cacheSize(),
                     WORKERS,
-                    "Host memory for cached prefixes; under serve, the total of all workers. A bare number is GB.")
+                    "The host memory for the prefix cache. Under serve, the workers divide it. A bare number is GB.")
             .byDefault(0L, "none"));
 
     public static final Setting<Optional<Double>> HICACHE_RATIO = add(define(
+                    FlagGroup.KV_CACHE,
                     "hicache-ratio",
                     ValueType.positive("RATIO").optional(),
                     WORKERS,
-                    "Without --hicache-size, each worker's host cache as a multiple of its KV pool.")
+                    "The size of each worker's host cache as a multiple of its KV pool, unless --hicache-size is given.")
             .byDefault(Optional.empty(), "none, or 2 with --hicache-dir"));
 
     public static final Setting<WritePolicy> HICACHE_WRITE_POLICY = add(define(
+                    FlagGroup.KV_CACHE,
                     "hicache-write-policy",
                     choice(WritePolicy.values()),
                     WORKERS,
@@ -345,27 +449,34 @@ public final class Flags {
             .byDefault("write_through"));
 
     public static final Setting<Optional<Path>> HICACHE_DIR = add(define(
+                    FlagGroup.KV_CACHE,
                     "hicache-dir",
                     ValueType.path("DIR").optional(),
                     WORKERS,
-                    "A folder that keeps cached prefixes across restarts. Workers may share it.")
+                    "A folder that keeps the prefix cache on disk, across restarts. Workers may share it.")
             .byDefault(Optional.empty(), "none"));
 
     public static final Setting<Optional<Long>> HICACHE_DISK_SIZE = add(define(
+                    FlagGroup.KV_CACHE,
                     "hicache-disk-size",
                     ValueType.cacheSize().optional(),
                     WORKERS,
-                    "The most that --hicache-dir holds, for all its workers together. A bare number is GB.")
+                    "The size limit of --hicache-dir, for all its workers together. A bare number is GB.")
             .byDefault(Optional.empty(), "10GB"));
 
     /** With {@link #HOST_MEMORY}, how {@code serve} has its workers divide the host among them. */
-    public static final Setting<Integer> WORKERS_PER_HOST =
-            add(define("workers-per-host", atLeast(1), WORKER_SERVICES, "How many workers divide --hicache-size.")
-                    .hidden()
-                    .byDefault("1"));
+    public static final Setting<Integer> WORKERS_PER_HOST = add(define(
+                    FlagGroup.KV_CACHE,
+                    "workers-per-host",
+                    atLeast(1),
+                    WORKER_SERVICES,
+                    "How many workers divide --hicache-size.")
+            .hidden()
+            .byDefault("1"));
 
     /** What is available to a worker itself depends on how far its neighbours have come with loading. */
     public static final Setting<Optional<Long>> HOST_MEMORY = add(define(
+                    FlagGroup.KV_CACHE,
                     "host-memory",
                     ValueType.size().optional(),
                     WORKER_SERVICES,
@@ -373,58 +484,45 @@ public final class Flags {
             .hidden()
             .byDefault(Optional.empty(), "what is available now"));
 
-    public static final Setting<Optional<Integer>> CHUNKED_PREFILL_SIZE = add(define(
-                    "chunked-prefill-size",
-                    atLeast(1).optional(),
-                    SIZERS,
-                    "The most prompt tokens computed in one step.")
-            .byDefault(Optional.empty(), "512 on a CPU, 4096 on a GPU"));
+    public static final Setting<LogLevel> LOG_LEVEL = add(define(
+                    FlagGroup.MONITORING,
+                    "log-level",
+                    choice(LogLevel.values()),
+                    LISTENERS,
+                    "The lowest level of message to log.")
+            .byDefault("info"));
 
-    public static final Setting<Optional<Double>> INITIAL_PREFILL_RATE = add(define(
-                    "initial-prefill-rate",
-                    ValueType.positive("RATE").optional(),
-                    WORKERS,
-                    "The prefill speed, in tokens/s, to assume until requests have shown the real one.")
-            .byDefault(Optional.empty(), "from a self-test"));
+    public static final Setting<LogFormat> LOG_FORMAT = add(define(
+                    FlagGroup.MONITORING,
+                    "log-format",
+                    choice(LogFormat.values()),
+                    LISTENERS,
+                    "With json, each log line is a JSON object.")
+            .byDefault("text"));
 
-    public static final Setting<Duration> WATCHDOG_TIMEOUT = add(define(
-                    "watchdog-timeout",
-                    ValueType.duration(Duration.ofMillis(1)),
-                    WORKERS,
-                    "A worker whose engine has been stuck this long exits.")
-            .byDefault("300s"));
+    public static final Setting<Optional<URI>> OTLP_TRACES_ENDPOINT = add(define(
+                    FlagGroup.MONITORING,
+                    "otlp-traces-endpoint",
+                    ValueType.collectorUrl().optional(),
+                    LISTENERS,
+                    "The OpenTelemetry collector to send traces to, with OTLP over HTTP.")
+            .byDefault(Optional.empty(), "none"));
 
-    public static final Setting<Integer> LOCAL_PREFILL_TOKENS = add(define(
-                    "local-prefill-tokens",
-                    atLeast(0),
-                    DECODERS,
-                    "Decode computes a prompt itself when at most this many of its tokens are uncached; 0 always hands over.")
-            .byDefault("32"));
+    public static final Setting<Optional<Path>> STATE_DIR = add(define(
+                    FlagGroup.MONITORING,
+                    "state-dir",
+                    ValueType.path("DIR").optional(),
+                    ROUTERS,
+                    "A folder where the router saves the history behind headgate explain, so that it survives a restart.")
+            .byDefault(Optional.empty(), "none"));
 
-    public static final Setting<Integer> PREFILL_WORKERS = add(define(
-                    "prefill-workers",
-                    ValueType.integer(0, MAX_WORKERS_PER_ROLE),
-                    Set.of(Command.SERVE),
-                    "Prefill processes to start. With 0, decode workers compute the prompts.")
-            .byDefault("1"));
-
-    public static final Setting<Integer> DECODE_WORKERS = add(define(
-                    "decode-workers",
-                    ValueType.integer(1, MAX_WORKERS_PER_ROLE),
-                    Set.of(Command.SERVE),
-                    "Decode processes to start.")
-            .byDefault("1"));
-
-    public static final Setting<Optional<Long>> DEVICE_MEMORY = add(define(
-                    "device-memory",
-                    ValueType.size().optional(),
+    public static final Setting<Boolean> JSON = add(define(
+                    FlagGroup.GENERAL,
+                    "json",
+                    ValueType.onOff(),
                     Set.of(Command.PLAN),
-                    "The memory of the device to plan for, which is a GPU unless --device is cpu.")
-            .byDefault(Optional.empty(), "what this host has available"));
-
-    public static final Setting<Boolean> JSON =
-            add(define("json", ValueType.onOff(), Set.of(Command.PLAN), "Print JSON in place of the table.")
-                    .byDefault("false"));
+                    "Print JSON instead of the table.")
+            .byDefault("false"));
 
     private Flags() {}
 

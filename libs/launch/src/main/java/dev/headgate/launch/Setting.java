@@ -10,6 +10,7 @@ import java.util.function.Function;
 
 /** One setting: a flag, a {@code HEADGATE_} variable and a key of the config file. All are in {@link Flags}. */
 public final class Setting<T> {
+    private final FlagGroup group;
     private final List<String> names;
     private final ValueType<T> type;
     private final Set<Command> commands;
@@ -19,6 +20,7 @@ public final class Setting<T> {
     private final Function<Command, String> defaultText;
 
     private Setting(Builder<T> builder, Function<Command, T> defaultValue, Function<Command, String> defaultText) {
+        this.group = builder.group;
         this.names = List.copyOf(builder.names);
         this.type = builder.type;
         this.commands = builder.commands;
@@ -41,6 +43,10 @@ public final class Setting<T> {
     /** Such as {@code HEADGATE_MODEL_PATH}. */
     public String variable() {
         return variableOf(name());
+    }
+
+    public FlagGroup group() {
+        return group;
     }
 
     public String help() {
@@ -100,19 +106,21 @@ public final class Setting<T> {
         return "HEADGATE_" + name.toUpperCase(Locale.ROOT).replace('-', '_');
     }
 
-    static <T> Builder<T> define(String name, ValueType<T> type, Set<Command> commands, String help) {
-        return new Builder<>(name, type, commands, help);
+    static <T> Builder<T> define(FlagGroup group, String name, ValueType<T> type, Set<Command> commands, String help) {
+        return new Builder<>(group, name, type, commands, help);
     }
 
     /** A definition ends by stating its default. */
     static final class Builder<T> {
+        private final FlagGroup group;
         private final List<String> names = new ArrayList<>();
         private final ValueType<T> type;
         private final Set<Command> commands;
         private final String help;
         private boolean hidden;
 
-        private Builder(String name, ValueType<T> type, Set<Command> commands, String help) {
+        private Builder(FlagGroup group, String name, ValueType<T> type, Set<Command> commands, String help) {
+            this.group = group;
             this.names.add(name);
             this.type = type;
             this.commands = commands;

@@ -186,7 +186,6 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
         });
     }
 
-    /** One without a path gets OTLP's own. */
     static ValueType<List<String>> origins() {
         return new ValueType<>("ORIGIN", Shape.LIST, text -> {
             List<String> origins = Stream.of(text.split(","))
@@ -201,6 +200,7 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
         });
     }
 
+    /** One without a path gets OTLP's own. */
     static ValueType<URI> collectorUrl() {
         return single("URL", text -> {
             String expectation = "expected an OTLP/HTTP address such as http://127.0.0.1:4318";

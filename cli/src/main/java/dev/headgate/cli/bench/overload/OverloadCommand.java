@@ -24,7 +24,7 @@ import picocli.CommandLine.Option;
 /** {@code headgate bench overload}: what a server does with more prefill than it can do. */
 @Command(
         name = "headgate bench overload",
-        description = "Overload an OpenAI-compatible server, and report who was served, refused or left waiting.%n",
+        description = "Overload an OpenAI-compatible server, and report who was served, refused or left waiting.",
         sortOptions = false,
         abbreviateSynopsis = true,
         usageHelpWidth = 110)
@@ -39,7 +39,7 @@ public final class OverloadCommand implements Benchmark {
             split = ",",
             paramLabel = "LOAD",
             converter = Load.Converter.class,
-            description = "What to play: 'incident', or a multiple of capacity to sustain. Default: incident.")
+            description = "The load to send: 'incident', or a multiple of capacity to sustain. Default: incident.")
     List<Load> loads = new ArrayList<>(List.of(new Load.Incident()));
 
     @Option(
@@ -63,13 +63,16 @@ public final class OverloadCommand implements Benchmark {
     @Nullable
     Duration patience;
 
-    @Option(names = "--seeds", paramLabel = "N", description = "Runs to pool at each load. Default: ${DEFAULT-VALUE}.")
+    @Option(
+            names = "--seeds",
+            paramLabel = "N",
+            description = "The number of runs at each load. Default: ${DEFAULT-VALUE}.")
     int seeds = 3;
 
     @Option(
             names = "--first-seed",
             paramLabel = "N",
-            description = "Seeds the first run's arrivals and sizes; the others count on. Default: ${DEFAULT-VALUE}.")
+            description = "The seed of the first run. Each later run adds one. Default: ${DEFAULT-VALUE}.")
     int firstSeed = 1;
 
     @Option(names = "--retry", description = "Clients retry twice, as OpenAI's do.")
@@ -101,7 +104,7 @@ public final class OverloadCommand implements Benchmark {
     @Option(
             names = "--cost-from",
             paramLabel = "RESULT",
-            description = "Take the idle prefill cost from a saved result, in place of measuring it.")
+            description = "Take the idle prefill cost from a saved result, instead of measuring it.")
     @Nullable
     Path costFrom;
 
@@ -109,14 +112,14 @@ public final class OverloadCommand implements Benchmark {
             names = "--recalibrate",
             paramLabel = "N",
             description =
-                    "Time N prompts before and after each run, and price the run by those. For a host whose speed drifts.")
+                    "Measure the prefill cost on N prompts before and after each run, for a host whose speed drifts.")
     int recalibrate;
 
     @Option(names = "--label", paramLabel = "TEXT", description = "This run's name in a plot. Default: the model.")
     @Nullable
     String label;
 
-    @Option(names = "--json", description = "Print JSON in place of the table.")
+    @Option(names = "--json", description = "Print JSON instead of the table.")
     boolean json;
 
     @Option(names = "--save", paramLabel = "FILE", description = "Also write the JSON to a file.")

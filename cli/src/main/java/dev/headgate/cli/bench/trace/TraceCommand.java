@@ -27,7 +27,7 @@ import picocli.CommandLine.Parameters;
 /** {@code headgate bench trace}. */
 @Command(
         name = "headgate bench trace",
-        description = "Replay a trace in Mooncake's format, and report the cache's hit ratio beside the ideal.%n",
+        description = "Replay a trace in Mooncake's format, and report the cache's hit ratio beside the ideal.",
         sortOptions = false,
         abbreviateSynopsis = true,
         usageHelpWidth = 110)
@@ -53,13 +53,13 @@ public final class TraceCommand implements Benchmark {
             names = "--length-divisor",
             paramLabel = "N",
             description =
-                    "Divides every length, and the blocks of 512 tokens. A power of two. Default: ${DEFAULT-VALUE}.")
+                    "Divide every length, and the 512-token blocks, by this power of two. Default: ${DEFAULT-VALUE}.")
     int lengthDivisor = 1;
 
     @Option(
             names = "--speed",
             paramLabel = "X",
-            description = "How many times faster than recorded. Default: ${DEFAULT-VALUE}.")
+            description = "Replay this many times faster than recorded. Default: ${DEFAULT-VALUE}.")
     double speed = 1;
 
     @Option(names = "--lines", paramLabel = "N", description = "Replay only the first N requests. Default: all.")
@@ -68,13 +68,14 @@ public final class TraceCommand implements Benchmark {
     @Option(
             names = "--max-concurrency",
             paramLabel = "N",
-            description = "With this many requests open, the next is sent late. Default: ${DEFAULT-VALUE}.")
+            description = "Delay the next request while this many are open. Default: ${DEFAULT-VALUE}.")
     int concurrency = 1024;
 
     @Option(
             names = "--page-tokens",
             paramLabel = "N",
-            description = "The page size for the ideal. Default: what /status says, else " + DEFAULT_PAGE_TOKENS + ".")
+            description = "The page size used to compute the ideal hit ratio. Default: what /status says, else "
+                    + DEFAULT_PAGE_TOKENS + ".")
     @Nullable
     Integer pageTokens;
 
@@ -87,7 +88,7 @@ public final class TraceCommand implements Benchmark {
     @Option(names = "--dry-run", description = "Describe the trace, and send nothing.")
     boolean dryRun;
 
-    @Option(names = "--json", description = "Print JSON in place of the table.")
+    @Option(names = "--json", description = "Print JSON instead of the table.")
     boolean json;
 
     @Option(
