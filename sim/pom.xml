@@ -10,7 +10,7 @@
   </parent>
 
   <artifactId>sim</artifactId>
-  <description>The real router, worker and hand-over code, tested on a virtual clock and network.</description>
+  <description>The real router, worker and KV transfer code, tested on a virtual clock and network.</description>
 
   <dependencies>
     <dependency>

@@ -101,7 +101,7 @@ public record KvTransferStats(List<String> transports, long kvBytesRead, long lo
 
     /** @param transport {@code AUTO} accepts any */
     void require(TransportKind transport) {
-        String wanted = transport.name().toLowerCase(Locale.ROOT);
+        String wanted = transport.toString();
         if (locallyPrefilledTokens > 0) {
             throw new BenchException("decode prefilled " + locallyPrefilledTokens
                     + " tokens itself; start the server with --local-prefill-tokens 0, and check its prefill workers");

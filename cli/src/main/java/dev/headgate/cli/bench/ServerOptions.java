@@ -44,7 +44,7 @@ public final class ServerOptions {
             names = "--require-handover",
             arity = "0..1",
             fallbackValue = "auto",
-            paramLabel = "shm|http2",
+            paramLabel = "TRANSPORT",
             description = "Fail unless every prompt went through a KV transfer, on this transport if one is named.")
     @Nullable
     TransportKind requiredTransport;

@@ -125,6 +125,7 @@ class BenchCommandTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             http2 | 100 | 0 | --require-handover shm | KV pages moved over http2, not shm
+            shm   | 100 | 0 | --require-handover cuda-ipc | KV pages moved over shm, not cuda-ipc
             shm   | 0   | 0 | --require-handover     | no KV bytes were transferred
             shm   | 100 | 1 | --require-handover     | decode prefilled 36 tokens itself
             """)
