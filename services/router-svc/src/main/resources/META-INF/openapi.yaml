@@ -1,3 +1,5 @@
+# The routes that are served by Vert.x. Those of Quarkus REST are generated from their resources,
+# and ApiDocument gives every route the Error response.
 openapi: 3.1.0
 info:
   title: Headgate
@@ -20,19 +22,15 @@ paths:
       requestBody:
         required: true
         content:
-          application/json:
-            schema: {$ref: "#/components/schemas/ChatRequest"}
+          application/json: {schema: {$ref: "#/components/schemas/ChatRequest"}}
       responses:
         "200":
           description: The reply, whole or streamed.
           headers:
             x-request-id: {$ref: "#/components/headers/RequestId"}
           content:
-            application/json:
-              schema: {$ref: "#/components/schemas/ChatCompletion"}
-            text/event-stream:
-              schema: {$ref: "#/components/schemas/EventStream"}
-        default: {$ref: "#/components/responses/Error"}
+            application/json: {schema: {$ref: "#/components/schemas/ChatCompletion"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/EventStream"}}
   /v1/completions:
     post:
       operationId: createCompletion
@@ -43,19 +41,15 @@ paths:
       requestBody:
         required: true
         content:
-          application/json:
-            schema: {$ref: "#/components/schemas/CompletionRequest"}
+          application/json: {schema: {$ref: "#/components/schemas/CompletionRequest"}}
       responses:
         "200":
           description: The continuation, whole or streamed.
           headers:
             x-request-id: {$ref: "#/components/headers/RequestId"}
           content:
-            application/json:
-              schema: {$ref: "#/components/schemas/Completion"}
-            text/event-stream:
-              schema: {$ref: "#/components/schemas/EventStream"}
-        default: {$ref: "#/components/responses/Error"}
+            application/json: {schema: {$ref: "#/components/schemas/Completion"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/EventStream"}}
   /generate:
     post:
       operationId: generate
@@ -65,8 +59,7 @@ paths:
       requestBody:
         required: true
         content:
-          application/json:
-            schema: {$ref: "#/components/schemas/GenerateRequest"}
+          application/json: {schema: {$ref: "#/components/schemas/GenerateRequest"}}
       responses:
         "200":
           description: One result, or a list for several prompts or outputs. A stream's events hold all the text so far.
@@ -76,9 +69,7 @@ paths:
                 anyOf:
                   - $ref: "#/components/schemas/Generated"
                   - {type: array, items: {$ref: "#/components/schemas/Generated"}}
-            text/event-stream:
-              schema: {$ref: "#/components/schemas/EventStream"}
-        default: {$ref: "#/components/responses/Error"}
+            text/event-stream: {schema: {$ref: "#/components/schemas/EventStream"}}
   /abort_request:
     post:
       operationId: abortRequest
@@ -96,9 +87,7 @@ paths:
         "200":
           description: Also when no such request runs.
           content:
-            application/json:
-              schema: {type: object}
-        default: {$ref: "#/components/responses/Error"}
+            application/json: {schema: {type: object}}
   /tokenize:
     post:
       operationId: tokenize
@@ -125,7 +114,6 @@ paths:
                   count: {type: integer}
                   max_model_len: {type: integer}
                   tokens: {$ref: "#/components/schemas/TokenIds"}
-        default: {$ref: "#/components/responses/Error"}
   /detokenize:
     post:
       operationId: detokenize
@@ -149,254 +137,6 @@ paths:
                 type: object
                 required: [prompt, text]
                 properties: {prompt: {type: string, description: With every token spelled.}, text: {type: string}}
-        default: {$ref: "#/components/responses/Error"}
-  /model_info:
-    get:
-      operationId: modelInfo
-      summary: The model, as SGLang describes it; also /get_model_info
-      responses:
-        "200":
-          description: The model.
-          content:
-            application/json:
-              schema: {$ref: "#/components/schemas/ModelInfo"}
-        default: {$ref: "#/components/responses/Error"}
-  /server_info:
-    get:
-      operationId: serverInfo
-      summary: The server, as SGLang describes it; also /get_server_info
-      responses:
-        "200":
-          description: The model, the version and the limits.
-          content:
-            application/json:
-              schema:
-                allOf:
-                  - $ref: "#/components/schemas/ModelInfo"
-                  - type: object
-                    required: [version]
-                    properties:
-                      version: {type: string}
-                      context_length: {type: [integer, "null"]}
-                      tp_size: {type: integer}
-                      max_total_num_tokens: {type: integer}
-                      max_running_requests: {type: integer}
-                      max_queued_requests: {type: integer}
-        default: {$ref: "#/components/responses/Error"}
-  /health_generate:
-    get:
-      operationId: healthGenerate
-      summary: Whether the cluster can produce a token
-      security: []
-      responses:
-        "200": {description: "It did, or is only too busy."}
-        "503": {description: None came within 20 s.}
-  /v1/models:
-    get:
-      operationId: listModels
-      summary: List the served model
-      responses:
-        "200":
-          description: A list of one.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [object, data]
-                properties:
-                  object: {type: string, const: list}
-                  data: {type: array, items: {$ref: "#/components/schemas/Model"}}
-        default: {$ref: "#/components/responses/Error"}
-  /v1/models/{id}:
-    get:
-      operationId: retrieveModel
-      summary: Describe the served model
-      parameters:
-        - {name: id, in: path, required: true, description: A slash may be escaped or not., schema: {type: string}}
-      responses:
-        "200":
-          description: The model.
-          content:
-            application/json:
-              schema: {$ref: "#/components/schemas/Model"}
-        default: {$ref: "#/components/responses/Error"}
-  /health:
-    get:
-      operationId: health
-      summary: Whether the router can serve
-      security: []
-      responses:
-        "200": {description: It can.}
-        "503": {description: "It is starting or draining, or no decode worker is ready."}
-  /status:
-    get:
-      operationId: status
-      summary: The backlog and the workers
-      security: [{}, {adminKey: []}]
-      responses:
-        "200":
-          description: The state of the cluster.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [backlog_seconds, queued_requests, running_requests, workers]
-                properties:
-                  backlog_seconds: {type: number, description: How long a prompt that joined the queue now would wait.}
-                  backlog_requests: {type: integer, description: Requests without a first token.}
-                  backlog_tokens: {type: integer, description: Their prompt tokens that are still to be computed.}
-                  deadline_seconds: {type: number, description: The median of recent requests.}
-                  stages: {type: object, description: "By stage, its requests and oldest_seconds."}
-                  queued_requests: {type: integer}
-                  running_requests: {type: integer, description: Placed on workers by this router.}
-                  workers: {type: array, items: {$ref: "#/components/schemas/Worker"}}
-        default: {$ref: "#/components/responses/Error"}
-  /workers:
-    get:
-      operationId: listWorkers
-      summary: List the workers
-      security: [{}, {adminKey: []}]
-      responses:
-        "200":
-          description: The workers.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [workers]
-                properties:
-                  workers: {type: array, items: {$ref: "#/components/schemas/Worker"}}
-        default: {$ref: "#/components/responses/Error"}
-    post:
-      operationId: addWorker
-      summary: Add a worker, or put a drained one back in service
-      security: [{}, {adminKey: []}]
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              type: object
-              required: [url, role]
-              properties:
-                url: {$ref: "#/components/schemas/WorkerUrl"}
-                role: {type: string, enum: [prefill, decode]}
-      responses:
-        "200": {$ref: "#/components/responses/Worker"}
-        "201": {$ref: "#/components/responses/Worker"}
-        default: {$ref: "#/components/responses/Error"}
-    delete:
-      operationId: removeWorker
-      summary: Remove a worker and move its requests
-      security: [{}, {adminKey: []}]
-      parameters:
-        - {name: url, in: query, required: true, schema: {$ref: "#/components/schemas/WorkerUrl"}}
-      responses:
-        "200": {$ref: "#/components/responses/Worker"}
-        default: {$ref: "#/components/responses/Error"}
-  /workers/drain:
-    post:
-      operationId: drainWorker
-      summary: Give a worker no new work
-      security: [{}, {adminKey: []}]
-      requestBody:
-        required: true
-        content:
-          application/json:
-            schema:
-              type: object
-              required: [url]
-              properties:
-                url: {$ref: "#/components/schemas/WorkerUrl"}
-      responses:
-        "200": {$ref: "#/components/responses/Worker"}
-        default: {$ref: "#/components/responses/Error"}
-
-  /explain:
-    get:
-      operationId: explainCluster
-      summary: Why the cluster is or was slow
-      security: [{}, {adminKey: []}]
-      parameters:
-        - $ref: "#/components/parameters/Since"
-      responses:
-        "200":
-          description: The root of the latest trouble in the span, or healthy.
-          content:
-            application/json:
-              schema: {$ref: "#/components/schemas/Explanation"}
-        default: {$ref: "#/components/responses/Error"}
-
-  /explain/{id}:
-    get:
-      operationId: explainRequest
-      summary: Why one request was slow or refused
-      security: [{}, {adminKey: []}]
-      parameters:
-        - {name: id, in: path, required: true, description: "A reply's id or x-request-id.", schema: {type: string}}
-      responses:
-        "200":
-          description: Its cause and its timeline.
-          content:
-            application/json:
-              schema: {$ref: "#/components/schemas/Explanation"}
-        default: {$ref: "#/components/responses/Error"}
-
-  /history:
-    get:
-      operationId: history
-      summary: The backlog over time, and the latest requests
-      security: [{}, {adminKey: []}]
-      parameters:
-        - $ref: "#/components/parameters/Since"
-      responses:
-        "200":
-          description: Up to 300 points and 25 requests.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [points, requests]
-                properties:
-                  points: {type: array, items: {type: object}}
-                  requests: {type: array, items: {type: object}}
-        default: {$ref: "#/components/responses/Error"}
-
-  /prometheus/targets:
-    get:
-      operationId: scrapeTargets
-      summary: The workers, for Prometheus's HTTP service discovery
-      security: [{}, {adminKey: []}]
-      responses:
-        "200":
-          description: A group for each worker.
-          content:
-            application/json:
-              schema: {type: array, items: {type: object, required: [targets, labels]}}
-        default: {$ref: "#/components/responses/Error"}
-
-  /flush_cache:
-    post:
-      operationId: flushCache
-      summary: Forget the prefixes that the workers have cached
-      security: [{}, {adminKey: []}]
-      parameters:
-        - name: tier
-          in: query
-          description: The deepest tier to empty.
-          schema: {type: string, enum: [device, host, disk], default: disk}
-      responses:
-        "200":
-          description: Every worker has done so.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [flushed_workers, tier]
-                properties:
-                  flushed_workers: {type: integer}
-                  tier: {type: string}
-        default: {$ref: "#/components/responses/Error"}
 
 components:
   securitySchemes:
@@ -404,11 +144,6 @@ components:
     adminKey: {type: http, scheme: bearer, description: "The admin key, or the API key if that is the only key."}
 
   parameters:
-    Since:
-      name: since
-      in: query
-      description: How far to look back, as in 30s, 10m or 1h.
-      schema: {type: string, default: 10m}
     Deadline:
       name: x-ttft-deadline-ms
       in: header
@@ -426,11 +161,6 @@ components:
       schema: {type: string}
 
   responses:
-    Worker:
-      description: The worker. The status is 201 if it is new.
-      content:
-        application/json:
-          schema: {$ref: "#/components/schemas/Worker"}
     Error:
       description: A refusal (400, 401, 403, 404, 405, 408, 409, 413, 415, 429) or a failure (500, 503).
       headers:
@@ -439,43 +169,9 @@ components:
         retry-after-ms: {description: The same in milliseconds., schema: {type: integer}}
         x-should-retry: {description: On a 429 or 5xx that a new try would get too., schema: {type: string, const: "false"}}
       content:
-        application/json:
-          schema: {$ref: "#/components/schemas/Error"}
+        application/json: {schema: {$ref: "#/components/schemas/Error"}}
 
   schemas:
-    Cause:
-      type: string
-      enum: [healthy, prefill_backlog, decode_kv_exhausted, transfer_stalled, worker_down, tenant_limited, client_timeouts]
-    Explanation:
-      type: object
-      required: [cause, ongoing, summary, evidence, advice, episodes, timeline]
-      properties:
-        cause: {$ref: "#/components/schemas/Cause"}
-        ongoing: {type: boolean}
-        summary: {type: string}
-        evidence: {type: array, items: {type: string}}
-        advice: {type: array, items: {type: string}, description: "What will help, then what will not."}
-        episodes:
-          type: array
-          items:
-            type: object
-            properties:
-              cause: {$ref: "#/components/schemas/Cause"}
-              from: {type: string, format: date-time}
-              to: {type: string, format: date-time}
-              ongoing: {type: boolean}
-              symptom_of: {type: [string, "null"]}
-        timeline:
-          type: array
-          items:
-            type: object
-            properties:
-              stage: {type: string}
-              start_ms: {type: number}
-              duration_ms: {type: number}
-              attempt: {type: integer}
-              worker: {type: [string, "null"]}
-              fault: {type: [string, "null"]}
     GenerationOptions:
       allOf:
         - $ref: "#/components/schemas/Sampling"
@@ -669,14 +365,6 @@ components:
             finish_reason: {type: [object, "null"], properties: {type: {type: string, enum: [stop, length, abort]}}}
             output_token_logprobs: {type: array, items: {type: array}, description: "Each is logprob, id and null."}
             output_top_logprobs: {type: array, items: {type: array}}
-    ModelInfo:
-      type: object
-      required: [model_path, tokenizer_path, is_generation]
-      properties:
-        model_path: {type: string}
-        tokenizer_path: {type: string}
-        served_model_name: {type: [string, "null"]}
-        is_generation: {type: boolean}
 
     ChatCompletion:
       type: object
@@ -764,54 +452,6 @@ components:
         total_tokens: {type: integer}
         prompt_tokens_details: {type: object, properties: {cached_tokens: {type: integer}}}
 
-    Model:
-      type: object
-      required: [id, object, created, owned_by, max_model_len]
-      properties:
-        id: {type: string}
-        object: {type: string, const: model}
-        created: {type: integer}
-        owned_by: {type: string}
-        max_model_len: {type: integer, description: The most tokens of prompt and output together.}
-    WorkerUrl: {type: string, description: "http://HOST:PORT or HOST:PORT."}
-    Worker:
-      type: object
-      required: [role, url, state]
-      properties:
-        role: {type: string, enum: [prefill, decode]}
-        url: {type: string}
-        state: {type: string, enum: [starting, ready, draining, down]}
-        startup:
-          type: [object, "null"]
-          description: How far a worker that is starting has come.
-          required: [phase, percent]
-          properties:
-            phase: {type: string, enum: [download, load, warm_up]}
-            percent: {type: integer, minimum: 0, maximum: 100, description: Of this phase.}
-        kernels: {type: [string, "null"], description: The set of matrix-product kernels in use. Null until it is ready.}
-        breaker: {type: string, enum: [closed, open], description: Open while it is avoided after failures.}
-        problem: {type: [string, "null"], description: "In lists. Why it is down, or shares pages with no worker."}
-        pid: {type: [integer, "null"]}
-        version: {type: [string, "null"]}
-        tp_size: {type: [integer, "null"]}
-        running_requests: {type: integer}
-        waiting_requests: {type: integer, description: "On the worker, waiting for pages."}
-        kv_page_tokens: {type: integer, description: Tokens in one page.}
-        kv_pages_total: {type: integer}
-        kv_pages_in_use: {type: integer, description: "Held by a request or a hand-over, not merely cached."}
-        cache:
-          type: object
-          description: By tier (device, host, disk and peer), for those that the worker has.
-          additionalProperties:
-            type: object
-            properties:
-              used_bytes: {type: integer}
-              capacity_bytes: {type: integer}
-              loaded_tokens: {type: integer, description: Read from this tier since the worker started.}
-              dropped_blocks: {type: integer, description: "Meant for this tier, and not written."}
-        kv_transport: {type: [string, "null"], description: Decode only. The last one used.}
-        kv_bytes_read: {type: integer, description: Decode only. Since the worker started.}
-        locally_prefilled_tokens: {type: integer, description: Decode only. Since the worker started.}
     Error:
       type: object
       required: [error]

@@ -18,6 +18,8 @@ import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.router.access.KeyCheck;
 import dev.headgate.router.access.Keyring;
+import dev.headgate.router.api.admin.ClusterHealth;
+import dev.headgate.router.api.admin.Console;
 import dev.headgate.router.dispatch.Dispatcher;
 import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Policy;
@@ -25,6 +27,7 @@ import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.explain.StateFolder;
 import dev.headgate.router.fleet.Discovery;
 import dev.headgate.router.fleet.Fleet;
+import dev.headgate.router.models.ModelRegistry;
 import dev.headgate.router.openai.OpenAiRoutes;
 import dev.headgate.router.openai.ServedModel;
 import dev.headgate.router.tenant.Allowances;
@@ -42,21 +45,23 @@ import jakarta.enterprise.inject.Produces;
 import jakarta.inject.Singleton;
 import java.io.IOException;
 import java.time.InstantSource;
-import java.util.Optional;
 import java.util.Random;
 import java.util.function.Consumer;
 import org.eclipse.microprofile.health.HealthCheck;
 import org.eclipse.microprofile.health.HealthCheckResponse;
 import org.eclipse.microprofile.health.Readiness;
 import org.jboss.logging.Logger;
-import org.jspecify.annotations.Nullable;
 
 /** Wires the public API to the dispatcher. */
 @Singleton
 final class RouterService {
     private static final Logger LOG = Logger.getLogger(RouterService.class);
 
-    private volatile @Nullable ServedModel model;
+    @Produces
+    @Singleton
+    ModelRegistry models() {
+        return new ModelRegistry();
+    }
 
     @Produces
     @Singleton
@@ -111,8 +116,8 @@ final class RouterService {
 
     @Produces
     @Singleton
-    ExplainRoutes explain(Recorder recorder, Dispatcher dispatcher, VertxLoop loop, Keyring keys) {
-        return new ExplainRoutes(recorder, dispatcher, loop, new KeyCheck(keys));
+    KeyCheck keyCheck(Keyring keys) {
+        return new KeyCheck(keys);
     }
 
     @Produces
@@ -148,6 +153,7 @@ final class RouterService {
             Settings settings,
             Vertx vertx,
             Keyring keys,
+            ModelRegistry models,
             Dispatcher dispatcher,
             Allowances allowances,
             RouterMetrics metrics,
@@ -160,20 +166,8 @@ final class RouterService {
                 new KeyCheck(keys)::requireTenant,
                 new Observed(new TenantLimiter(dispatcher, allowances, outcomes), spans, metrics),
                 outcomes,
-                () -> Optional.ofNullable(model),
+                () -> models.all().stream().findFirst(),
                 settings.get(Flags.MAX_BODY_SIZE));
-    }
-
-    @Produces
-    @Singleton
-    AdminRoutes admin(Dispatcher dispatcher, VertxLoop loop, Keyring keys) {
-        return new AdminRoutes(dispatcher, loop, new KeyCheck(keys));
-    }
-
-    @Produces
-    @Singleton
-    ClusterHealth health(Dispatcher dispatcher) {
-        return new ClusterHealth(dispatcher, () -> model != null);
     }
 
     @Produces
@@ -184,25 +178,21 @@ final class RouterService {
                 HealthCheckResponse.named("cluster").status(health.canServe()).build();
     }
 
+    /** The recorder and the health are asked for so that their clocks run from the start. */
     void start(
             @Observes Router router,
             Settings settings,
             Keyring keys,
             OpenAiRoutes api,
-            AdminRoutes admin,
-            ExplainRoutes explain,
+            ModelRegistry models,
+            Recorder recorder,
             ClusterHealth health,
             Dispatcher dispatcher,
             VertxLoop loop) {
         api.register(router);
-        new SglangRoutes(dispatcher, settings.get(Flags.MODEL_PATH), () -> Optional.ofNullable(model))
-                .register(router, new KeyCheck(keys));
-        admin.register(router);
-        explain.register(router);
-        health.register(router);
         Console.register(router);
         keys.warning(settings.get(Flags.HOST)).ifPresent(LOG::warn);
-        Thread.ofPlatform().daemon().name("model-loader").start(() -> load(settings, dispatcher.fleet(), loop));
+        Thread.ofPlatform().daemon().name("model-loader").start(() -> load(settings, models, dispatcher.fleet(), loop));
     }
 
     void serveMetrics(@Observes Router router, PrometheusMeterRegistry registry) {
@@ -227,21 +217,21 @@ final class RouterService {
                 settings.get(Flags.POLICY) == PlacementPolicy.ROUND_ROBIN);
     }
 
-    private void load(Settings settings, Fleet fleet, VertxLoop loop) {
+    private void load(Settings settings, ModelRegistry models, Fleet fleet, VertxLoop loop) {
         String path = settings.get(Flags.MODEL_PATH);
         try {
             ModelFolder folder =
                     ModelFolder.resolve(path, ModelFolder.Contents.WITHOUT_WEIGHTS, System.getenv(), System.err);
             String config = Fingerprint.ofConfig(folder.config().canonicalJson());
             loop.execute(() -> fleet.requireConfig(config));
-            model = ServedModel.load(
+            models.add(ServedModel.load(
                     folder,
                     settings.get(Flags.SERVED_MODEL_NAME).orElse(ModelFolder.nameOf(path)),
                     new ServedModel.Options(
                             settings.get(Flags.CONTEXT_LENGTH),
                             settings.get(Flags.CHAT_TEMPLATE),
                             settings.get(Flags.PARSE_CONTROL_TOKENS),
-                            settings.get(Flags.SAMPLING_DEFAULTS) == DefaultsSource.MODEL));
+                            settings.get(Flags.SAMPLING_DEFAULTS) == DefaultsSource.MODEL)));
             // Parsing the tokenizer has grown the heap to several times what stays, and only a full collection shrinks
             // it.
             System.gc();

@@ -10,6 +10,8 @@ import static org.hamcrest.Matchers.hasItem;
 import static org.hamcrest.Matchers.notNullValue;
 import static org.hamcrest.Matchers.nullValue;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.json.JsonMapper;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import dev.headgate.router.dispatch.Policy;
@@ -27,6 +29,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.BeforeEach;
@@ -198,31 +201,137 @@ class RouterServiceTest {
                 .body("workers[1].locally_prefilled_tokens", equalTo(0));
     }
 
+    /** The fuzzing of {@code scripts/clients-check} leaves out {@code addWorker} by that name. */
     @Test
-    void openApiDocumentDescribesThePublicRoutes() {
-        assertThat(openApi().getMap("paths"))
-                .containsKeys(
-                        "/v1/chat/completions",
-                        "/v1/completions",
-                        "/v1/models",
-                        "/health",
-                        "/status",
-                        "/workers",
-                        "/workers/drain");
+    void openApiDocumentDescribesEveryRoute() throws IOException {
+        var routes = new ArrayList<String>();
+        for (var path : document().get("paths").properties()) {
+            for (var method : path.getValue().properties()) {
+                JsonNode operation = method.getValue();
+                assertThat(operation.path("summary").asText()).as(path.getKey()).isNotBlank();
+                assertThat(operation.get("responses").fieldNames()).toIterable().contains("200", "default");
+                routes.add((method.getKey() + " " + path.getKey() + " "
+                                + operation.get("operationId").asText() + " " + operation.path("security"))
+                        .replace("[{},{\"adminKey\":[]}]", "admin")
+                        .replace("[]", "open")
+                        .strip());
+            }
+        }
+
+        assertThat(routes)
+                .containsExactlyInAnyOrder(
+                        "post /v1/chat/completions createChatCompletion",
+                        "post /v1/completions createCompletion",
+                        "post /generate generate",
+                        "post /abort_request abortRequest",
+                        "post /tokenize tokenize",
+                        "post /detokenize detokenize",
+                        "get /v1/models listModels",
+                        "get /v1/models/{id} retrieveModel",
+                        "get /model_info modelInfo",
+                        "get /get_model_info getModelInfo",
+                        "get /server_info serverInfo",
+                        "get /get_server_info getServerInfo",
+                        "get /health health open",
+                        "get /health_generate healthGenerate open",
+                        "get /liveness liveness open",
+                        "get /readiness readiness open",
+                        "get /status status admin",
+                        "get /workers listWorkers admin",
+                        "post /workers addWorker admin",
+                        "delete /workers removeWorker admin",
+                        "post /workers/drain drainWorker admin",
+                        "get /prometheus/targets scrapeTargets admin",
+                        "post /flush_cache flushCache admin",
+                        "get /explain explainCluster admin",
+                        "get /explain/{id} explainRequest admin",
+                        "get /history history admin");
+    }
+
+    @Test
+    void openApiDocumentGivesABodyOnlyToRoutesThatReadOne() throws IOException {
+        JsonNode document = document();
+        String body = "/post/requestBody/content/application~1json/schema/$ref";
+
+        assertThat(document.at("/paths/~1workers" + body).asText()).endsWith("/NewWorker");
+        assertThat(document.at("/paths/~1workers~1drain" + body).asText()).endsWith("/KnownWorker");
+        assertThat(document.findValues("requestBody")).hasSize(8);
     }
 
     @Test
     void statusHasTheFieldsThatOpenApiDescribes() {
         JsonPath status = admin().get("/status").jsonPath();
         JsonPath document = openApi();
-        String schema = "paths.'/status'.get.responses.'200'.content.'application/json'.schema";
 
         assertThat(status.getMap("$").keySet())
-                .containsExactlyInAnyOrderElementsOf(
-                        document.getMap(schema + ".get('properties')").keySet());
+                .containsExactlyInAnyOrderElementsOf(document.getMap("components.schemas.Status.get('properties')")
+                        .keySet());
         assertThat(status.getMap("workers[1]").keySet())
                 .containsExactlyInAnyOrderElementsOf(document.getMap("components.schemas.Worker.get('properties')")
                         .keySet());
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "/status",
+                "/workers",
+                "/prometheus/targets",
+                "/explain",
+                "/explain/{id}",
+                "/history",
+                "/health",
+                "/liveness",
+                "/readiness",
+                "/model_info",
+                "/server_info",
+                "/v1/models",
+                "/v1/models/{id}"
+            })
+    void anAnswerFitsItsGeneratedSchema(String path) throws IOException {
+        String request =
+                admin().body("{\"prompt\": [5]}").post("/v1/completions").header("x-request-id");
+        var answer = admin().get(path.replace("{id}", path.startsWith("/v1") ? "tiny" : request));
+        JsonNode document = document();
+        JsonNode schema = document.get("paths")
+                .get(path)
+                .at("/get/responses/" + answer.statusCode() + "/content/application~1json/schema");
+
+        assertFits(new JsonMapper().readTree(answer.asString()), schema, document, path);
+    }
+
+    private static void assertFits(JsonNode value, JsonNode schema, JsonNode document, String place) {
+        if (schema.has("$ref")) {
+            assertFits(value, document.at(schema.get("$ref").asText().substring(1)), document, place);
+        } else if (schema.has("anyOf")) {
+            assertFits(value, schema.get("anyOf").get(value.isNull() ? 1 : 0), document, place);
+        } else {
+            String type = value.getNodeType().name().toLowerCase(Locale.ROOT);
+            assertThat(schema.path("type").toString().replace("integer", "number"))
+                    .as(place)
+                    .contains(type);
+            if (schema.has("enum")) {
+                assertThat(schema.get("enum")).as(place).contains(value);
+            }
+            schema.path("required")
+                    .forEach(name -> assertThat(value.has(name.asText()))
+                            .as("%s has %s", place, name)
+                            .isTrue());
+            value.forEachEntry((name, field) -> assertFits(
+                    field,
+                    schema.has("properties")
+                            ? schema.get("properties").path(name)
+                            : schema.path("additionalProperties"),
+                    document,
+                    place + "." + name));
+            if (value.isArray()) {
+                value.forEach(item -> assertFits(item, schema.path("items"), document, place + "[]"));
+            }
+        }
+    }
+
+    private static JsonNode document() throws IOException {
+        return new JsonMapper().readTree(when().get("/q/openapi?format=json").asString());
     }
 
     private static RequestSpecification admin() {

@@ -34,6 +34,13 @@ public final class ApiError extends RuntimeException {
         return new ApiError(status, code, null, message, retryAfter);
     }
 
+    public static ApiError unknownUrl(String path) {
+        String message = path.matches("/(models|(chat/)?completions)")
+                ? "There is no such route. The base URL must end in /v1."
+                : "There is no route " + Field.shorten(path) + ".";
+        return of(404, "unknown_url", message);
+    }
+
     static ApiError of(Ending.Failed failed) {
         Ending.Cause cause = failed.cause();
         return new ApiError(cause.httpStatus(), cause.code(), null, failed.message(), failed.retryAfter());

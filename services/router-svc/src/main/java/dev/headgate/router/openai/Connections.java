@@ -8,7 +8,7 @@ import io.vertx.ext.web.RoutingContext;
 import java.time.Duration;
 
 /** The ways to be rid of a request that does not end by itself. */
-final class Connections {
+public final class Connections {
     private static final Duration LINGER = Duration.ofSeconds(10);
     private static final long HTTP2_CANCEL = 8;
 
@@ -22,7 +22,7 @@ final class Connections {
      * Call before answering early. Most clients read nothing until they have sent everything, so closing at once would
      * show them a broken pipe instead of the answer.
      */
-    static void discardUnreadBody(RoutingContext routing) {
+    public static void discardUnreadBody(RoutingContext routing) {
         HttpServerRequest request = routing.request();
         if (request.isEnded()) {
             return;

@@ -1,6 +1,5 @@
 package dev.headgate.router.openai;
 
-import com.fasterxml.jackson.core.JsonGenerator;
 import dev.headgate.router.dispatch.Generator;
 import dev.headgate.router.dispatch.Outcome;
 import dev.headgate.router.dispatch.Tenant;
@@ -13,7 +12,6 @@ import io.vertx.core.http.HttpMethod;
 import io.vertx.core.http.HttpServerRequest;
 import io.vertx.ext.web.Router;
 import io.vertx.ext.web.RoutingContext;
-import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -24,7 +22,7 @@ import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 
-/** The routes that tenants use: everything under {@code /v1}, and those of SGLang and vLLM that take a body. */
+/** The routes that tenants use: those of OpenAI, SGLang and vLLM that take a body. */
 public final class OpenAiRoutes {
     private static final Duration LOADING_RETRY_AFTER = Duration.ofSeconds(2);
 
@@ -72,7 +70,7 @@ public final class OpenAiRoutes {
                 generator, earlyEndings, limits, new BodyBudget(limits.heldBodyBytes()), new TextPool());
     }
 
-    /** The routes read their own bodies, so no body handler may come before them. The last takes any other path. */
+    /** The routes read their own bodies, so no body handler may come before them. */
     public void register(Router router) {
         for (Endpoint endpoint : Endpoint.values()) {
             router.route(endpoint.path)
@@ -87,16 +85,6 @@ public final class OpenAiRoutes {
             answer(router, base + "/detokenize", (request, _) -> new Tokenizing(request, model()).detokenize());
         }
         answer(router, "/abort_request", this::abort);
-        router.route("/v1/models").handler(only(HttpMethod.GET, (routing, _) -> listModels(routing, model())));
-        // A wildcard, because hub ids contain a slash.
-        router.route("/v1/models/*").handler(only(HttpMethod.GET, (routing, _) -> describeModel(routing, model())));
-        router.routeWithRegex("/(models|(chat/)?completions)")
-                .handler(routing -> ApiError.of(
-                                404, "unknown_url", "There is no such route. The base URL must end in /v1.")
-                        .send(routing));
-        router.route("/v1/*").handler(authenticated((routing, _) -> {
-            throw ApiError.of(404, "unknown_url", "There is no route " + Field.shorten(routing.normalizedPath()) + ".");
-        }));
     }
 
     /** Completes once each request that has arrived so far has had its last byte written, or has lost its client. */
@@ -162,40 +150,7 @@ public final class OpenAiRoutes {
         return loadedModel.get().orElseThrow(OpenAiRoutes::loading);
     }
 
-    private static ApiError loading() {
+    public static ApiError loading() {
         return ApiError.retryable(503, "model_loading", "The model is still loading.", LOADING_RETRY_AFTER);
-    }
-
-    private void listModels(RoutingContext routing, ServedModel model) {
-        send(routing, json -> {
-            json.writeStringField("object", "list");
-            json.writeArrayFieldStart("data");
-            json.writeStartObject();
-            writeModel(json, model);
-            json.writeEndObject();
-            json.writeEndArray();
-        });
-    }
-
-    private void describeModel(RoutingContext routing, ServedModel model) {
-        model.requireName(routing.pathParams().getOrDefault("*", ""));
-        send(routing, json -> writeModel(json, model));
-    }
-
-    private void writeModel(JsonGenerator json, ServedModel model) throws IOException {
-        json.writeStringField("id", model.name());
-        json.writeStringField("object", "model");
-        json.writeNumberField("created", model.loadedAt().getEpochSecond());
-        json.writeStringField("owned_by", "headgate");
-        json.writeNumberField(
-                "max_model_len", model.contextTokens(shared.generator().maxSequenceTokens()));
-    }
-
-    private static void send(RoutingContext routing, Json.Members members) {
-        RequestId.of(routing.response());
-        Connections.discardUnreadBody(routing);
-        routing.response()
-                .putHeader(HttpHeaders.CONTENT_TYPE, Json.CONTENT_TYPE)
-                .end(Json.object(members));
     }
 }

@@ -68,7 +68,7 @@ public final class ServedModel {
         return name;
     }
 
-    void requireName(String requested) {
+    public void requireName(String requested) {
         if (!requested.equals(name)) {
             String message =
                     "The model '%s' does not exist; this server has '%s'.".formatted(Field.shorten(requested), name);
@@ -115,7 +115,7 @@ public final class ServedModel {
         return sampling;
     }
 
-    Instant loadedAt() {
+    public Instant loadedAt() {
         return loadedAt;
     }
 }

@@ -37,8 +37,14 @@ public final class SmallBody {
         return parse(key, object.get(key).text(), parser);
     }
 
+    /** A query parameter. Quarkus REST would take an empty one for absent, and the first of several. */
+    public static <T> T query(RoutingContext routing, String name, String ifAbsent, Function<String, T> parser) {
+        var values = routing.queryParam(name);
+        return parse(name, values.isEmpty() ? ifAbsent : String.join(",", values), parser);
+    }
+
     /** @param parser throws an IllegalArgumentException that says what it expected */
-    public static <T> T parse(String param, String text, Function<String, T> parser) {
+    private static <T> T parse(String param, String text, Function<String, T> parser) {
         try {
             return parser.apply(text);
         } catch (IllegalArgumentException e) {

@@ -76,7 +76,7 @@ class HangUpsTest {
         assertThat(run.awaitStop()).isEqualTo(Cause.CLIENT_LEFT);
         awaitRepliesWritten();
         run.play(72, 73);
-        assertThat(api.get("/v1/models").status()).isEqualTo(200);
+        assertThat(api.post("/detokenize", "{'tokens': [5]}").status()).isEqualTo(200);
     }
 
     @Test
@@ -95,7 +95,7 @@ class HangUpsTest {
             held.get(30, SECONDS);
             socket.shutdownOutput();
             assertThat(socket.getInputStream().read()).isNegative();
-            assertThat(api.get("/v1/models").status()).isEqualTo(200);
+            assertThat(api.post("/detokenize", "{'tokens': [5]}").status()).isEqualTo(200);
         } finally {
             release.complete(null);
         }

@@ -186,38 +186,17 @@ class RequestsTest {
     }
 
     @Test
-    void theModelIsListedWithTheSmallerOfItsContextAndTheWorkers() throws Exception {
-        Answer list = api.get("/v1/models");
-        JsonNode model = list.json().at("/data/0");
-
-        assertThat(list.header("x-request-id")).isNotBlank();
-        assertThat(model.get("id").textValue()).isEqualTo("fixtures/llama");
-        assertThat(model.get("max_model_len").intValue()).isEqualTo(CONTEXT_TOKENS);
-        assertThat(api.get("/v1/models/").json()).isEqualTo(list.json());
-        assertThat(api.get("/v1/models/fixtures/llama").json()).isEqualTo(model);
-        assertThat(api.get("/v1/models/fixtures%2Fllama").json()).isEqualTo(model);
-
-        api.generator.maxSequenceTokens = OptionalInt.of(100);
-        assertThat(api.get("/v1/models").json().at("/data/0/max_model_len").intValue())
-                .isEqualTo(100);
-    }
-
-    @Test
     void aLoadingServerAsksToComeBack() throws Exception {
         api.model = Optional.empty();
 
-        for (Answer answer : new Answer[] {api.chat(""), api.get("/v1/models")}) {
-            answer.assertError(503, "model_loading", null);
-            assertThat(answer.header("retry-after")).isEqualTo("2");
-        }
+        Answer answer = api.chat("");
+        answer.assertError(503, "model_loading", null);
+        assertThat(answer.header("retry-after")).isEqualTo("2");
     }
 
     @Test
-    void wrongPathsMethodsAndModelsGetOpenAisErrorBody() throws Exception {
-        api.post("/v1/embeddings", "{}").assertError(404, "unknown_url", null);
-        api.get("/v1/models/other").assertError(404, "model_not_found", "model");
+    void wrongMethodsAndModelsGetOpenAisErrorBody() throws Exception {
         api.chat("'model': '" + "x".repeat(10_000) + "'").assertError(404, "model_not_found", "model");
-        api.post("/v1/models", "{}").assertError(405, "method_not_allowed", null);
         api.get(CHAT).assertError(405, "method_not_allowed", null);
         assertThat(api.get(CHAT).header("allow")).isEqualTo("POST");
     }

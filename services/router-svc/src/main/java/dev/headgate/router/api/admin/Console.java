@@ -1,4 +1,4 @@
-package dev.headgate.router;
+package dev.headgate.router.api.admin;
 
 import static java.util.Objects.requireNonNull;
 
@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.Map;
 
 /** Serves the console's files. They hold no data, and so need no key; the routes that the page calls do. */
-final class Console {
+public final class Console {
     /** Nothing from elsewhere and nothing inline, so text that reached the page could not run even as markup. */
     private static final String POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self';"
             + " img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -28,7 +28,7 @@ final class Console {
 
     private Console() {}
 
-    static void register(Router router) {
+    public static void register(Router router) {
         serve(router, "/", "index.html");
         ASSETS.forEach(file -> serve(router, "/console/" + file, file));
     }

@@ -1,120 +1,56 @@
-package dev.headgate.router;
+package dev.headgate.router.api.admin;
 
-import static java.util.concurrent.TimeUnit.SECONDS;
+import static dev.headgate.router.api.TestRouter.WORKER;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.json.JsonMapper;
-import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.protocol.net.Wire;
-import dev.headgate.router.access.KeyCheck;
-import dev.headgate.router.access.Keyring;
+import dev.headgate.router.api.TestRouter;
+import dev.headgate.router.api.TestRouter.Answer;
 import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Policy;
 import dev.headgate.router.fleet.Fleet;
-import io.vertx.core.Future;
-import io.vertx.core.Vertx;
-import io.vertx.core.VertxOptions;
-import io.vertx.ext.web.Router;
+import io.quarkus.test.junit.QuarkusTest;
+import io.quarkus.test.junit.TestProfile;
+import io.restassured.RestAssured;
+import jakarta.inject.Inject;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.net.InetAddress;
+import java.net.Socket;
 import java.net.URI;
-import java.net.http.HttpClient;
-import java.net.http.HttpRequest;
-import java.net.http.HttpRequest.BodyPublishers;
-import java.net.http.HttpResponse.BodyHandlers;
-import java.time.Duration;
-import java.util.List;
-import java.util.Optional;
-import java.util.Random;
-import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** The routes on the real dispatcher. Its network opens no socket, so the workers' addresses are only names. */
+@QuarkusTest
+@TestProfile(TestRouter.WithoutKeys.class)
 class AdminRoutesTest {
     private static final String[] JSON = {"content-type", "application/json; charset=utf-8"};
-    private static final String WORKER = "{'url': 'Worker.test:1/', 'role': 'decode'}";
 
-    private record Answer(int status, JsonNode body) {
-        String summary() {
-            return (status + " " + body.at("/error/code").asText("")
-                            + body.path("state").asText(""))
-                    .strip();
-        }
-    }
+    @Inject
+    TestRouter router;
 
-    private record SilentWire() implements Wire {
-        @Override
-        public void send(byte[] frame) {}
-
-        @Override
-        public void close() {}
-    }
-
-    private final Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(2));
-    private final VertxLoop loop = new VertxLoop(vertx);
-    private final Dispatcher dispatcher = new Dispatcher(
-            loop,
-            (_, _, _) -> new SilentWire(),
-            new Policy(Policy.Mode.ENFORCE, null, 8, 8, false),
-            new Random(1),
-            _ -> {});
-    private final HttpClient client = HttpClient.newBuilder()
-            .version(HttpClient.Version.HTTP_1_1)
-            .proxy(HttpClient.Builder.NO_PROXY)
-            .build();
-    private int port;
-
-    private void listen(Optional<String> apiKey, Optional<String> adminKey) throws Exception {
-        Router router = Router.router(vertx);
-        new AdminRoutes(dispatcher, loop, new KeyCheck(new Keyring(apiKey, adminKey, List.of()))).register(router);
-        new ClusterHealth(dispatcher, () -> true).register(router);
-        // Quarkus hands its routes a paused request.
-        port = await(vertx.createHttpServer()
-                        .requestHandler(request -> router.handle(request.pause()))
-                        .listen(0, "127.0.0.1"))
-                .actualPort();
-    }
-
-    private void listenWithoutKeys() throws Exception {
-        listen(Optional.empty(), Optional.empty());
-    }
+    @Inject
+    Dispatcher dispatcher;
 
     @AfterEach
-    void stop() throws Exception {
-        client.shutdownNow();
-        await(vertx.close());
+    void removeWorkers() throws Exception {
+        router.removeWorkers();
     }
 
-    private static <T> T await(Future<T> future) throws Exception {
-        return future.toCompletionStage().toCompletableFuture().get(30, SECONDS);
-    }
-
-    /** Single quotes in {@code body} stand for double ones. */
     private Answer call(String method, String path, String body, String... headers) throws Exception {
-        var request = HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + port + path))
-                .timeout(Duration.ofSeconds(30))
-                .method(method, BodyPublishers.ofString(body.replace('\'', '"')));
-        if (headers.length > 0) {
-            request.headers(headers);
-        }
-        var response = client.send(request.build(), BodyHandlers.ofString());
-        return new Answer(response.statusCode(), new JsonMapper().readTree(response.body()));
+        return router.call(method, path, body, headers);
     }
 
     /** A worker that has never answered shows no other state. Asking puts it back in service. */
     private boolean wasDrained() throws Exception {
-        return CompletableFuture.supplyAsync(
-                        () -> dispatcher.fleet().add(URI.create("http://worker.test:1"), LoadReport.Role.DECODE), loop)
-                .get(30, SECONDS);
+        return router.onLoop(_ -> dispatcher.fleet().add(URI.create("http://worker.test:1"), LoadReport.Role.DECODE));
     }
 
     @Test
     void aWorkerIsAddedDrainedPutBackAndRemoved() throws Exception {
-        listenWithoutKeys();
-
         assertThat(call("POST", "/workers", WORKER, JSON).summary()).isEqualTo("201 starting");
         assertThat(call("POST", "/workers", WORKER, JSON).status()).isEqualTo(200);
         assertThat(call("POST", "/workers", WORKER.replace("decode", "prefill"), JSON)
@@ -146,13 +82,16 @@ class AdminRoutesTest {
             DELETE | /workers?url=             | ""                                            | 400 invalid_value              | url
             DELETE | /workers                  | ""                                            | 400 missing_required_parameter | url
             POST   | /flush_cache?tier=peer    | ""                                            | 400 invalid_value              | tier
+            POST   | /flush_cache?tier=        | ""                                            | 400 invalid_value              | tier
+            DELETE | /workers?url=a:1&url=b:1  | ""                                            | 400 missing_required_parameter | url
+            GET    | /explain?since=soon       | ""                                            | 400 invalid_value              | since
+            GET    | /history?since=           | ""                                            | 400 invalid_value              | since
+            GET    | /explain/other            | ""                                            | 404 request_not_found          |
             GET    | /flush_cache              | ""                                            | 405 method_not_allowed         |
             PUT    | /workers                  | {}                                            | 405 method_not_allowed         |
             """)
     void aMistakeIsNamedAndChangesNothing(String method, String path, String body, String summary, String param)
             throws Exception {
-        listenWithoutKeys();
-
         Answer answer = call(method, path, body, JSON);
 
         assertThat(answer.summary()).isEqualTo(summary);
@@ -162,7 +101,6 @@ class AdminRoutesTest {
 
     @Test
     void theBodyAndTheFleetAreBounded() throws Exception {
-        listenWithoutKeys();
         assertThat(call("POST", "/workers", WORKER + " ".repeat(5000), JSON).summary())
                 .isEqualTo("413 request_too_large");
 
@@ -177,8 +115,6 @@ class AdminRoutesTest {
 
     @Test
     void aWebPageCannotChangeAClusterWithoutKeys() throws Exception {
-        listenWithoutKeys();
-
         assertThat(call("POST", "/workers", WORKER).status()).isEqualTo(415);
         assertThat(call("POST", "/workers", WORKER, "content-type", "text/plain; application/json")
                         .status())
@@ -189,33 +125,33 @@ class AdminRoutesTest {
         assertThat(dispatcher.fleet().snapshot()).isEmpty();
     }
 
-    @ParameterizedTest
-    @CsvSource({
-        "GET, /status, 200",
-        "GET, /workers, 200",
-        "POST, /workers, 201",
-        "POST, /workers/drain, 404",
-        "POST, /flush_cache, 200",
-        "DELETE, /workers, 400"
-    })
-    void everyRouteNeedsTheAdminKey(String method, String path, int statusForAdmin) throws Exception {
-        listen(Optional.of("api"), Optional.of("admin"));
+    @Test
+    void aBodyOfUnknownLengthIsBoundedToo() throws Exception {
+        try (var socket = new Socket(InetAddress.ofLiteral("127.0.0.1"), RestAssured.port)) {
+            socket.setSoTimeout(30_000);
+            String unfinished = "POST /workers HTTP/1.1\r\nHost: test\r\nContent-Type: application/json\r\n"
+                    + "Transfer-Encoding: chunked\r\n\r\n2000\r\n" + " ".repeat(0x2000) + "\r\n";
+            socket.getOutputStream().write(unfinished.getBytes(UTF_8));
 
-        assertThat(call(method, path, WORKER, JSON).summary()).isEqualTo("401 invalid_api_key");
-        assertThat(call(method, path, WORKER, JSON[0], JSON[1], "authorization", "Bearer api")
-                        .summary())
-                .isEqualTo("403 admin_key_required");
-        assertThat(call(method, path, WORKER, JSON[0], JSON[1], "authorization", "Bearer admin")
-                        .status())
-                .isEqualTo(statusForAdmin);
+            assertThat(new BufferedReader(new InputStreamReader(socket.getInputStream(), UTF_8)).readLine())
+                    .startsWith("HTTP/1.1 413");
+        }
     }
 
     @Test
-    void healthSaysThatTheRouterIsDraining() throws Exception {
-        listenWithoutKeys();
+    void onlyDecodeWorkersHaveTransfersAndOnlyListsHaveAProblem() throws Exception {
+        JsonNode decode = call("POST", "/workers", WORKER, JSON).body();
+        JsonNode prefill = call("POST", "/workers", "{'url': 'https://prefill.test:2', 'role': 'prefill'}", JSON)
+                .body();
 
-        dispatcher.drain(Duration.ofSeconds(30)).toCompletableFuture().get(30, SECONDS);
-
-        assertThat(call("GET", "/health", "").summary()).isEqualTo("503 draining");
+        assertThat(decode).hasToString("""
+                {"role":"decode","url":"http://worker.test:1","pid":null,"version":null,"state":"starting",\
+                "kernels":null,"breaker":"closed","tp_size":1,"running_requests":0,"waiting_requests":0,\
+                "kv_page_tokens":0,"kv_pages_total":0,"kv_pages_in_use":0,"startup":null,"cache":{},\
+                "kv_transport":null,"kv_bytes_read":0,"locally_prefilled_tokens":0}""");
+        assertThat(prefill.fieldNames()).toIterable().endsWith("startup", "cache");
+        assertThat(router.get("/workers").json().findValues("problem")).hasSize(2);
+        assertThat(router.get("/prometheus/targets").json().findValuesAsText("__scheme__"))
+                .containsExactly("https");
     }
 }

@@ -1,40 +1,47 @@
-package dev.headgate.router;
+package dev.headgate.router.api.admin;
 
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.router.dispatch.Dispatcher;
 import dev.headgate.router.fleet.WorkerStatus;
-import io.vertx.ext.web.Router;
+import dev.headgate.router.models.ModelRegistry;
+import io.smallrye.mutiny.Uni;
+import jakarta.ws.rs.GET;
+import jakarta.ws.rs.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Locale;
-import java.util.function.BooleanSupplier;
+import org.eclipse.microprofile.openapi.annotations.Operation;
+import org.eclipse.microprofile.openapi.annotations.responses.APIResponse;
+import org.jboss.resteasy.reactive.RestResponse;
 
 /** {@code /health} and readiness, answered from the workers' last reports. Any thread may call it. */
-final class ClusterHealth {
+@Path("/health")
+public final class ClusterHealth {
     /** A listed worker that has not even answered by now is dead, and must not keep traffic from the others. */
     private static final Duration PATIENCE_WITH_SILENT_WORKERS = Duration.ofSeconds(30);
 
+    public record Health(String state) {}
+
     private final long createdNanos = System.nanoTime();
     private final Dispatcher dispatcher;
-    private final BooleanSupplier modelLoaded;
+    private final ModelRegistry models;
     private volatile boolean started;
 
-    ClusterHealth(Dispatcher dispatcher, BooleanSupplier modelLoaded) {
+    ClusterHealth(Dispatcher dispatcher, ModelRegistry models) {
         this.dispatcher = dispatcher;
-        this.modelLoaded = modelLoaded;
+        this.models = models;
     }
 
-    void register(Router router) {
-        router.get("/health").handler(routing -> {
-            LoadReport.State state = state();
-            routing.response()
-                    .setStatusCode(state == LoadReport.State.READY ? 200 : 503)
-                    .putHeader("content-type", "application/json")
-                    .end("{\"state\":\"" + state.name().toLowerCase(Locale.ROOT) + "\"}");
-        });
+    @GET
+    @Operation(summary = "Whether the router can serve")
+    @APIResponse(responseCode = "200", description = "It can.")
+    @APIResponse(responseCode = "503", description = "It is starting or draining, or no decode worker is ready.")
+    public Uni<RestResponse<Health>> health() {
+        LoadReport.State state = state();
+        var status = RestResponse.Status.fromStatusCode(state == LoadReport.State.READY ? 200 : 503);
+        return Uni.createFrom().item(RestResponse.status(status, new Health(Worker.label(state))));
     }
 
-    boolean canServe() {
+    public boolean canServe() {
         return state() == LoadReport.State.READY;
     }
 
@@ -46,7 +53,7 @@ final class ClusterHealth {
         List<WorkerStatus> workers = dispatcher.fleet().snapshot();
         boolean decodeReady =
                 workers.stream().anyMatch(worker -> worker.ready() && worker.role() == LoadReport.Role.DECODE);
-        if (decodeReady && modelLoaded.getAsBoolean() && workers.stream().allMatch(this::hasStarted)) {
+        if (decodeReady && !models.all().isEmpty() && workers.stream().allMatch(this::hasStarted)) {
             started = true;
         }
         if (!started) {

@@ -1,14 +1,17 @@
-package dev.headgate.router;
+package dev.headgate.router.api.admin;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.PropertyNamingStrategies;
+import com.fasterxml.jackson.databind.json.JsonMapper;
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.net.Wire;
+import dev.headgate.router.api.TestRouter.SilentWire;
 import dev.headgate.router.dispatch.Dispatcher;
 import dev.headgate.router.dispatch.Policy;
 import java.net.URI;
@@ -38,13 +41,10 @@ class StatusJsonTest {
         }
     }
 
-    private record SilentWire() implements Wire {
-        @Override
-        public void send(byte[] frame) {}
-
-        @Override
-        public void close() {}
-    }
+    private static final JsonMapper MAPPER = JsonMapper.builder()
+            .propertyNamingStrategy(PropertyNamingStrategies.SNAKE_CASE)
+            .findAndAddModules()
+            .build();
 
     private final List<Wire.Listener> streams = new ArrayList<>();
     private final Dispatcher dispatcher = new Dispatcher(
@@ -63,7 +63,7 @@ class StatusJsonTest {
     }
 
     private JsonNode shown() {
-        return StatusJson.cluster(dispatcher).at("/workers/0");
+        return MAPPER.valueToTree(Worker.list(dispatcher.fleet().snapshot()).getFirst());
     }
 
     private JsonNode afterReport(String state, String moreFields) {

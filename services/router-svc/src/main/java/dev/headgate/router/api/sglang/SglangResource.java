@@ -1,0 +1,168 @@
+package dev.headgate.router.api.sglang;
+
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import dev.headgate.launch.Flags;
+import dev.headgate.launch.Launch;
+import dev.headgate.launch.Settings;
+import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.Sampling;
+import dev.headgate.protocol.message.Token;
+import dev.headgate.router.api.admin.ClusterHealth;
+import dev.headgate.router.dispatch.Dispatcher;
+import dev.headgate.router.dispatch.Ending;
+import dev.headgate.router.dispatch.Generator;
+import dev.headgate.router.dispatch.Tenant;
+import dev.headgate.router.dispatch.Terms;
+import dev.headgate.router.models.ModelRegistry;
+import dev.headgate.router.openai.ServedModel;
+import io.smallrye.mutiny.Uni;
+import jakarta.ws.rs.GET;
+import jakarta.ws.rs.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.eclipse.microprofile.openapi.annotations.Operation;
+import org.eclipse.microprofile.openapi.annotations.responses.APIResponse;
+import org.jboss.resteasy.reactive.Cache;
+import org.jboss.resteasy.reactive.RestResponse;
+import org.jspecify.annotations.Nullable;
+
+/** What SGLang's clients ask about a server. */
+@Path("/")
+public final class SglangResource {
+    private static final Duration PROBE_DEADLINE = Duration.ofSeconds(20);
+    private static final Duration PROBE_LIFETIME = Duration.ofSeconds(1);
+
+    public record ModelInfo(
+            String modelPath, String tokenizerPath, Optional<String> servedModelName, boolean isGeneration) {}
+
+    public record ServerInfo(
+            @JsonUnwrapped ModelInfo model,
+            String version,
+            Optional<Integer> contextLength,
+            int tpSize,
+            long maxTotalNumTokens,
+            int maxRunningRequests,
+            int maxQueuedRequests,
+            List<Map<String, String>> internalStates) {}
+
+    public record Liveness(String status, List<String> checks) {}
+
+    private final Dispatcher dispatcher;
+    private final String modelPath;
+    private final ModelRegistry models;
+    private final ClusterHealth health;
+    private @Nullable CompletableFuture<Boolean> probe;
+    private long probeNanos;
+
+    SglangResource(Dispatcher dispatcher, Settings settings, ModelRegistry models, ClusterHealth health) {
+        this.dispatcher = dispatcher;
+        this.modelPath = settings.get(Flags.MODEL_PATH);
+        this.models = models;
+        this.health = health;
+    }
+
+    @GET
+    @Path("model_info")
+    @Operation(summary = "The model, as SGLang describes it")
+    public Uni<ModelInfo> modelInfo() {
+        Optional<String> name = models.all().stream().findFirst().map(ServedModel::name);
+        return Uni.createFrom().item(new ModelInfo(modelPath, modelPath, name, true));
+    }
+
+    @GET
+    @Path("server_info")
+    @Operation(summary = "The model, the version and the limits, as SGLang describes them")
+    public Uni<ServerInfo> serverInfo() {
+        List<LoadReport.Capacity> decoders = dispatcher.fleet().snapshot().stream()
+                .filter(worker -> worker.ready() && worker.role() == LoadReport.Role.DECODE)
+                .flatMap(worker -> worker.capacity().stream())
+                .toList();
+        var tpSizes = decoders.stream().mapToInt(LoadReport.Capacity::tpSize);
+        var poolTokens = decoders.stream().mapToLong(pool -> (long) pool.pagesTotal() * pool.pageTokens());
+        Optional<ServedModel> loaded = models.all().stream().findFirst();
+        return modelInfo()
+                .map(info -> new ServerInfo(
+                        info,
+                        Launch.version(),
+                        loaded.map(model -> model.contextTokens(dispatcher.maxSequenceTokens())),
+                        tpSizes.max().orElse(1),
+                        poolTokens.sum(),
+                        dispatcher.policy().maxRunningRequests(),
+                        dispatcher.policy().maxQueuedRequests(),
+                        List.of(Map.of())));
+    }
+
+    @GET
+    @Path("get_model_info")
+    @Operation(summary = "The same as /model_info")
+    public Uni<ModelInfo> getModelInfo() {
+        return modelInfo();
+    }
+
+    @GET
+    @Path("get_server_info")
+    @Operation(summary = "The same as /server_info")
+    public Uni<ServerInfo> getServerInfo() {
+        return serverInfo();
+    }
+
+    @GET
+    @Path("liveness")
+    @Cache(noStore = true)
+    @Operation(summary = "The same as /q/health/live, which has no checks on a router")
+    public Uni<Liveness> liveness() {
+        return Uni.createFrom().item(new Liveness("UP", List.of()));
+    }
+
+    @GET
+    @Path("readiness")
+    @Operation(summary = "The same as /health")
+    @APIResponse(responseCode = "200", description = "The router can serve.")
+    @APIResponse(responseCode = "503", description = "It cannot.")
+    public Uni<RestResponse<ClusterHealth.Health>> readiness() {
+        return health.health();
+    }
+
+    @GET
+    @Path("health_generate")
+    @Operation(summary = "Whether the cluster can produce a token")
+    @APIResponse(responseCode = "200", description = "It did, or is only too busy.")
+    @APIResponse(responseCode = "503", description = "None came within 20 s.")
+    public Uni<RestResponse<Void>> healthGenerate() {
+        // A caller that leaves cancels only its copy of the shared probe.
+        return Uni.createFrom().completionStage(probe().copy()).map(alive -> RestResponse.status(alive ? 200 : 503));
+    }
+
+    /** It needs no key, so all callers share one probe a second. A cluster that is only too busy counts as healthy. */
+    private synchronized CompletableFuture<Boolean> probe() {
+        if (probe != null && (!probe.isDone() || System.nanoTime() - probeNanos < PROBE_LIFETIME.toNanos())) {
+            return probe;
+        }
+        var result = new CompletableFuture<Boolean>();
+        probe = result;
+        probeNanos = System.nanoTime();
+        Generation one = Generation.of(
+                "probe-" + UUID.randomUUID(), new int[] {0}, 1, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS));
+        Generator.Handle handle = dispatcher.start(
+                one, new Terms(Tenant.DEFAULT, PROBE_DEADLINE, null, Duration.ZERO), new Generator.Observer() {
+                    @Override
+                    public void onToken(Token token, int cachedPromptTokens) {}
+
+                    @Override
+                    public void onEnd(Ending ending) {
+                        result.complete(!(ending instanceof Ending.Failed failed)
+                                || failed.cause() == Ending.Cause.OVERLOADED
+                                || failed.cause() == Ending.Cause.QUEUE_FULL);
+                    }
+                });
+        var _ = result.completeOnTimeout(false, PROBE_DEADLINE.toSeconds(), TimeUnit.SECONDS)
+                .thenRun(() -> handle.cancel(Ending.Cause.DEADLINE_MISSED));
+        return result;
+    }
+}
