@@ -131,8 +131,12 @@ class ArchitectureTest {
                 "protocol.cache",
                 "protocol.net",
                 "protocol.handover",
-                "router.dispatch",
-                "router.fleet",
+                "router.request",
+                "router.admission",
+                "router.placement",
+                "router.peers",
+                "router.generation",
+                "router.workers",
                 "router.explain"
             })
     void coreIsFreeOfQuarkusAndVertx(String core) {

@@ -2,18 +2,18 @@ package dev.headgate.sim;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.PrefixHash;
+import dev.headgate.protocol.cache.Reuse;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.cache.TokenChain;
 import dev.headgate.protocol.message.CacheChanges;
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Policy;
-import dev.headgate.router.dispatch.Tenant;
-import dev.headgate.router.dispatch.Terms;
-import dev.headgate.router.fleet.CacheMirror;
-import dev.headgate.router.fleet.Fleet;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.request.RequestContext;
+import dev.headgate.router.request.Tenant;
+import dev.headgate.router.workers.Fleet;
+import dev.headgate.router.workers.Worker;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -51,7 +51,7 @@ class CacheRoutingTest {
     }
 
     private Call sendWithin(int[] prompt, Duration deadline) {
-        return cluster.send(prompt, 1, new Terms(Tenant.DEFAULT, deadline, null, Duration.ZERO));
+        return cluster.send(prompt, 1, new RequestContext(Tenant.DEFAULT, deadline, null, Duration.ZERO));
     }
 
     @ParameterizedTest
@@ -118,7 +118,7 @@ class CacheRoutingTest {
         Call hit = sendWithin(known, Duration.ofSeconds(1));
         cluster.settle();
 
-        assertThat(miss.failure().cause()).isEqualTo(Ending.Cause.DEADLINE_UNREACHABLE);
+        assertThat(miss.failure().cause()).isEqualTo(EndReason.Cause.DEADLINE_UNREACHABLE);
         assertThat(hit.served()).isTrue();
         assertThat(hit.cachedTokens).isEqualTo(4_000);
     }
@@ -143,13 +143,14 @@ class CacheRoutingTest {
         fleet.add(worker.url, worker.role);
         cluster.world.runFor(Duration.ofSeconds(1));
 
-        CacheMirror mirror = fleet.ready(LoadReport.Role.PREFILL).getFirst().cache();
+        Worker rejoined = List.copyOf(fleet.workers()).getLast();
         assertThat(prompts)
                 .map(prompt -> new TokenChain(4, PrefixHash.EMPTY.within("default"), prompt, new int[0]))
-                .map(chain -> mirror.find(chain.key(Block.Kind.PAGE, 999)))
+                .map(rejoined::cachedPrefix)
+                .allMatch(prefix -> prefix.tokens() == PROMPT_TOKENS - 1)
+                .map(Reuse::deepest)
                 .startsWith(Tier.HOST)
-                .endsWith(Tier.DEVICE)
-                .doesNotContainNull();
+                .endsWith(Tier.DEVICE);
     }
 
     @Test

@@ -5,14 +5,14 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Journey;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Tenant;
-import dev.headgate.router.dispatch.Terms;
 import dev.headgate.router.explain.Recorder;
-import dev.headgate.router.fleet.Fleet;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.RequestContext;
+import dev.headgate.router.request.RequestTrace;
+import dev.headgate.router.request.Tenant;
+import dev.headgate.router.workers.Fleet;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
@@ -23,6 +23,7 @@ import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -35,7 +36,7 @@ class ChaosTest {
     private static final Duration STORM = Duration.ofSeconds(6);
     private static final int MAX_QUEUED = 8;
     private static final List<Tenant> TENANTS =
-            List.of(Tenant.DEFAULT, new Tenant("heavy", 3, 0), new Tenant("urgent", 1, 1));
+            List.of(Tenant.DEFAULT, new Tenant("heavy", 3, 0, "heavy", 3), new Tenant("urgent", 1, 1));
 
     // All the seeds are one test, which can outlast the default limit on a busy machine.
     @Timeout(value = 15, unit = TimeUnit.MINUTES)
@@ -52,7 +53,9 @@ class ChaosTest {
                         .forEach(use -> loadedTokens.merge(use.tier(), use.loadedTokens(), Long::sum));
                 for (Call call : cluster.calls.values()) {
                     endings.merge(
-                            call.outcome.cause() + (call.outcome.attempts() > 1 ? " after moving" : ""),
+                            call.outcome.cause()
+                                    + (call.outcome.attempts() > 1 ? " after moving" : "")
+                                    + (call.request.choices() > 1 ? " in a group" : ""),
                             1,
                             Integer::sum);
                 }
@@ -68,6 +71,9 @@ class ChaosTest {
                     .containsKeys(
                             "length",
                             "length after moving",
+                            "length in a group",
+                            "length after moving in a group",
+                            "client_left in a group",
                             "client_left",
                             "queue_full",
                             "overloaded",
@@ -76,7 +82,7 @@ class ChaosTest {
                             "deadline_unreachable",
                             "no_worker",
                             "attempts_exhausted after moving")
-                    .doesNotContainKey("rejected_by_worker");
+                    .allSatisfy((ending, _) -> assertThat(ending).doesNotStartWith("rejected_by_worker"));
         }
     }
 
@@ -142,11 +148,11 @@ class ChaosTest {
     private static void assertExplained(Cluster cluster) {
         assertThat(cluster.recorder.explain(Recorder.DEPTH).evidence()).isNotEmpty();
         cluster.calls.forEach((id, call) -> {
-            assertThat(call.outcome.journey().steps().stream()
-                            .mapToDouble(Journey.Step::seconds)
+            assertThat(call.outcome.trace().steps().stream()
+                            .mapToDouble(RequestTrace.Step::seconds)
                             .sum())
                     .isCloseTo(call.outcome.total().toNanos() / 1e9, within(1e-6));
-            if (!(call.outcome.ending() instanceof Ending.Finished)) {
+            if (!(call.outcome.reason() instanceof EndReason.Finished)) {
                 assertThat(cluster.recorder.explain(id).orElseThrow().cause()).isNotEqualTo(Diagnosis.HEALTHY);
             }
         });
@@ -170,16 +176,30 @@ class ChaosTest {
 
     private static void arrive(Cluster cluster, List<int[]> stems) {
         World world = cluster.world;
-        int[] stem = Arrays.copyOf(stems.get(world.random.nextInt(stems.size())), world.random.nextInt(61));
-        int[] prompt = IntStream.concat(IntStream.of(stem), IntStream.of(cluster.prompt(world.random.nextInt(1, 28))))
-                .toArray();
+        boolean group = world.chance(0.2);
+        List<int[]> prompts = Stream.generate(() -> prompt(cluster, stems))
+                .limit(group ? world.random.nextInt(1, 4) : 1)
+                .toList();
+        int choicesPerPrompt = group ? world.random.nextInt(1, 4) : 1;
         Tenant tenant = TENANTS.get(world.random.nextInt(TENANTS.size()));
         Duration deadline =
                 world.chance(0.25) ? world.upTo(Duration.ofSeconds(2)).plusMillis(1) : null;
-        Call call = cluster.send(prompt, world.random.nextInt(1, 40), new Terms(tenant, deadline, null, Duration.ZERO));
+        var context = new RequestContext(tenant, deadline, null, Duration.ZERO);
+        Call call = cluster.send(cluster.dispatcher, prompts, choicesPerPrompt, world.random.nextInt(1, 40), context);
+        if (group && world.chance(0.3)) {
+            int choice = world.random.nextInt(call.request.choices());
+            world.after(world.upTo(Duration.ofMillis(600)), () -> call.stop(choice));
+        }
         if (world.chance(0.3)) {
             world.after(world.upTo(Duration.ofMillis(600)), call::hangUp);
         }
+    }
+
+    private static int[] prompt(Cluster cluster, List<int[]> stems) {
+        World world = cluster.world;
+        int[] stem = Arrays.copyOf(stems.get(world.random.nextInt(stems.size())), world.random.nextInt(61));
+        return IntStream.concat(IntStream.of(stem), IntStream.of(cluster.prompt(world.random.nextInt(1, 28))))
+                .toArray();
     }
 
     private static void strike(Cluster cluster, WorkerSpec spec) {

@@ -5,12 +5,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Sampling;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Policy;
-import dev.headgate.router.dispatch.Terms;
 import dev.headgate.router.explain.Recorder;
-import dev.headgate.router.fleet.WorkerStatus;
+import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.request.GenerationRequest;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.request.RequestContext;
+import dev.headgate.router.workers.WorkerStatus;
+import dev.headgate.router.workers.headgate.HeadgateWorker;
 import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
@@ -56,7 +58,7 @@ final class Cluster implements AutoCloseable {
         this.network = new VirtualNetwork(world, faults);
         this.transport = new VirtualTransport(world, faults);
         this.router = new Host(world);
-        this.dispatcher = new Dispatcher(router, network.from(router), policy, world.random.split(), this::record);
+        this.dispatcher = dispatcherOn(router);
         this.recorder = new Recorder(dispatcher, () -> Instant.EPOCH.plusNanos(world.now()), null);
         recorder.start(router);
         routers.add(dispatcher);
@@ -67,7 +69,17 @@ final class Cluster implements AutoCloseable {
     void addRouter() {
         var host = new Host(world);
         routerHosts.add(host);
-        routers.add(new Dispatcher(host, network.from(host), policy, world.random.split(), this::record));
+        routers.add(dispatcherOn(host));
+    }
+
+    private Dispatcher dispatcherOn(Host host) {
+        var random = world.random.split();
+        return new Dispatcher(
+                host,
+                HeadgateWorker.factory(host, network.from(host), random.nextLong()),
+                policy,
+                random,
+                this::record);
     }
 
     SimWorker add(LoadReport.Role role, WorkerSpec spec) {
@@ -98,20 +110,25 @@ final class Cluster implements AutoCloseable {
     }
 
     Call send(int[] prompt, int maxTokens) {
-        return send(prompt, maxTokens, Terms.DEFAULT);
+        return send(prompt, maxTokens, RequestContext.DEFAULT);
     }
 
-    Call send(int[] prompt, int maxTokens, Terms terms) {
-        return send(dispatcher, prompt, maxTokens, terms);
+    Call send(int[] prompt, int maxTokens, RequestContext context) {
+        return send(dispatcher, prompt, maxTokens, context);
     }
 
-    Call send(Dispatcher through, int[] prompt, int maxTokens, Terms terms) {
-        var call = new Call(
-                world,
-                Generation.of(
-                        "r" + calls.size(), prompt, maxTokens, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS)));
-        calls.put(call.generation.requestId(), call);
-        call.handle = through.start(call.generation, terms, call);
+    Call send(Dispatcher through, int[] prompt, int maxTokens, RequestContext context) {
+        return send(through, List.of(prompt), 1, maxTokens, context);
+    }
+
+    Call send(Dispatcher through, List<int[]> prompts, int choicesPerPrompt, int maxTokens, RequestContext context) {
+        String id = "r" + calls.size();
+        List<Generation> generations = prompts.stream()
+                .map(prompt -> Generation.of(id, prompt, maxTokens, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS)))
+                .toList();
+        var call = new Call(world, new GenerationRequest(generations, choicesPerPrompt, context));
+        calls.put(id, call);
+        call.handle = through.start(call.request, call);
         return call;
     }
 

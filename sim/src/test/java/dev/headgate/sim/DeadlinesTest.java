@@ -3,11 +3,11 @@ package dev.headgate.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Policy;
-import dev.headgate.router.dispatch.Tenant;
-import dev.headgate.router.dispatch.Terms;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.request.RequestContext;
+import dev.headgate.router.request.Tenant;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -35,8 +35,8 @@ class DeadlinesTest {
         return cluster.send(cluster.prompt(promptTokens), 4);
     }
 
-    private static Terms within(int seconds) {
-        return new Terms(Tenant.DEFAULT, Duration.ofSeconds(seconds), null, Duration.ZERO);
+    private static RequestContext within(int seconds) {
+        return new RequestContext(Tenant.DEFAULT, Duration.ofSeconds(seconds), null, Duration.ZERO);
     }
 
     @Test
@@ -69,7 +69,7 @@ class DeadlinesTest {
         assertThat(probe.outcome.computedTokens()).isBetween(1, 10_000);
         assertThat(next.outcome.stage()).isEqualTo(Outcome.Stage.ARRIVAL);
         assertThat(List.of(probe, next)).extracting(Call::failure).allSatisfy(failure -> {
-            assertThat(failure.cause()).isEqualTo(Ending.Cause.DEADLINE_UNREACHABLE);
+            assertThat(failure.cause()).isEqualTo(EndReason.Cause.DEADLINE_UNREACHABLE);
             assertThat(failure.retryAfter()).isNull();
             assertThat(failure.message()).containsPattern("needs about (29|30)\\.\\d+ s");
         });
@@ -81,10 +81,14 @@ class DeadlinesTest {
         IntStream.range(0, 2).forEach(_ -> send(33_500));
         Duration hour = Duration.ofHours(1);
         Call hasty = cluster.send(
-                cluster.prompt(9_000), 4, new Terms(Tenant.DEFAULT, hour, Duration.ofSeconds(15), Duration.ZERO));
+                cluster.prompt(9_000),
+                4,
+                new RequestContext(Tenant.DEFAULT, hour, Duration.ofSeconds(15), Duration.ZERO));
         send(33_500);
-        Call patient = cluster.send(cluster.prompt(9_000), 4, new Terms(Tenant.DEFAULT, null, hour, Duration.ZERO));
-        Call granted = cluster.send(cluster.prompt(9_000), 4, new Terms(Tenant.DEFAULT, hour, null, Duration.ZERO));
+        Call patient =
+                cluster.send(cluster.prompt(9_000), 4, new RequestContext(Tenant.DEFAULT, null, hour, Duration.ZERO));
+        Call granted =
+                cluster.send(cluster.prompt(9_000), 4, new RequestContext(Tenant.DEFAULT, hour, null, Duration.ZERO));
         cluster.settle();
 
         assertThat(List.of(hasty, patient, granted))
@@ -191,8 +195,8 @@ class DeadlinesTest {
     void aFullQueueDropsTheTenantThatFilledIt() {
         start(3, 256);
         List<Call> flood = IntStream.range(0, 6).mapToObj(_ -> send(9_000)).toList();
-        Call other =
-                cluster.send(cluster.prompt(9_000), 4, new Terms(new Tenant("other", 1, 0), null, null, Duration.ZERO));
+        Call other = cluster.send(
+                cluster.prompt(9_000), 4, new RequestContext(new Tenant("other", 1, 0), null, null, Duration.ZERO));
         cluster.settle();
 
         assertThat(other.served()).isTrue();

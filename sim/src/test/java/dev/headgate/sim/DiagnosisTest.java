@@ -3,11 +3,11 @@ package dev.headgate.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Policy;
-import dev.headgate.router.dispatch.Tenant;
 import dev.headgate.router.explain.Explanation;
 import dev.headgate.router.explain.Recorder;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.request.Tenant;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;

@@ -3,7 +3,7 @@ package dev.headgate.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.fleet.Discovery;
+import dev.headgate.router.workers.Discovery;
 import java.net.InetAddress;
 import java.net.URI;
 import java.net.UnknownHostException;

@@ -3,8 +3,8 @@ package dev.headgate.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.fleet.WorkerStatus;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.workers.WorkerStatus;
 import java.net.URI;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -48,7 +48,7 @@ class FailoverTest {
         Call call = cluster.send(poison, 10);
         cluster.settle();
 
-        assertThat(call.failure().cause()).isEqualTo(Ending.Cause.ATTEMPTS_EXHAUSTED);
+        assertThat(call.failure().cause()).isEqualTo(EndReason.Cause.ATTEMPTS_EXHAUSTED);
         assertThat(alive()).isEqualTo(4);
     }
 
@@ -80,7 +80,7 @@ class FailoverTest {
         cluster.settle();
 
         assertThat(call.tokens).hasSizeGreaterThan(10);
-        assertThat(call.failure().cause()).isEqualTo(Ending.Cause.ATTEMPTS_EXHAUSTED);
+        assertThat(call.failure().cause()).isEqualTo(EndReason.Cause.ATTEMPTS_EXHAUSTED);
         assertThat(alive()).isEqualTo(2);
     }
 

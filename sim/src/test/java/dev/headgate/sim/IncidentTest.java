@@ -3,10 +3,10 @@ package dev.headgate.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Policy;
-import dev.headgate.router.dispatch.Tenant;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.request.Tenant;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -77,7 +77,7 @@ class IncidentTest {
 
         assertThat(Load.share(calls, Call::served)).isGreaterThan(0.35);
         assertThat(calls).filteredOn(call -> !call.served()).isNotEmpty().allSatisfy(call -> {
-            assertThat(call.failure().cause()).isEqualTo(Ending.Cause.OVERLOADED);
+            assertThat(call.failure().cause()).isEqualTo(EndReason.Cause.OVERLOADED);
             assertThat(call.failure().retryAfter()).isBetween(Duration.ofSeconds(5), Duration.ofSeconds(60));
             assertThat(call.outcome.total()).isZero();
         });

@@ -1,8 +1,8 @@
 package dev.headgate.sim;
 
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Tenant;
-import dev.headgate.router.dispatch.Terms;
+import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.request.RequestContext;
+import dev.headgate.router.request.Tenant;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,13 +18,13 @@ final class Load {
 
     final List<Call> calls = new ArrayList<>();
     private final Cluster cluster;
-    private final Terms terms;
+    private final RequestContext terms;
     private List<Dispatcher> routers;
 
     Load(Cluster cluster, Tenant tenant) {
         this.cluster = cluster;
         this.routers = cluster.routers;
-        this.terms = new Terms(tenant, null, null, Duration.ZERO);
+        this.terms = new RequestContext(tenant, null, null, Duration.ZERO);
     }
 
     Load through(Dispatcher router) {

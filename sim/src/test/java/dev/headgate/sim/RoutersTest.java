@@ -3,8 +3,8 @@ package dev.headgate.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Policy;
-import dev.headgate.router.dispatch.Tenant;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.request.Tenant;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;

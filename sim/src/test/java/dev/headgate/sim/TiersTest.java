@@ -6,8 +6,8 @@ import dev.headgate.engine.disk.DiskStore;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Tenant;
-import dev.headgate.router.dispatch.Terms;
+import dev.headgate.router.request.RequestContext;
+import dev.headgate.router.request.Tenant;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Files;
@@ -351,9 +351,13 @@ class TiersTest {
         spec.diskBytes = 1_000_000;
         start();
 
-        assertThat(Stream.of(new Tenant("a", 1, 0), new Tenant("b", 1, 0), new Tenant("c", 1, 0, "a"), Tenant.DEFAULT))
+        assertThat(Stream.of(
+                        new Tenant("a", 1, 0),
+                        new Tenant("b", 1, 0),
+                        new Tenant("c", 1, 0, "a", Tenant.UNLIMITED),
+                        Tenant.DEFAULT))
                 .map(tenant -> {
-                    Call call = cluster.send(prompt, 5, new Terms(tenant, null, null, Duration.ZERO));
+                    Call call = cluster.send(prompt, 5, new RequestContext(tenant, null, null, Duration.ZERO));
                     cluster.settle();
                     return call.cachedTokens;
                 })

@@ -6,7 +6,7 @@ import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import dev.headgate.protocol.FileFailures;
 import dev.headgate.router.explain.StateFolder;
-import dev.headgate.router.fleet.Discovery;
+import dev.headgate.router.workers.Discovery;
 import io.quarkus.runtime.Quarkus;
 import io.quarkus.runtime.annotations.QuarkusMain;
 import java.io.IOException;

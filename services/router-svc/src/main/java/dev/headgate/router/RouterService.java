@@ -18,20 +18,26 @@ import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.router.access.KeyCheck;
 import dev.headgate.router.access.Keyring;
+import dev.headgate.router.api.Dialects;
 import dev.headgate.router.api.admin.ClusterHealth;
 import dev.headgate.router.api.admin.Console;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Policy;
+import dev.headgate.router.api.http.Limits;
+import dev.headgate.router.api.pipeline.ApiRoutes;
 import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.explain.StateFolder;
-import dev.headgate.router.fleet.Discovery;
-import dev.headgate.router.fleet.Fleet;
+import dev.headgate.router.generation.Dispatcher;
 import dev.headgate.router.models.ModelRegistry;
-import dev.headgate.router.openai.OpenAiRoutes;
-import dev.headgate.router.openai.ServedModel;
+import dev.headgate.router.models.ServedModel;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.telemetry.OutcomeLog;
+import dev.headgate.router.telemetry.Outcomes;
+import dev.headgate.router.telemetry.RouterMetrics;
+import dev.headgate.router.telemetry.TracedGenerator;
 import dev.headgate.router.tenant.Allowances;
 import dev.headgate.router.tenant.TenantLimiter;
+import dev.headgate.router.workers.Discovery;
+import dev.headgate.router.workers.Fleet;
+import dev.headgate.router.workers.headgate.HeadgateWorker;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.config.MeterFilter;
 import io.micrometer.prometheus.PrometheusMeterRegistry;
@@ -134,11 +140,12 @@ final class RouterService {
 
     @Produces
     @Singleton
-    Dispatcher dispatcher(Settings settings, VertxLoop loop, Allowances allowances, Outcomes outcomes) {
+    Dispatcher dispatcher(Settings settings, VertxLoop loop, Outcomes outcomes) {
         var network = new Http2Network(
                 loop, ClusterSecret.of(settings.get(Flags.CLUSTER_SECRET)), settings.get(Flags.CLUSTER_CA));
-        Consumer<Outcome> settle = allowances::settle;
-        var dispatcher = new Dispatcher(loop, network, policy(settings), new Random(), settle.andThen(outcomes));
+        var random = new Random();
+        var dispatcher = new Dispatcher(
+                loop, HeadgateWorker.factory(loop, network, random.nextLong()), policy(settings), random, outcomes);
         var discovery = new Discovery(dispatcher.fleet(), loop, Discovery.system());
         loop.execute(() -> {
             settings.get(Flags.PREFILL).forEach(url -> discovery.follow(url, LoadReport.Role.PREFILL));
@@ -149,25 +156,17 @@ final class RouterService {
 
     @Produces
     @Singleton
-    OpenAiRoutes api(
-            Settings settings,
-            Vertx vertx,
-            Keyring keys,
-            ModelRegistry models,
-            Dispatcher dispatcher,
-            Allowances allowances,
-            RouterMetrics metrics,
-            Outcomes outcomes,
-            Tracing tracing) {
-        var spans = new RequestSpans(tracing);
-        outcomes.subscribe(spans::end);
-        return new OpenAiRoutes(
-                vertx,
-                new KeyCheck(keys)::requireTenant,
-                new Observed(new TenantLimiter(dispatcher, allowances, outcomes), spans, metrics),
-                outcomes,
-                () -> models.all().stream().findFirst(),
-                settings.get(Flags.MAX_BODY_SIZE));
+    ApiRoutes api(Settings settings, KeyCheck keys, ModelRegistry models, RouterMetrics metrics, Outcomes outcomes) {
+        Limits limits = Limits.withMaxBody(settings.get(Flags.MAX_BODY_SIZE));
+        return new ApiRoutes(keys::requireTenant, models, outcomes, metrics::count, limits);
+    }
+
+    /** What a request passes through once it is token ids, from the outside in. */
+    @Produces
+    @Singleton
+    TracedGenerator generator(
+            Tracing tracing, RouterMetrics metrics, Allowances allowances, Outcomes outcomes, Dispatcher dispatcher) {
+        return new TracedGenerator(new TenantLimiter(dispatcher, allowances, outcomes), tracing, metrics);
     }
 
     @Produces
@@ -183,16 +182,20 @@ final class RouterService {
             @Observes Router router,
             Settings settings,
             Keyring keys,
-            OpenAiRoutes api,
+            ApiRoutes api,
             ModelRegistry models,
             Recorder recorder,
             ClusterHealth health,
+            TracedGenerator generator,
             Dispatcher dispatcher,
             VertxLoop loop) {
-        api.register(router);
+        Dialects.register(router, api);
         Console.register(router);
         keys.warning(settings.get(Flags.HOST)).ifPresent(LOG::warn);
-        Thread.ofPlatform().daemon().name("model-loader").start(() -> load(settings, models, dispatcher.fleet(), loop));
+        Thread.ofPlatform()
+                .daemon()
+                .name("model-loader")
+                .start(() -> load(settings, model -> models.add(model, generator), dispatcher.fleet(), loop));
     }
 
     void serveMetrics(@Observes Router router, PrometheusMeterRegistry registry) {
@@ -217,14 +220,14 @@ final class RouterService {
                 settings.get(Flags.POLICY) == PlacementPolicy.ROUND_ROBIN);
     }
 
-    private void load(Settings settings, ModelRegistry models, Fleet fleet, VertxLoop loop) {
+    private void load(Settings settings, Consumer<ServedModel> onLoad, Fleet fleet, VertxLoop loop) {
         String path = settings.get(Flags.MODEL_PATH);
         try {
             ModelFolder folder =
                     ModelFolder.resolve(path, ModelFolder.Contents.WITHOUT_WEIGHTS, System.getenv(), System.err);
             String config = Fingerprint.ofConfig(folder.config().canonicalJson());
             loop.execute(() -> fleet.requireConfig(config));
-            models.add(ServedModel.load(
+            onLoad.accept(ServedModel.load(
                     folder,
                     settings.get(Flags.SERVED_MODEL_NAME).orElse(ModelFolder.nameOf(path)),
                     new ServedModel.Options(
@@ -232,8 +235,7 @@ final class RouterService {
                             settings.get(Flags.CHAT_TEMPLATE),
                             settings.get(Flags.PARSE_CONTROL_TOKENS),
                             settings.get(Flags.SAMPLING_DEFAULTS) == DefaultsSource.MODEL)));
-            // Parsing the tokenizer has grown the heap to several times what stays, and only a full collection shrinks
-            // it.
+            // Parsing the tokenizer has grown the heap several times over, and only a full collection shrinks it.
             System.gc();
         } catch (ModelFileException e) {
             Launch.fail(Role.ROUTER, String.valueOf(e.getMessage()));
@@ -245,8 +247,7 @@ final class RouterService {
     }
 
     /** By the time of {@link ShutdownEvent}, Quarkus has closed the HTTP server. */
-    void drain(
-            @Observes ShutdownDelayInitiatedEvent event, Settings settings, Dispatcher dispatcher, OpenAiRoutes api) {
+    void drain(@Observes ShutdownDelayInitiatedEvent event, Settings settings, Dispatcher dispatcher, ApiRoutes api) {
         Shutdown.drain(dispatcher, api, settings.get(Flags.SHUTDOWN_GRACE));
     }
 

@@ -1,7 +1,7 @@
 package dev.headgate.router;
 
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.openai.OpenAiRoutes;
+import dev.headgate.router.api.pipeline.ApiRoutes;
+import dev.headgate.router.generation.Dispatcher;
 import java.time.Duration;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
@@ -18,7 +18,7 @@ final class Shutdown {
     private Shutdown() {}
 
     /** Blocks. */
-    static void drain(Dispatcher dispatcher, OpenAiRoutes routes, Duration grace) {
+    static void drain(Dispatcher dispatcher, ApiRoutes routes, Duration grace) {
         int underWay = dispatcher.queuedRequests() + dispatcher.runningRequests();
         if (underWay > 0) {
             LOG.infof("shutting down: %d requests under way have %d ms to finish", underWay, grace.toMillis());

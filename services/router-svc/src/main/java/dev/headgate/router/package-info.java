@@ -1,4 +1,4 @@
-/** Quarkus wiring for the router: start-up, probes, status and metrics. */
+/** Quarkus's wiring of the router, and its start and stop. docs/architecture.md follows one request through the packages. */
 @NullMarked
 package dev.headgate.router;
 

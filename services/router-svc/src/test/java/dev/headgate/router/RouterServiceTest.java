@@ -14,7 +14,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
-import dev.headgate.router.dispatch.Policy;
+import dev.headgate.router.request.Policy;
 import io.quarkus.test.Mock;
 import io.quarkus.test.junit.QuarkusTest;
 import io.restassured.path.json.JsonPath;
@@ -267,7 +267,7 @@ class RouterServiceTest {
                 .containsExactlyInAnyOrderElementsOf(document.getMap("components.schemas.Status.get('properties')")
                         .keySet());
         assertThat(status.getMap("workers[1]").keySet())
-                .containsExactlyInAnyOrderElementsOf(document.getMap("components.schemas.Worker.get('properties')")
+                .containsExactlyInAnyOrderElementsOf(document.getMap("components.schemas.WorkerView.get('properties')")
                         .keySet());
     }
 

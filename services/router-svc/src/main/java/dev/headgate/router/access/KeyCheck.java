@@ -1,7 +1,7 @@
 package dev.headgate.router.access;
 
-import dev.headgate.router.dispatch.Tenant;
-import dev.headgate.router.openai.ApiError;
+import dev.headgate.router.api.http.ApiError;
+import dev.headgate.router.request.Tenant;
 import io.vertx.core.http.HttpHeaders;
 import io.vertx.core.http.HttpMethod;
 import io.vertx.core.http.HttpServerRequest;

@@ -3,7 +3,7 @@ package dev.headgate.router.access;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.headgate.launch.TenantConfig;
-import dev.headgate.router.dispatch.Tenant;
+import dev.headgate.router.request.Tenant;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
 import java.security.MessageDigest;
@@ -29,7 +29,13 @@ public final class Keyring {
         }
         for (TenantConfig config : tenants) {
             var holder = new Holder(
-                    new Tenant(config.name(), config.weight(), config.priority(), config.cacheGroup()), false);
+                    new Tenant(
+                            config.name(),
+                            config.weight(),
+                            config.priority(),
+                            config.cacheGroup(),
+                            config.maxConcurrentRequests().orElse(Tenant.UNLIMITED)),
+                    false);
             config.keys().forEach(key -> add(key, holder));
         }
     }

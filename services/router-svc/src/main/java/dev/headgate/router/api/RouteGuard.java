@@ -1,9 +1,10 @@
 package dev.headgate.router.api;
 
 import dev.headgate.router.access.KeyCheck;
-import dev.headgate.router.openai.ApiError;
-import dev.headgate.router.openai.Connections;
-import dev.headgate.router.openai.RequestId;
+import dev.headgate.router.api.http.ApiError;
+import dev.headgate.router.api.http.Connections;
+import dev.headgate.router.api.http.ErrorFormat;
+import dev.headgate.router.api.http.RequestId;
 import io.vertx.ext.web.Router;
 import io.vertx.ext.web.RoutingContext;
 import jakarta.enterprise.event.Observes;
@@ -87,7 +88,7 @@ record RouteGuard(KeyCheck keys) {
     static void sendErrors(@Observes Router router) {
         router.route().failureHandler(routing -> {
             if (routing.failure() instanceof ApiError error) {
-                error.send(routing);
+                error.send(routing, ErrorFormat.OPENAI);
             } else {
                 routing.next();
             }

@@ -1,4 +1,4 @@
-/** The HTTP API. A JSON route is a method of a Quarkus REST resource, and a path in {@code RouteGuard}. */
+/** The HTTP API. {@code Dialects} lists the routes that take a prompt, and {@code RouteGuard} the JSON routes. */
 @NullMarked
 package dev.headgate.router.api;
 

@@ -4,9 +4,9 @@ import static dev.headgate.router.explain.Words.fullness;
 import static dev.headgate.router.explain.Words.percent;
 import static dev.headgate.router.explain.Words.seconds;
 
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Policy;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Policy;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -55,7 +55,7 @@ record Advice(List<Sample> samples, Tally traffic, Policy.Mode admission) {
                 advice.add("Check the network between decode and prefill workers, which must reach each other at the"
                         + " router's addresses for them. Wrong checksums point to bad memory or a bad link.");
                 advice.add(
-                        "Try another --kv-transport. Meanwhile a request whose hand-over fails twice is prefilled on decode.");
+                        "Try another --kv-transport. Meanwhile a request whose KV transfer fails twice is prefilled on decode.");
                 advice.add("More workers or more memory will not help: the pages were computed, and did not arrive.");
             }
             case WORKER_DOWN -> {
@@ -92,7 +92,7 @@ record Advice(List<Sample> samples, Tally traffic, Policy.Mode admission) {
     boolean queueTooShort() {
         Tally ended = Tally.of(samples);
         Tally.Harm harm = ended.allHarm();
-        return 2 * ended.endedWith(Ending.Cause.QUEUE_FULL) > harm.total()
+        return 2 * ended.endedWith(EndReason.Cause.QUEUE_FULL) > harm.total()
                 && harm.longestWaitSeconds() < most(Sample::deadlineSeconds) / 2;
     }
 

@@ -1,10 +1,10 @@
 package dev.headgate.router.explain;
 
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Journey;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Phase;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Phase;
+import dev.headgate.router.request.RequestTrace;
 import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.Map;
@@ -27,29 +27,27 @@ final class Blame {
     private Blame() {}
 
     static Diagnosis of(Outcome outcome) {
-        Journey journey = outcome.journey();
-        if (!(outcome.ending() instanceof Ending.Failed failed)) {
-            return forDelay(journey, false);
+        RequestTrace trace = outcome.trace();
+        if (!(outcome.reason() instanceof EndReason.Failed failed)) {
+            return forDelay(trace, false);
         }
         return switch (failed.cause()) {
             case TENANT_CONCURRENCY, TENANT_REQUEST_RATE, TENANT_TOKEN_RATE -> Diagnosis.TENANT_LIMITED;
-            case OVERLOADED, QUEUE_FULL, INTAKE_FULL -> journey.ahead().bottleneck();
+            case OVERLOADED, QUEUE_FULL, INTAKE_FULL -> trace.ahead().bottleneck();
             case UNENFORCEABLE_SCHEMA -> Diagnosis.HEALTHY;
             case DEADLINE_UNREACHABLE, CLIENT_STALLED -> Diagnosis.CLIENT_TIMEOUTS;
             case NO_WORKER, SHUTTING_DOWN, REJECTED_BY_WORKER -> Diagnosis.WORKER_DOWN;
-            case ATTEMPTS_EXHAUSTED -> fault(journey).orElse(Diagnosis.WORKER_DOWN);
+            case ATTEMPTS_EXHAUSTED -> fault(trace).orElse(Diagnosis.WORKER_DOWN);
             case DEADLINE_MISSED ->
-                fault(journey)
+                fault(trace)
                         .or(() -> decisiveWait(outcome).map(Wait::cause))
-                        .orElse(waiting(journey) ? journey.ahead().bottleneck() : Diagnosis.CLIENT_TIMEOUTS);
+                        .orElse(waiting(trace) ? trace.ahead().bottleneck() : Diagnosis.CLIENT_TIMEOUTS);
             case CLIENT_LEFT ->
-                fault(journey)
+                fault(trace)
                         .or(() -> decisiveWait(outcome)
                                 .filter(wait -> Math.max(
                                                 wait.seconds(),
-                                                waiting(journey)
-                                                        ? journey.ahead().seconds()
-                                                        : 0)
+                                                waiting(trace) ? trace.ahead().seconds() : 0)
                                         >= NOTICEABLE_SECONDS)
                                 .map(Wait::cause))
                         .orElse(Diagnosis.CLIENT_TIMEOUTS);
@@ -57,20 +55,20 @@ final class Blame {
     }
 
     /** For a request that was served, or is under way. */
-    static Diagnosis forDelay(Journey journey, boolean underway) {
-        Wait wait = longestWait(journey);
+    static Diagnosis forDelay(RequestTrace trace, boolean underway) {
+        Wait wait = longestWait(trace);
         if (underway
-                && waiting(journey)
+                && waiting(trace)
                 && wait.seconds() < SLOW_SECONDS
-                && journey.ahead().seconds() >= SLOW_SECONDS) {
-            return fault(journey).orElse(journey.ahead().bottleneck());
+                && trace.ahead().seconds() >= SLOW_SECONDS) {
+            return fault(trace).orElse(trace.ahead().bottleneck());
         }
-        return fault(journey).orElse(wait.seconds() >= SLOW_SECONDS ? wait.cause() : Diagnosis.HEALTHY);
+        return fault(trace).orElse(wait.seconds() >= SLOW_SECONDS ? wait.cause() : Diagnosis.HEALTHY);
     }
 
-    static Wait longestWait(Journey journey) {
+    static Wait longestWait(RequestTrace trace) {
         Map<Diagnosis, Double> waits = new EnumMap<>(Diagnosis.class);
-        journey.steps().forEach(step -> waits.merge(step.suggests(), step.seconds(), Double::sum));
+        trace.steps().forEach(step -> waits.merge(step.suggests(), step.seconds(), Double::sum));
         waits.put(Diagnosis.HEALTHY, 0.0);
         return waits.entrySet().stream()
                 .map(wait -> new Wait(wait.getKey(), wait.getValue()))
@@ -79,20 +77,20 @@ final class Blame {
     }
 
     private static Optional<Wait> decisiveWait(Outcome outcome) {
-        return Optional.of(longestWait(outcome.journey()))
+        return Optional.of(longestWait(outcome.trace()))
                 .filter(wait ->
                         wait.seconds() > DECISIVE_SHARE * outcome.total().toNanos() / 1e9);
     }
 
     /** Whether its prompt has yet to begin. */
-    private static boolean waiting(Journey journey) {
-        return !journey.steps().isEmpty() && journey.steps().getLast().stage().compareTo(Phase.PREFILL) < 0;
+    private static boolean waiting(RequestTrace trace) {
+        return !trace.steps().isEmpty() && trace.steps().getLast().stage().compareTo(Phase.PREFILL) < 0;
     }
 
-    private static Optional<Diagnosis> fault(Journey journey) {
-        return journey.steps().stream()
+    private static Optional<Diagnosis> fault(RequestTrace trace) {
+        return trace.steps().stream()
                 .filter(step -> step.fault() != null)
-                .map(Journey.Step::suggests)
+                .map(RequestTrace.Step::suggests)
                 .min(Comparator.naturalOrder());
     }
 }

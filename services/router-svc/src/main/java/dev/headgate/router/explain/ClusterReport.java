@@ -9,8 +9,8 @@ import static dev.headgate.router.explain.Words.span;
 import static dev.headgate.router.explain.Words.time;
 import static java.util.stream.Collectors.joining;
 
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Policy;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Policy;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -118,7 +118,7 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                         + " of work, against a deadline of " + seconds(peak.deadlineSeconds()) + ".";
             case DECODE_KV_EXHAUSTED ->
                 circumstances.slotsBind()
-                        ? "Decode had no room for more requests: it was at --max-running-requests."
+                        ? "Decode could take no more requests: it was at --max-running-requests."
                         : "Decode ran out of KV pages, so requests waited for others to finish.";
             case TRANSFER_STALLED -> "KV pages were late or failed on their way from prefill to decode.";
             case WORKER_DOWN -> {
@@ -217,7 +217,7 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                                 episode.samples().stream()
                                         .mapToLong(Sample::handOverFailures)
                                         .sum(),
-                                "hand-over")
+                                "KV transfer")
                         + " failed. The last, at " + time(last.atMillis()) + ", on " + last.handOverFailure() + "."));
         return signs;
     }

@@ -1,6 +1,6 @@
 package dev.headgate.router.explain;
 
-import dev.headgate.router.dispatch.Diagnosis;
+import dev.headgate.router.request.Diagnosis;
 import java.util.Comparator;
 import java.util.List;
 import java.util.function.ToDoubleFunction;

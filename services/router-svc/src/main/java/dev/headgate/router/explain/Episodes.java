@@ -1,6 +1,6 @@
 package dev.headgate.router.explain;
 
-import dev.headgate.router.dispatch.Diagnosis;
+import dev.headgate.router.request.Diagnosis;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -149,7 +149,7 @@ final class Episodes {
         long delay = symptom.fromMillis() - root.fromMillis();
         boolean fault = root.cause() == Diagnosis.WORKER_DOWN || root.cause() == Diagnosis.TRANSFER_STALLED;
         return switch (symptom.cause()) {
-            // Hand-overs that go on failing after the worker is back have a cause of their own.
+            // KV transfers that go on failing after the worker is back have a cause of their own.
             case TRANSFER_STALLED ->
                 root.cause() == Diagnosis.WORKER_DOWN
                         && Math.abs(delay) <= DETECTION_MILLIS

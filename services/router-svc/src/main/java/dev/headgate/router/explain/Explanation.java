@@ -1,7 +1,7 @@
 package dev.headgate.router.explain;
 
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Phase;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Phase;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

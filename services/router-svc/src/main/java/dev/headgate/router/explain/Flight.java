@@ -2,11 +2,11 @@ package dev.headgate.router.explain;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Journey;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Underway;
+import dev.headgate.router.generation.RequestProgress;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.RequestTrace;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
@@ -29,21 +29,21 @@ public record Flight(
         int outputTokens,
         @Nullable Double predictedSeconds,
         @Nullable Double firstTokenSeconds,
-        Journey journey) {
+        RequestTrace journey) {
     public enum Result {
         SERVED,
         REFUSED,
         ABANDONED,
         FAILED;
 
-        public static Result of(Ending ending) {
+        public static Result of(EndReason ending) {
             return switch (ending) {
-                case Ending.Finished _ -> SERVED;
-                case Ending.Failed failed -> of(failed.cause());
+                case EndReason.Finished _ -> SERVED;
+                case EndReason.Failed failed -> of(failed.cause());
             };
         }
 
-        public static Result of(Ending.Cause cause) {
+        public static Result of(EndReason.Cause cause) {
             return switch (cause.httpStatus()) {
                 case 429 -> REFUSED;
                 case 499 -> ABANDONED;
@@ -65,17 +65,17 @@ public record Flight(
                 nowMillis - outcome.total().toMillis(),
                 outcome.total().toNanos() / 1e9,
                 outcome.cause(),
-                Result.of(outcome.ending()),
+                Result.of(outcome.reason()),
                 Blame.of(outcome),
                 outcome.promptTokens(),
                 outcome.cachedTokens(),
                 outcome.outputTokens(),
                 seconds(outcome.predicted()),
                 seconds(outcome.firstToken()),
-                outcome.journey());
+                outcome.trace());
     }
 
-    static Flight of(Underway request, long nowMillis) {
+    static Flight of(RequestProgress request, long nowMillis) {
         return new Flight(
                 request.requestId(),
                 request.tenant(),
@@ -83,13 +83,13 @@ public record Flight(
                 request.age().toNanos() / 1e9,
                 null,
                 null,
-                Blame.forDelay(request.journey(), true),
+                Blame.forDelay(request.trace(), true),
                 request.promptTokens(),
                 request.cachedTokens(),
                 request.outputTokens(),
                 null,
                 null,
-                request.journey());
+                request.trace());
     }
 
     private static @Nullable Double seconds(@Nullable Duration duration) {

@@ -1,10 +1,10 @@
 package dev.headgate.router.explain;
 
 import dev.headgate.protocol.net.Loop;
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Underway;
+import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.generation.RequestProgress;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Outcome;
 import java.time.Duration;
 import java.time.InstantSource;
 import java.util.ArrayDeque;
@@ -116,7 +116,7 @@ public final class Recorder {
                 .map(this::explain);
     }
 
-    public Explanation explain(Underway request) {
+    public Explanation explain(RequestProgress request) {
         return explain(Flight.of(request, clock.millis()));
     }
 

@@ -5,8 +5,8 @@ import static dev.headgate.router.explain.Words.number;
 import static dev.headgate.router.explain.Words.seconds;
 import static dev.headgate.router.explain.Words.time;
 
-import dev.headgate.router.dispatch.Journey;
-import dev.headgate.router.dispatch.Policy;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.request.RequestTrace;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -50,20 +50,19 @@ record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.
     }
 
     private String reason() {
-        Journey journey = flight.journey();
-        Blame.Wait wait = Blame.longestWait(journey);
+        RequestTrace trace = flight.journey();
+        Blame.Wait wait = Blame.longestWait(trace);
         boolean waited = wait.cause() == flight.cause()
-                && wait.seconds()
-                        >= Math.min(Blame.SLOW_SECONDS, journey.ahead().seconds());
+                && wait.seconds() >= Math.min(Blame.SLOW_SECONDS, trace.ahead().seconds());
         String held = waited
                 ? "It waited " + seconds(wait.seconds())
-                : "It faced a wait of " + seconds(journey.ahead().seconds());
+                : "It faced a wait of " + seconds(trace.ahead().seconds());
         return switch (flight.cause()) {
             case PREFILL_BACKLOG ->
-                journey.steps().isEmpty()
+                trace.steps().isEmpty()
                         ? "Too many bodies were waiting to be tokenized."
                         : held + " behind other prompts.";
-            case DECODE_KV_EXHAUSTED -> held + " for room on a decode worker.";
+            case DECODE_KV_EXHAUSTED -> held + " for free capacity on a decode worker.";
             case TRANSFER_STALLED -> "Its KV pages were late or failed on their way from prefill to decode.";
             case WORKER_DOWN -> "A worker that it needed was not in service.";
             case TENANT_LIMITED -> "Tenant " + flight.tenant() + " was at its own limit.";
@@ -74,15 +73,15 @@ record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.
     }
 
     private List<String> evidence() {
-        Journey journey = flight.journey();
+        RequestTrace trace = flight.journey();
         List<String> evidence = new ArrayList<>();
         evidence.add("It arrived at " + time(flight.arrivedMillis()) + " from tenant " + flight.tenant() + ", with "
                 + count(flight.promptTokens(), "prompt token") + ", of which " + number(flight.cachedTokens())
                 + " were cached, and got " + count(flight.outputTokens(), "token") + ".");
-        if (journey.deadlineSeconds() > 0) {
-            evidence.add("Ahead of it: " + count(journey.ahead().requests(), "prompt") + ", and "
-                    + seconds(journey.ahead().seconds()) + " of waiting. Its deadline was "
-                    + seconds(journey.deadlineSeconds()) + ".");
+        if (trace.deadlineSeconds() > 0) {
+            evidence.add("Ahead of it: " + count(trace.ahead().requests(), "prompt") + ", and "
+                    + seconds(trace.ahead().seconds()) + " of waiting. Its deadline was "
+                    + seconds(trace.deadlineSeconds()) + ".");
         }
         Double predicted = flight.predictedSeconds();
         Double actual = flight.firstTokenSeconds();
@@ -90,7 +89,7 @@ record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.
             evidence.add("Its first token was predicted after " + seconds(predicted)
                     + (actual == null ? ", and never came." : ", and came after " + seconds(actual) + "."));
         }
-        journey.steps().stream()
+        trace.steps().stream()
                 .filter(step -> step.fault() != null)
                 .forEach(step -> evidence.add("Attempt " + step.attempt() + " ended after "
                         + seconds(step.startSeconds() + step.seconds()) + ": " + step.fault() + "."));

@@ -2,7 +2,7 @@ package dev.headgate.router.explain;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.headgate.router.dispatch.Diagnosis;
+import dev.headgate.router.request.Diagnosis;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 

@@ -3,11 +3,11 @@ package dev.headgate.router.explain;
 import static java.util.Objects.requireNonNull;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Census;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Phase;
-import dev.headgate.router.dispatch.Pressure;
-import dev.headgate.router.fleet.WorkerStatus;
+import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.generation.QueueMonitor;
+import dev.headgate.router.generation.QueueSnapshot;
+import dev.headgate.router.request.Phase;
+import dev.headgate.router.workers.WorkerStatus;
 import java.net.URI;
 import java.util.HashMap;
 import java.util.List;
@@ -26,7 +26,7 @@ final class Sampler {
     private record Seen(long sinceMillis, int outages) {}
 
     private final Dispatcher dispatcher;
-    private Census.Faults counted;
+    private QueueMonitor.Faults counted;
     private Map<URI, Seen> seen = Map.of();
     private Tally ended = Tally.EMPTY;
 
@@ -38,7 +38,7 @@ final class Sampler {
 
     Sampler(Dispatcher dispatcher) {
         this.dispatcher = dispatcher;
-        this.counted = dispatcher.census().faults();
+        this.counted = dispatcher.monitor().faults();
     }
 
     void add(Tally tally) {
@@ -47,12 +47,12 @@ final class Sampler {
 
     /** @param close whether the next sample begins here */
     Sample take(long nowMillis, boolean close) {
-        Census census = dispatcher.census();
-        Pressure pressure = census.pressure();
-        Census.Faults faults = census.faults();
+        QueueMonitor monitor = dispatcher.monitor();
+        QueueSnapshot queue = monitor.snapshot();
+        QueueMonitor.Faults faults = monitor.faults();
         List<WorkerStatus> workers = dispatcher.fleet().snapshot();
         int mostRunning = dispatcher.policy().maxRunningRequests();
-        long failures = faults.handOverFailures() - counted.handOverFailures();
+        long failures = faults.transferFailures() - counted.transferFailures();
         int streams = decoders(workers)
                 .mapToInt(report -> report.load().runningRequests())
                 .max()
@@ -61,22 +61,22 @@ final class Sampler {
                 nowMillis,
                 new Sample.Backlog(
                         dispatcher.backlogSeconds(),
-                        pressure.backlogRequests(),
-                        pressure.backlogTokens(),
-                        pressure.worstWaitSeconds(),
-                        pressure.bottleneck()),
-                pressure.deadlineSeconds(),
+                        queue.backlogRequests(),
+                        queue.backlogTokens(),
+                        queue.worstWaitSeconds(),
+                        queue.bottleneck()),
+                queue.deadlineSeconds(),
                 decodeUse(workers, LoadReport.Load::pagesInUse, LoadReport.Capacity::pagesTotal),
                 decodeUse(
                         workers,
                         LoadReport.Load::runningRequests,
                         capacity -> Math.min(mostRunning, capacity.maxRunningRequests())),
                 Math.max(streams, lastStreams),
-                census.oldestSeconds(Phase.TRANSFER),
-                census.oldestSeconds(Phase.PREEMPTED),
+                monitor.oldestSeconds(Phase.TRANSFER),
+                monitor.oldestSeconds(Phase.PREEMPTED),
                 faults.preemptions() - counted.preemptions(),
                 failures,
-                failures == 0 ? null : faults.lastHandOverFailure(),
+                failures == 0 ? null : faults.lastTransferFailure(),
                 down(workers, nowMillis),
                 ended);
         if (glimpse != null) {

@@ -2,8 +2,8 @@ package dev.headgate.router.explain;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Ending;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.EndReason;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -115,7 +115,7 @@ public record Tally(
                 wastedTokens + other.wastedTokens);
     }
 
-    int endedWith(Ending.Cause cause) {
+    int endedWith(EndReason.Cause cause) {
         return endings.getOrDefault(cause.code(), 0);
     }
 

@@ -1,4 +1,4 @@
-/** The models that this router serves. */
+/** The models that the router serves: how each turns text into token ids, and what generates for it. Thread-safe. */
 @NullMarked
 package dev.headgate.router.models;
 

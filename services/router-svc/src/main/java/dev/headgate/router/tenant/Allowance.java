@@ -1,11 +1,11 @@
 package dev.headgate.router.tenant;
 
 import dev.headgate.launch.TenantConfig;
-import dev.headgate.router.dispatch.Ending;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Outcome;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
@@ -15,34 +15,42 @@ final class Allowance {
     /** Nothing says when one of the tenant's own requests will end. */
     private static final Duration BULKHEAD_RETRY_AFTER = Duration.ofSeconds(1);
 
+    /** Each wait gets up to a quarter more, so that refused clients do not return together. */
     private static final Duration MAX_JITTER = Duration.ofSeconds(1);
 
     sealed interface Decision {}
 
-    record Refused(Ending.Failed ending) implements Decision {}
+    record Refused(EndReason.Failed reason) implements Decision {}
 
-    /** A request that is within the limits, until it is released. */
+    /** A request that is within the limits, and has been charged for all its prompts. One thread at a time uses it. */
     final class Pass implements Decision {
         private final Bulkhead.Permit permit;
-        private final AtomicBoolean released = new AtomicBoolean();
+        private int servedPromptTokens;
 
         private Pass(Bulkhead.Permit permit) {
             this.permit = permit;
             activeRequests.incrementAndGet();
         }
 
-        void chargeOutputToken() {
+        /** @param promptTokens of the prompt whose first token this is; otherwise 0 */
+        void onToken(int promptTokens) {
+            servedPromptTokens += promptTokens;
             if (tokens != null) {
                 tokens.take(1);
             }
         }
 
-        /** A hang-up can cross with the ending, so only the first call counts. */
-        void release() {
-            if (released.compareAndSet(false, true)) {
-                permit.release();
-                activeRequests.decrementAndGet();
+        /**
+         * Refunds the prompts that got no token. A client that hung up still pays for what was computed, or hanging up
+         * would be a way around the limit.
+         */
+        void settle(Outcome outcome) {
+            if (outcome.reason() instanceof EndReason.Failed failed) {
+                int thrownAway = failed.cause() == EndReason.Cause.CLIENT_LEFT ? outcome.computedTokens() : 0;
+                refund(Math.max(0, outcome.promptTokens() - Math.max(servedPromptTokens, thrownAway)));
             }
+            permit.release();
+            activeRequests.decrementAndGet();
         }
     }
 
@@ -70,7 +78,7 @@ final class Allowance {
                 bulkhead == null ? () -> {} : bulkhead.tryAcquire().orElse(null);
         if (permit == null) {
             return refusal(
-                    Ending.Cause.TENANT_CONCURRENCY,
+                    EndReason.Cause.TENANT_CONCURRENCY,
                     "concurrent requests",
                     config.maxConcurrentRequests(),
                     BULKHEAD_RETRY_AFTER);
@@ -78,34 +86,26 @@ final class Allowance {
         Duration wait = tokens == null ? Duration.ZERO : tokens.tryTake(promptTokens);
         if (wait.isPositive()) {
             permit.release();
-            return refusal(Ending.Cause.TENANT_TOKEN_RATE, "tokens", config.tokenRate(), wait);
+            return refusal(EndReason.Cause.TENANT_TOKEN_RATE, "tokens", config.tokenRate(), wait);
         }
         wait = requests == null ? Duration.ZERO : requests.tryCount();
         if (wait.isPositive()) {
             refund(promptTokens);
             permit.release();
-            return refusal(Ending.Cause.TENANT_REQUEST_RATE, "requests", config.requestRate(), wait);
+            return refusal(EndReason.Cause.TENANT_REQUEST_RATE, "requests", config.requestRate(), wait);
         }
         return new Pass(permit);
     }
 
-    /** For a further output or prompt of a request that was admitted. It is charged, but no limit refuses it. */
-    Decision follow(int promptTokens) {
-        if (tokens != null) {
-            tokens.take(promptTokens);
-        }
-        return new Pass(() -> {});
-    }
-
-    void refund(int promptTokens) {
+    private void refund(int promptTokens) {
         if (tokens != null) {
             tokens.refund(promptTokens);
         }
     }
 
-    private Refused refusal(Ending.Cause cause, String what, Optional<?> limit, Duration wait) {
+    private Refused refusal(EndReason.Cause cause, String what, Optional<?> limit, Duration wait) {
         String message = "Tenant " + config.name() + " is at its limit on " + what + ", " + limit.orElseThrow() + ".";
         long jitterNanos = ThreadLocalRandom.current().nextLong(1 + Math.min(wait.toNanos() / 4, MAX_JITTER.toNanos()));
-        return new Refused(new Ending.Failed(cause, message, wait.plusNanos(jitterNanos)));
+        return new Refused(new EndReason.Failed(cause, message, wait.plusNanos(jitterNanos)));
     }
 }

@@ -1,9 +1,7 @@
 package dev.headgate.router.tenant;
 
 import dev.headgate.launch.TenantConfig;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Tenant;
+import dev.headgate.router.request.Tenant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -36,17 +34,6 @@ public final class Allowances {
 
     public int activeRequests(String tenant) {
         return of(tenant).activeRequests();
-    }
-
-    /**
-     * Takes each outcome of the cluster, and refunds a prompt that got no token. A client that hung up still pays for
-     * what was computed, or hanging up would be a way around the limit.
-     */
-    public void settle(Outcome outcome) {
-        if (outcome.outputTokens() == 0 && outcome.ending() instanceof Ending.Failed failed) {
-            int owed = failed.cause() == Ending.Cause.CLIENT_LEFT ? outcome.computedTokens() : 0;
-            of(outcome.tenant()).refund(Math.max(0, outcome.promptTokens() - owed));
-        }
     }
 
     Allowance of(String tenant) {

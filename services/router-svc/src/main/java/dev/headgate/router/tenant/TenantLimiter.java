@@ -1,38 +1,31 @@
 package dev.headgate.router.tenant;
 
-import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Token;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Generator;
-import dev.headgate.router.dispatch.Outcome;
-import dev.headgate.router.dispatch.Terms;
-import java.util.List;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.GenerationRequest;
+import dev.headgate.router.request.Generator;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Tenant;
 import java.util.OptionalInt;
 import java.util.function.Consumer;
 
 /** Lets a request reach the cluster only within its tenant's limits. It refuses at once, on the caller's thread. */
-public final class TenantLimiter implements Generator {
-    private final Generator cluster;
-    private final Allowances allowances;
-    private final Consumer<Outcome> refusals;
-
-    /** @param cluster must report its outcomes to {@link Allowances#settle} */
-    public TenantLimiter(Generator cluster, Allowances allowances, Consumer<Outcome> refusals) {
-        this.cluster = cluster;
-        this.allowances = allowances;
-        this.refusals = refusals;
-    }
-
+public record TenantLimiter(Generator cluster, Allowances allowances, Consumer<Outcome> refusals) implements Generator {
     @Override
-    public Handle start(Generation generation, Terms terms, Observer observer) {
-        int promptTokens = generation.promptIds().length;
-        Allowance allowance = allowances.of(terms.tenant().name());
-        return switch (terms.follows() ? allowance.follow(promptTokens) : allowance.admit(promptTokens)) {
-            case Allowance.Pass pass -> new Running(cluster.start(generation, terms, new Meter(observer, pass)), pass);
-            case Allowance.Refused(Ending.Failed ending) -> {
-                refusals.accept(Outcome.refused(generation.requestId(), terms.tenant(), ending, promptTokens));
-                observer.onEnd(ending);
-                yield new Ended();
+    public Handle start(GenerationRequest request, Consumer<Event> listener) {
+        Tenant tenant = request.context().tenant();
+        return switch (allowances.of(tenant.name()).admit(request.promptTokens())) {
+            case Allowance.Pass pass ->
+                cluster.start(request, event -> {
+                    // First, since the client's next request may follow at once.
+                    charge(pass, request, event);
+                    listener.accept(event);
+                });
+            case Allowance.Refused(EndReason.Failed reason) -> {
+                Outcome outcome = Outcome.refused(request.id(), tenant, reason, request.promptTokens());
+                refusals.accept(outcome);
+                listener.accept(new Ended(outcome));
+                yield new Over();
             }
         };
     }
@@ -42,45 +35,20 @@ public final class TenantLimiter implements Generator {
         return cluster.maxSequenceTokens();
     }
 
-    private record Meter(Observer client, Allowance.Pass pass) implements Observer {
-        @Override
-        public void onToken(Token token, int cachedPromptTokens) {
-            pass.chargeOutputToken();
-            client.onToken(token, cachedPromptTokens);
-        }
-
-        @Override
-        public void onPromptScored(List<Token> tokens) {
-            client.onPromptScored(tokens);
-        }
-
-        @Override
-        public void onEnd(Ending ending) {
-            pass.release(); // First, since the client's next request may follow at once.
-            client.onEnd(ending);
+    private static void charge(Allowance.Pass pass, GenerationRequest request, Event event) {
+        if (event instanceof NextToken(int choice, Token token, int _)) {
+            boolean servesPrompt = token.index() == 0 && request.computesPrompt(choice);
+            pass.onToken(servesPrompt ? request.generationOf(choice).promptIds().length : 0);
+        } else if (event instanceof Ended(Outcome outcome)) {
+            pass.settle(outcome);
         }
     }
 
-    /** No ending follows either call, so each releases the pass itself. */
-    private record Running(Handle request, Allowance.Pass pass) implements Handle {
+    private record Over() implements Handle {
         @Override
-        public void cancel(Ending.Cause cause) {
-            request.cancel(cause);
-            pass.release();
-        }
+        public void cancel(EndReason.Cause cause) {}
 
         @Override
-        public void finishEarly() {
-            request.finishEarly();
-            pass.release();
-        }
-    }
-
-    private record Ended() implements Handle {
-        @Override
-        public void cancel(Ending.Cause cause) {}
-
-        @Override
-        public void finishEarly() {}
+        public void finishEarly(int choice) {}
     }
 }

@@ -9,9 +9,10 @@ import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.protocol.net.Wire;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Policy;
+import dev.headgate.router.generation.Dispatcher;
 import dev.headgate.router.models.ModelRegistry;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.workers.headgate.HeadgateWorker;
 import io.quarkus.test.junit.QuarkusTestProfile;
 import io.restassured.RestAssured;
 import jakarta.annotation.PreDestroy;
@@ -66,10 +67,13 @@ public class TestRouter {
         Dispatcher dispatcher(VertxLoop loop) {
             return new Dispatcher(
                     loop,
-                    (_, _, listener) -> {
-                        streams.add(listener);
-                        return new SilentWire();
-                    },
+                    HeadgateWorker.factory(
+                            loop,
+                            (_, _, listener) -> {
+                                streams.add(listener);
+                                return new SilentWire();
+                            },
+                            1),
                     new Policy(Policy.Mode.ENFORCE, null, 8, 8, false),
                     new Random(1),
                     _ -> {});

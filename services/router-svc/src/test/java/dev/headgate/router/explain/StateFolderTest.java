@@ -2,9 +2,9 @@ package dev.headgate.router.explain;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Journey;
-import dev.headgate.router.dispatch.Phase;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Phase;
+import dev.headgate.router.request.RequestTrace;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -90,9 +90,9 @@ class StateFolderTest {
         assertThat(start(Sample.class))
                 .containsExactly(new Sample(
                         1000, backlog, 30, 0.1, 0.2, 14, 0.3, 0.4, 1, 2, "why", Map.of("worker", "gone"), ended));
-        var journey = new Journey(
-                List.of(new Journey.Step(Phase.DECODE_WAIT, 0.1, 0.2, 1, "w", Diagnosis.WORKER_DOWN, "why")),
-                new Journey.Ahead(6, 7, Diagnosis.DECODE_KV_EXHAUSTED),
+        var journey = new RequestTrace(
+                List.of(new RequestTrace.Step(Phase.DECODE_WAIT, 0.1, 0.2, 1, "w", Diagnosis.WORKER_DOWN, "why")),
+                new RequestTrace.Ahead(6, 7, Diagnosis.DECODE_KV_EXHAUSTED),
                 30,
                 8);
         assertThat(start(Flight.class))

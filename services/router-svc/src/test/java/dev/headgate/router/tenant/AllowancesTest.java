@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.launch.Rate;
 import dev.headgate.launch.TenantConfig;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Journey;
-import dev.headgate.router.dispatch.Outcome;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.RequestTrace;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -30,31 +30,36 @@ class AllowancesTest {
         "CLIENT_LEFT, 0, 0, 100",
         "CLIENT_LEFT, 30, 0, 70",
         "CLIENT_LEFT, 160, 0, 20",
-        "CLIENT_LEFT, 10, 1, 20"
+        "CLIENT_LEFT, 10, 80, 19",
+        "CLIENT_LEFT, 45, 30, 54",
+        "SHUTTING_DOWN, 45, 30, 69"
     })
     void aPromptWithoutATokenIsRefundedExceptForWorkThatItsClientThrewAway(
-            Ending.Cause cause, int computed, int output, int tokensLeft) {
+            EndReason.Cause cause, int computed, int servedPromptTokens, int tokensLeft) {
         var config = new TenantConfig(
                 "a", List.of("k"), Optional.empty(), Optional.empty(), Optional.of(HUNDRED_A_SECOND), 1, 0, "a");
         var allowances = new Allowances(List.of(config), nowNanos::get);
         Allowance allowance = allowances.of("a");
-        assertThat(allowance.admit(80)).isInstanceOf(Allowance.Pass.class);
+        var pass = (Allowance.Pass) allowance.admit(80);
+        if (servedPromptTokens > 0) {
+            pass.onToken(servedPromptTokens);
+        }
 
-        allowances.settle(new Outcome(
+        pass.settle(new Outcome(
                 "id",
                 "a",
-                new Ending.Failed(cause, "", null),
+                new EndReason.Failed(cause, "", null),
                 Outcome.Stage.PREFILL,
                 80,
                 0,
                 computed,
-                output,
+                Math.min(1, servedPromptTokens),
                 1,
                 null,
                 false,
                 null,
                 Duration.ZERO,
-                Journey.NONE));
+                RequestTrace.NONE));
 
         assertThat(allowance.admit(tokensLeft)).isInstanceOf(Allowance.Pass.class);
         assertThat(allowance.admit(1)).isInstanceOf(Allowance.Refused.class);

@@ -1,9 +1,9 @@
 package dev.headgate.router.api.admin;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.fleet.WorkerStatus;
+import dev.headgate.router.generation.Dispatcher;
 import dev.headgate.router.models.ModelRegistry;
+import dev.headgate.router.workers.WorkerStatus;
 import io.smallrye.mutiny.Uni;
 import jakarta.ws.rs.GET;
 import jakarta.ws.rs.Path;
@@ -38,7 +38,7 @@ public final class ClusterHealth {
     public Uni<RestResponse<Health>> health() {
         LoadReport.State state = state();
         var status = RestResponse.Status.fromStatusCode(state == LoadReport.State.READY ? 200 : 503);
-        return Uni.createFrom().item(RestResponse.status(status, new Health(Worker.label(state))));
+        return Uni.createFrom().item(RestResponse.status(status, new Health(WorkerView.label(state))));
     }
 
     public boolean canServe() {

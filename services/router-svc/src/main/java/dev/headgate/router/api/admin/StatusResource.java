@@ -5,17 +5,17 @@ import static org.eclipse.microprofile.openapi.annotations.enums.ParameterIn.QUE
 
 import dev.headgate.launch.Units;
 import dev.headgate.protocol.net.Loop;
-import dev.headgate.router.dispatch.Diagnosis;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Phase;
-import dev.headgate.router.dispatch.Pressure;
+import dev.headgate.router.api.http.ApiError;
+import dev.headgate.router.api.http.SmallBody;
 import dev.headgate.router.explain.Explanation;
 import dev.headgate.router.explain.Flight;
 import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.explain.Sample;
 import dev.headgate.router.explain.Tally;
-import dev.headgate.router.openai.ApiError;
-import dev.headgate.router.openai.SmallBody;
+import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.generation.QueueSnapshot;
+import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Phase;
 import io.smallrye.mutiny.Uni;
 import io.vertx.ext.web.RoutingContext;
 import jakarta.ws.rs.GET;
@@ -48,7 +48,7 @@ public final class StatusResource {
             int queuedRequests,
             int runningRequests,
             Map<String, StageLoad> stages,
-            List<Worker> workers) {}
+            List<WorkerView> workers) {}
 
     public record StageLoad(int requests, double oldestSeconds) {}
 
@@ -89,21 +89,21 @@ public final class StatusResource {
     @Path("status")
     @Operation(summary = "The workers, and the backlog: how long a prompt that joined the queue now would wait")
     public Uni<Status> status() {
-        Pressure pressure = dispatcher.census().pressure();
+        QueueSnapshot queue = dispatcher.monitor().snapshot();
         var stages = new LinkedHashMap<String, StageLoad>();
         for (Phase phase : Phase.afterIntake()) {
-            double oldestSeconds = rounded(dispatcher.census().oldestSeconds(phase));
-            stages.put(phase.code(), new StageLoad(pressure.requests(phase), oldestSeconds));
+            double oldestSeconds = rounded(dispatcher.monitor().oldestSeconds(phase));
+            stages.put(phase.code(), new StageLoad(queue.requests(phase), oldestSeconds));
         }
         var status = new Status(
                 rounded(dispatcher.backlogSeconds()),
-                pressure.backlogRequests(),
-                pressure.backlogTokens(),
-                rounded(pressure.deadlineSeconds()),
+                queue.backlogRequests(),
+                queue.backlogTokens(),
+                rounded(queue.deadlineSeconds()),
                 dispatcher.queuedRequests(),
                 dispatcher.runningRequests(),
                 stages,
-                Worker.list(dispatcher.fleet().snapshot()));
+                WorkerView.list(dispatcher.fleet().snapshot()));
         return Uni.createFrom().item(status);
     }
 

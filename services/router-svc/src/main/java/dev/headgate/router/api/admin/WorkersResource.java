@@ -6,11 +6,11 @@ import dev.headgate.launch.WorkerUrl;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport.Role;
 import dev.headgate.protocol.net.Loop;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.fleet.Fleet;
-import dev.headgate.router.fleet.WorkerStatus;
-import dev.headgate.router.openai.ApiError;
-import dev.headgate.router.openai.SmallBody;
+import dev.headgate.router.api.http.ApiError;
+import dev.headgate.router.api.http.SmallBody;
+import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.workers.Fleet;
+import dev.headgate.router.workers.WorkerStatus;
 import io.smallrye.mutiny.Uni;
 import io.vertx.ext.web.RoutingContext;
 import jakarta.ws.rs.DELETE;
@@ -38,7 +38,7 @@ import org.jboss.resteasy.reactive.RestResponse;
 public final class WorkersResource {
     private static final Logger LOG = Logger.getLogger(WorkersResource.class);
 
-    public record WorkerList(List<Worker> workers) {}
+    public record WorkerList(List<WorkerView> workers) {}
 
     public record ScrapeTarget(List<String> targets, Map<String, String> labels) {}
 
@@ -64,7 +64,7 @@ public final class WorkersResource {
     @Path("workers")
     @Operation(summary = "List the workers")
     public Uni<WorkerList> listWorkers() {
-        return Uni.createFrom().item(new WorkerList(Worker.list(fleet.snapshot())));
+        return Uni.createFrom().item(new WorkerList(WorkerView.list(fleet.snapshot())));
     }
 
     @POST
@@ -73,7 +73,7 @@ public final class WorkersResource {
     @RequestBody(content = @Content(mediaType = "application/json", schema = @Schema(implementation = NewWorker.class)))
     @APIResponse(responseCode = "200", description = "It was known.")
     @APIResponse(responseCode = "201", description = "It is new.")
-    public Uni<RestResponse<Worker>> addWorker(@Context RoutingContext routing) {
+    public Uni<RestResponse<WorkerView>> addWorker(@Context RoutingContext routing) {
         return body(routing).map(body -> add(body.get("url", WorkerUrl::parse), body.get("role", this::role)));
     }
 
@@ -82,7 +82,7 @@ public final class WorkersResource {
     @Operation(summary = "Give a worker no new work")
     @RequestBody(
             content = @Content(mediaType = "application/json", schema = @Schema(implementation = KnownWorker.class)))
-    public Uni<Worker> drainWorker(@Context RoutingContext routing) {
+    public Uni<WorkerView> drainWorker(@Context RoutingContext routing) {
         return body(routing).map(body -> {
             URI url = body.get("url", WorkerUrl::parse);
             if (fleet.drain(url)) {
@@ -96,7 +96,7 @@ public final class WorkersResource {
     @Path("workers")
     @Operation(summary = "Remove a worker and move its requests")
     @Parameter(name = "url", in = QUERY, required = true, schema = @Schema(implementation = String.class))
-    public Uni<Worker> removeWorker(@Context RoutingContext routing) {
+    public Uni<WorkerView> removeWorker(@Context RoutingContext routing) {
         if (routing.queryParam("url").size() != 1) {
             String message = "Name one worker, as in /workers?url=http://HOST:PORT.";
             throw new ApiError(400, "missing_required_parameter", "url", message, null);
@@ -135,7 +135,7 @@ public final class WorkersResource {
                 .emitOn(loop);
     }
 
-    private RestResponse<Worker> add(URI url, Role role) {
+    private RestResponse<WorkerView> add(URI url, Role role) {
         Optional<WorkerStatus> known = find(url);
         if (known.isPresent() && known.get().role() != role) {
             throw ApiError.of(409, "worker_exists", url + " is listed with the other role; remove it first.");
@@ -144,7 +144,7 @@ public final class WorkersResource {
             throw ApiError.of(409, "too_many_workers", "A router takes at most " + Fleet.MAX_WORKERS + " workers.");
         }
         if (fleet.add(url, role)) {
-            LOG.infof("worker %s was added as %s", url, Worker.label(role));
+            LOG.infof("worker %s was added as %s", url, WorkerView.label(role));
         }
         return RestResponse.status(
                 known.isEmpty() ? RestResponse.Status.CREATED : RestResponse.Status.OK, describe(url));
@@ -164,15 +164,15 @@ public final class WorkersResource {
     }
 
     private ScrapeTarget target(WorkerStatus worker) {
-        String role = Worker.label(worker.role());
+        String role = WorkerView.label(worker.role());
         boolean tls = worker.url().getScheme().equals("https");
         var labels = tls ? Map.of("role", role, "__scheme__", "https") : Map.of("role", role);
         return new ScrapeTarget(List.of(worker.url().getAuthority()), labels);
     }
 
-    private Worker describe(URI url) {
+    private WorkerView describe(URI url) {
         return find(url)
-                .map(worker -> Worker.of(worker, null))
+                .map(worker -> WorkerView.of(worker, null))
                 .orElseThrow(() -> ApiError.of(404, "worker_not_found", "There is no worker " + url + "."));
     }
 

@@ -1,9 +1,8 @@
 package dev.headgate.router.api.openai;
 
-import dev.headgate.router.dispatch.Dispatcher;
+import dev.headgate.router.api.pipeline.RequestedModel;
 import dev.headgate.router.models.ModelRegistry;
-import dev.headgate.router.openai.OpenAiRoutes;
-import dev.headgate.router.openai.ServedModel;
+import dev.headgate.router.models.ServedModel;
 import io.smallrye.mutiny.Uni;
 import jakarta.ws.rs.GET;
 import jakarta.ws.rs.Path;
@@ -17,11 +16,9 @@ public final class ModelsResource {
     public record ModelList(String object, List<Model> data) {}
 
     private final ModelRegistry models;
-    private final Dispatcher dispatcher;
 
-    ModelsResource(ModelRegistry models, Dispatcher dispatcher) {
+    ModelsResource(ModelRegistry models) {
         this.models = models;
-        this.dispatcher = dispatcher;
     }
 
     @GET
@@ -29,27 +26,21 @@ public final class ModelsResource {
     public Uni<ModelList> listModels() {
         return Uni.createFrom()
                 .item(new ModelList(
-                        "list", loaded().stream().map(this::describe).toList()));
+                        "list",
+                        RequestedModel.loaded(models).stream()
+                                .map(this::describe)
+                                .toList()));
     }
 
     @GET
     @Path("{id:.+}")
     @Operation(summary = "Describe a served model; a slash in its id may be escaped or not")
     public Uni<Model> retrieveModel(String id) {
-        ServedModel model = models.find(id).orElseGet(() -> loaded().getFirst());
-        model.requireName(id);
-        return Uni.createFrom().item(describe(model));
+        return Uni.createFrom().item(describe(RequestedModel.named(models, id)));
     }
 
-    private List<ServedModel> loaded() {
-        if (models.all().isEmpty()) {
-            throw OpenAiRoutes.loading();
-        }
-        return models.all();
-    }
-
-    private Model describe(ServedModel model) {
-        int contextTokens = model.contextTokens(dispatcher.maxSequenceTokens());
-        return new Model(model.name(), "model", model.loadedAt().getEpochSecond(), "headgate", contextTokens);
+    private Model describe(ModelRegistry.Entry served) {
+        ServedModel model = served.model();
+        return new Model(model.name(), "model", model.loadedAt().getEpochSecond(), "headgate", served.contextTokens());
     }
 }

@@ -1,4 +1,4 @@
-/** The routes that OpenAI's clients expect. */
+/** OpenAI's chat completions, completions and list of models, with the fields that vLLM and SGLang have added. */
 @NullMarked
 package dev.headgate.router.api.openai;
 

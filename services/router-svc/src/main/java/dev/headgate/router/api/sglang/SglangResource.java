@@ -7,15 +7,15 @@ import dev.headgate.launch.Settings;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Sampling;
-import dev.headgate.protocol.message.Token;
 import dev.headgate.router.api.admin.ClusterHealth;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Ending;
-import dev.headgate.router.dispatch.Generator;
-import dev.headgate.router.dispatch.Tenant;
-import dev.headgate.router.dispatch.Terms;
+import dev.headgate.router.generation.Dispatcher;
 import dev.headgate.router.models.ModelRegistry;
-import dev.headgate.router.openai.ServedModel;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.GenerationRequest;
+import dev.headgate.router.request.Generator;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.RequestContext;
+import dev.headgate.router.request.Tenant;
 import io.smallrye.mutiny.Uni;
 import jakarta.ws.rs.GET;
 import jakarta.ws.rs.Path;
@@ -71,7 +71,8 @@ public final class SglangResource {
     @Path("model_info")
     @Operation(summary = "The model, as SGLang describes it")
     public Uni<ModelInfo> modelInfo() {
-        Optional<String> name = models.all().stream().findFirst().map(ServedModel::name);
+        Optional<String> name =
+                models.all().stream().findFirst().map(served -> served.model().name());
         return Uni.createFrom().item(new ModelInfo(modelPath, modelPath, name, true));
     }
 
@@ -85,12 +86,11 @@ public final class SglangResource {
                 .toList();
         var tpSizes = decoders.stream().mapToInt(LoadReport.Capacity::tpSize);
         var poolTokens = decoders.stream().mapToLong(pool -> (long) pool.pagesTotal() * pool.pageTokens());
-        Optional<ServedModel> loaded = models.all().stream().findFirst();
         return modelInfo()
                 .map(info -> new ServerInfo(
                         info,
                         Launch.version(),
-                        loaded.map(model -> model.contextTokens(dispatcher.maxSequenceTokens())),
+                        models.all().stream().findFirst().map(ModelRegistry.Entry::contextTokens),
                         tpSizes.max().orElse(1),
                         poolTokens.sum(),
                         dispatcher.policy().maxRunningRequests(),
@@ -149,20 +149,16 @@ public final class SglangResource {
         probeNanos = System.nanoTime();
         Generation one = Generation.of(
                 "probe-" + UUID.randomUUID(), new int[] {0}, 1, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS));
-        Generator.Handle handle = dispatcher.start(
-                one, new Terms(Tenant.DEFAULT, PROBE_DEADLINE, null, Duration.ZERO), new Generator.Observer() {
-                    @Override
-                    public void onToken(Token token, int cachedPromptTokens) {}
-
-                    @Override
-                    public void onEnd(Ending ending) {
-                        result.complete(!(ending instanceof Ending.Failed failed)
-                                || failed.cause() == Ending.Cause.OVERLOADED
-                                || failed.cause() == Ending.Cause.QUEUE_FULL);
-                    }
-                });
+        var context = new RequestContext(Tenant.DEFAULT, PROBE_DEADLINE, null, Duration.ZERO);
+        Generator.Handle handle = dispatcher.start(new GenerationRequest(List.of(one), 1, context), event -> {
+            if (event instanceof Generator.Ended(Outcome outcome)) {
+                result.complete(!(outcome.reason() instanceof EndReason.Failed failed)
+                        || failed.cause() == EndReason.Cause.OVERLOADED
+                        || failed.cause() == EndReason.Cause.QUEUE_FULL);
+            }
+        });
         var _ = result.completeOnTimeout(false, PROBE_DEADLINE.toSeconds(), TimeUnit.SECONDS)
-                .thenRun(() -> handle.cancel(Ending.Cause.DEADLINE_MISSED));
+                .thenRun(() -> handle.cancel(EndReason.Cause.DEADLINE_MISSED));
         return result;
     }
 }

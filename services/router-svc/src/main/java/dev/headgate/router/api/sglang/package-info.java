@@ -1,4 +1,4 @@
-/** The routes that SGLang's clients expect. */
+/** SGLang's own routes, and those for tokenizing, which vLLM has too. */
 @NullMarked
 package dev.headgate.router.api.sglang;
 

@@ -12,8 +12,9 @@ import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.net.Wire;
 import dev.headgate.router.api.TestRouter.SilentWire;
-import dev.headgate.router.dispatch.Dispatcher;
-import dev.headgate.router.dispatch.Policy;
+import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.workers.headgate.HeadgateWorker;
 import java.net.URI;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -49,10 +50,13 @@ class StatusJsonTest {
     private final List<Wire.Listener> streams = new ArrayList<>();
     private final Dispatcher dispatcher = new Dispatcher(
             new StillLoop(),
-            (_, _, listener) -> {
-                streams.add(listener);
-                return new SilentWire();
-            },
+            HeadgateWorker.factory(
+                    new StillLoop(),
+                    (_, _, listener) -> {
+                        streams.add(listener);
+                        return new SilentWire();
+                    },
+                    1),
             new Policy(Policy.Mode.ENFORCE, null, 8, 8, false),
             new Random(1),
             _ -> {});
@@ -63,7 +67,7 @@ class StatusJsonTest {
     }
 
     private JsonNode shown() {
-        return MAPPER.valueToTree(Worker.list(dispatcher.fleet().snapshot()).getFirst());
+        return MAPPER.valueToTree(WorkerView.list(dispatcher.fleet().snapshot()).getFirst());
     }
 
     private JsonNode afterReport(String state, String moreFields) {

@@ -1,0 +1,21 @@
+package dev.headgate.router.api;
+
+import dev.headgate.router.api.openai.ChatDialect;
+import dev.headgate.router.api.openai.CompletionsDialect;
+import dev.headgate.router.api.pipeline.ApiRoutes;
+import dev.headgate.router.api.sglang.GenerateDialect;
+import dev.headgate.router.api.sglang.TokenizeRoutes;
+import io.vertx.ext.web.Router;
+
+/** The APIs that the router speaks. A new one is a package and a line here. */
+public final class Dialects {
+    private Dialects() {}
+
+    public static void register(Router router, ApiRoutes routes) {
+        routes.serve(router, new ChatDialect());
+        routes.serve(router, new CompletionsDialect());
+        routes.serve(router, new GenerateDialect());
+        TokenizeRoutes.register(router, routes);
+        routes.answer(router, "/abort_request", (body, tenant) -> GenerateDialect.abort(body, tenant, routes));
+    }
+}

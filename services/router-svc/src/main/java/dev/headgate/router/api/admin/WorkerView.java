@@ -1,0 +1,87 @@
+package dev.headgate.router.api.admin;
+
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.router.workers.WorkerStatus;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import org.eclipse.microprofile.openapi.annotations.media.Schema;
+import org.jspecify.annotations.Nullable;
+
+@Schema(description = """
+        A worker as of its last report. Its role is prefill or decode, its state starting, ready, draining or down, \
+        and its breaker closed or open. The cache is given by tier. Only decode workers have kv_transport, \
+        kv_bytes_read and locally_prefilled_tokens, and only lists give the problem.""")
+public record WorkerView(
+        String role,
+        String url,
+        @Nullable Long pid,
+        @Nullable String version,
+        String state,
+        @Nullable String kernels,
+        String breaker,
+        int tpSize,
+        int runningRequests,
+        int waitingRequests,
+        int kvPageTokens,
+        int kvPagesTotal,
+        int kvPagesInUse,
+        @Nullable Startup startup,
+        Map<String, CacheTier> cache,
+        @JsonUnwrapped @Nullable Transfers decodeOnly,
+        @JsonUnwrapped @Nullable Problem listsOnly) {
+    public record Startup(String phase, int percent) {}
+
+    public record CacheTier(long usedBytes, long capacityBytes, long loadedTokens, long droppedBlocks) {}
+
+    public record Transfers(Optional<String> kvTransport, long kvBytesRead, long locallyPrefilledTokens) {}
+
+    public record Problem(Optional<String> problem) {}
+
+    static List<WorkerView> list(List<WorkerStatus> fleet) {
+        return fleet.stream()
+                .map(one -> of(one, new Problem(one.problemAmong(fleet))))
+                .toList();
+    }
+
+    static WorkerView of(WorkerStatus worker, @Nullable Problem problem) {
+        Optional<LoadReport> last = Optional.ofNullable(worker.report());
+        Optional<LoadReport> live = last.filter(_ -> worker.state() != LoadReport.State.DOWN);
+        Optional<LoadReport> starting = last.filter(_ -> worker.state() == LoadReport.State.STARTING);
+        LoadReport.Load load = live.map(LoadReport::load).orElse(LoadReport.Load.IDLE);
+        LoadReport.Transfers kv = last.map(LoadReport::transfers).orElse(LoadReport.Transfers.NONE);
+        var transfers = new Transfers(Optional.ofNullable(kv.transport()), kv.bytesRead(), kv.locallyPrefilledTokens());
+        var cache = new LinkedHashMap<String, CacheTier>();
+        for (var use : live.map(LoadReport::tiers).orElse(List.of())) {
+            var tier = new CacheTier(use.usedBytes(), use.capacityBytes(), use.loadedTokens(), use.droppedBlocks());
+            cache.put(use.tier().label(), tier);
+        }
+        return new WorkerView(
+                label(worker.role()),
+                worker.url().toString(),
+                last.map(report -> report.identity().pid()).orElse(null),
+                last.map(report -> report.identity().version()).orElse(null),
+                label(worker.state()),
+                worker.capacity().map(LoadReport.Capacity::kernels).orElse(null),
+                worker.breakerOpen() ? "open" : "closed",
+                worker.capacity().map(LoadReport.Capacity::tpSize).orElse(1),
+                load.runningRequests(),
+                load.waitingRequests(),
+                worker.capacity().map(LoadReport.Capacity::pageTokens).orElse(0),
+                worker.capacity().map(LoadReport.Capacity::pagesTotal).orElse(0),
+                load.pagesInUse(),
+                starting.map(LoadReport::startup)
+                        .map(startup -> new Startup(startup.phase().label(), startup.percent()))
+                        .orElse(null),
+                cache,
+                worker.role() == LoadReport.Role.DECODE ? transfers : null,
+                problem);
+    }
+
+    static String label(Enum<?> value) {
+        return value.name().toLowerCase(Locale.ROOT);
+    }
+}

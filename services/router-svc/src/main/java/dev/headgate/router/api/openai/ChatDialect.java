@@ -1,0 +1,142 @@
+package dev.headgate.router.api.openai;
+
+import static java.util.Objects.requireNonNullElse;
+
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import dev.headgate.protocol.message.Sampling;
+import dev.headgate.router.api.http.Field;
+import dev.headgate.router.api.http.RequestJson;
+import dev.headgate.router.api.pipeline.ChatRenderer;
+import dev.headgate.router.api.pipeline.Conversation;
+import dev.headgate.router.api.pipeline.Dialect;
+import dev.headgate.router.api.pipeline.InferenceRequest;
+import dev.headgate.router.api.pipeline.PreparedRequest;
+import dev.headgate.router.api.pipeline.ReplyWriter;
+import dev.headgate.router.models.ServedModel;
+import java.util.List;
+import java.util.stream.Collectors;
+
+/** {@code /v1/chat/completions}. */
+public final class ChatDialect implements Dialect {
+    private static final int MAX_LIST_ENTRIES = 32_768;
+    private static final Unsupported UNSUPPORTED =
+            Unsupported.COMMON.unlessNull("input_ids").unless(false, "add_special_tokens echo return_logprob");
+    private static final Unsupported UNSUPPORTED_IN_MESSAGES =
+            Unsupported.NONE.unlessEmpty("function_call audio refusal");
+
+    @Override
+    public String path() {
+        return "/v1/chat/completions";
+    }
+
+    @Override
+    public InferenceRequest read(Field body, ServedModel model) {
+        Conversation conversation = conversation(body, model);
+        var fields = new SharedFields(body, body, model);
+        Sampling sampling = fields.sampling("seed", topLogprobs(body));
+        return fields.request(conversation, sampling, fields.maxTokens(), InferenceRequest.Echo.NONE);
+    }
+
+    @Override
+    public ReplyWriter writer(Field body, PreparedRequest request) {
+        return new ChatWriter(body, request);
+    }
+
+    public static Conversation conversation(Field body, ServedModel model) {
+        UNSUPPORTED.refuseIn(body);
+        Field messages = body.get("messages");
+        return new Conversation(
+                messages,
+                messages.list(MAX_LIST_ENTRIES).stream()
+                        .map(message -> message(message, model))
+                        .toList(),
+                ToolFields.read(body),
+                body.get("reasoning_effort").textOrNull(),
+                body.get("chat_template_kwargs"));
+    }
+
+    private static int topLogprobs(Field body) {
+        Field top = body.get("top_logprobs");
+        int count = (int) top.integer(0, Sampling.MAX_TOP_LOGPROBS, 0);
+        if (body.get("logprobs").flag()) {
+            return count;
+        }
+        if (count > 0) {
+            throw top.invalid("needs 'logprobs' to be true");
+        }
+        return Sampling.NO_LOGPROBS;
+    }
+
+    private static Conversation.Message message(Field message, ServedModel model) {
+        Conversation.Role role = role(message.object().get("role"), model);
+        UNSUPPORTED_IN_MESSAGES.refuseIn(message);
+        Field content = message.get("content");
+        boolean mayBeAbsent = role == Conversation.Role.ASSISTANT || role == Conversation.Role.TOOL;
+        Field reasoning = message.get("reasoning_content");
+        // Newer vLLM's name for it.
+        if (!reasoning.isPresent() && message.get("reasoning").value().isTextual()) {
+            reasoning = message.get("reasoning");
+        }
+        Field given = message.get("tool_calls");
+        List<Field> calls = given.isPresent() ? given.list(MAX_LIST_ENTRIES) : List.of();
+        if (!calls.isEmpty()) {
+            ChatRenderer.requireTools(given, model);
+        }
+        return new Conversation.Message(
+                role,
+                mayBeAbsent && !content.isPresent() ? "" : content(content),
+                message.get("name").textOrNull(),
+                reasoning.textOrNull(),
+                calls.stream().map(ChatDialect::call).toList(),
+                message.get("tool_call_id").textOrNull());
+    }
+
+    private static Conversation.Role role(Field role, ServedModel model) {
+        return switch (role.text()) {
+            case "system", "developer" -> Conversation.Role.SYSTEM;
+            case "user" -> Conversation.Role.USER;
+            case "assistant" -> Conversation.Role.ASSISTANT;
+            case "tool" -> {
+                ChatRenderer.requireTools(role, model);
+                yield Conversation.Role.TOOL;
+            }
+            case "function" -> throw role.unsupported("use the role tool");
+            default -> throw role.invalid("must be system, developer, user, assistant or tool");
+        };
+    }
+
+    /** Clients send the arguments as the text that they were given, and any name, since the model may have made one up. */
+    private static Conversation.Call call(Field call) {
+        Field function = call.object().get("function").object();
+        Field arguments = function.get("arguments");
+        if (!arguments.value().isObject()) {
+            boolean none = !arguments.isPresent()
+                    || List.of("", "null", "[]").contains(arguments.text().strip());
+            arguments = none ? Field.root(JsonNodeFactory.instance.objectNode()) : RequestJson.parseEmbedded(arguments);
+        }
+        return new Conversation.Call(
+                requireNonNullElse(call.get("id").textOrNull(), ""),
+                function.get("name").text(),
+                arguments);
+    }
+
+    private static String content(Field content) {
+        if (content.value().isTextual()) {
+            return content.text();
+        }
+        if (!content.value().isArray()) {
+            throw content.wrongType("a string or a list of text parts");
+        }
+        return content.list(MAX_LIST_ENTRIES).stream()
+                .map(ChatDialect::textPart)
+                .collect(Collectors.joining("\n"));
+    }
+
+    private static String textPart(Field part) {
+        Field type = part.get("type");
+        if (!type.text().equals("text")) {
+            throw type.unsupported("send only parts of type \"text\"");
+        }
+        return part.get("text").text();
+    }
+}

@@ -1,0 +1,50 @@
+package dev.headgate.router.api.openai;
+
+import dev.headgate.protocol.message.Sampling;
+import dev.headgate.router.api.http.Field;
+import dev.headgate.router.api.pipeline.Dialect;
+import dev.headgate.router.api.pipeline.InferenceRequest;
+import dev.headgate.router.api.pipeline.PreparedRequest;
+import dev.headgate.router.api.pipeline.ReplyWriter;
+import dev.headgate.router.models.ServedModel;
+
+/** {@code /v1/completions}. */
+public final class CompletionsDialect implements Dialect {
+    private static final Unsupported UNSUPPORTED = Unsupported.COMMON
+            .unlessNull("input_ids")
+            .unlessEmpty("tools chat_template_kwargs")
+            .unless(false, "return_logprob")
+            .unless(0, "top_logprobs");
+
+    @Override
+    public String path() {
+        return "/v1/completions";
+    }
+
+    @Override
+    public InferenceRequest read(Field body, ServedModel model) {
+        UNSUPPORTED.refuseIn(body);
+        var fields = new SharedFields(body, body, model);
+        int topLogprobs = (int) body.get("logprobs").integer(0, Sampling.MAX_TOP_LOGPROBS, Sampling.NO_LOGPROBS);
+        InferenceRequest.Echo echo = echo(body);
+        return fields.request(
+                fields.rawPrompt(body.get("prompt")),
+                fields.sampling("seed", topLogprobs),
+                echo == InferenceRequest.Echo.PROMPT_ONLY ? 1 : fields.maxTokens(),
+                echo);
+    }
+
+    @Override
+    public ReplyWriter writer(Field body, PreparedRequest request) {
+        return new TextWriter(body, request);
+    }
+
+    private static InferenceRequest.Echo echo(Field body) {
+        if (!body.get("echo").flag()) {
+            return InferenceRequest.Echo.NONE;
+        }
+        return body.get("max_tokens").integer(0, Long.MAX_VALUE, 1) == 0
+                ? InferenceRequest.Echo.PROMPT_ONLY
+                : InferenceRequest.Echo.PROMPT_THEN_OUTPUT;
+    }
+}

@@ -1,0 +1,70 @@
+package dev.headgate.router.api.openai;
+
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.headgate.router.api.http.Field;
+import dev.headgate.router.api.pipeline.Conversation;
+import dev.headgate.router.api.pipeline.tools.Tool;
+import java.util.List;
+import java.util.regex.Pattern;
+
+/** Reads the tools of a chat request, and what it demands of them. */
+final class ToolFields {
+    private static final int MAX_TOOLS = 1024;
+    private static final Pattern NAME = Pattern.compile("[\\w.:/-]{1,128}");
+
+    private ToolFields() {}
+
+    static Conversation.Tools read(Field request) {
+        Field offered = request.get("tools");
+        Field choice = request.get("tool_choice");
+        boolean parallel = request.get("parallel_tool_calls").flag(true);
+        List<Tool> tools = offered.isPresent()
+                ? offered.list(MAX_TOOLS).stream().map(ToolFields::tool).toList()
+                : List.of();
+        boolean named = choice.value().isObject();
+        String mode = named ? "required" : choice.isPresent() ? choice.text() : "auto";
+        if (!List.of("auto", "none", "required").contains(mode)) {
+            throw choice.invalid("must be auto, none, required, or an object that names a function");
+        }
+        if (mode.equals("none") || (mode.equals("auto") && tools.isEmpty())) {
+            return new Conversation.Tools(offered, List.of(), false, parallel);
+        }
+        if (named) {
+            Field name = choice.get("function").get("name");
+            String wanted = name.text();
+            tools = tools.stream().filter(tool -> tool.name().equals(wanted)).toList();
+        }
+        if (tools.isEmpty()) {
+            throw choice.invalid("demands a call of a tool that is not in 'tools'");
+        }
+        return new Conversation.Tools(offered, tools, mode.equals("required"), parallel && !named);
+    }
+
+    private static Tool tool(Field tool) {
+        Field type = tool.object().get("type");
+        if (type.isPresent() && !type.text().equals("function")) {
+            throw type.unsupported("send only tools of type \"function\"");
+        }
+        Field function = tool.get("function").object();
+        Field parameters = function.get("parameters");
+        // Arguments are an object, whether or not the schema says so.
+        ObjectNode schema = JsonNodeFactory.instance.objectNode();
+        if (parameters.isPresent()) {
+            schema.setAll((ObjectNode) parameters.object().value());
+        }
+        if (schema.isEmpty()) {
+            schema.putObject("properties");
+        }
+        schema.put("type", "object");
+        return new Tool(
+                name(function.get("name")), schema, function.get("strict").flag());
+    }
+
+    private static String name(Field name) {
+        if (!NAME.matcher(name.text()).matches()) {
+            throw name.invalid("must be 1 to 128 letters, digits, or any of _ . : / -");
+        }
+        return name.text();
+    }
+}

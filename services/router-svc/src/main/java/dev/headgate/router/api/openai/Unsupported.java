@@ -1,0 +1,75 @@
+package dev.headgate.router.api.openai;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.headgate.router.api.http.Field;
+import java.util.List;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+
+/**
+ * Parameters of OpenAI, vLLM and SGLang that would change the result and that we do not implement. Each is refused
+ * unless its value asks for nothing, since clients send such defaults unbidden. Keys are separated by spaces.
+ */
+public final class Unsupported {
+    private record Rule(String key, String neutral, Predicate<JsonNode> isNeutral) {}
+
+    static final Unsupported NONE = new Unsupported(List.of());
+    public static final Unsupported COMMON = NONE.unless(1, "length_penalty typical_p")
+            .unless(0, "min_tokens min_new_tokens no_repeat_ngram_size")
+            .unless(false, """
+                    use_beam_search include_stop_str_in_output no_stop_trim continue_final_message
+                    return_hidden_states""")
+            .unless(true, "skip_special_tokens add_generation_prompt")
+            .unlessEmpty("""
+                    suffix functions documents chat_template bad_words image_data audio_data video_data
+                    logits_processors custom_logit_processor lora_path stop_regex regex ebnf guided_regex
+                    guided_grammar guided_choice structured_outputs structural_tag""")
+            .unlessNull("""
+                    audio prediction web_search_options verbosity allowed_token_ids truncate_prompt_tokens prompt_logprobs
+                    prompt_embeds input_embeds token_ids_logprob""")
+            .with("\"none\" or \"auto\"", value -> is(value, "none") || is(value, "auto"), "function_call")
+            .with(
+                    "[\"text\"]",
+                    value -> value.isArray() && value.valueStream().allMatch(each -> is(each, "text")),
+                    "modalities");
+
+    private final List<Rule> rules;
+
+    private Unsupported(List<Rule> rules) {
+        this.rules = rules;
+    }
+
+    public void refuseIn(Field object) {
+        for (Rule rule : rules) {
+            Field field = object.get(rule.key());
+            if (field.isPresent() && !rule.isNeutral().test(field.value())) {
+                throw field.unsupported("leave it out or make it " + rule.neutral());
+            }
+        }
+    }
+
+    public Unsupported unless(int neutral, String keys) {
+        return with(Integer.toString(neutral), value -> value.isNumber() && value.doubleValue() == neutral, keys);
+    }
+
+    public Unsupported unless(boolean neutral, String keys) {
+        return with(Boolean.toString(neutral), value -> value.isBoolean() && value.booleanValue() == neutral, keys);
+    }
+
+    public Unsupported unlessEmpty(String keys) {
+        return with("empty", value -> is(value, "") || (value.isContainerNode() && value.isEmpty()), keys);
+    }
+
+    Unsupported unlessNull(String keys) {
+        return with("null", _ -> false, keys);
+    }
+
+    private Unsupported with(String neutral, Predicate<JsonNode> isNeutral, String keys) {
+        Stream<Rule> added = Stream.of(keys.strip().split("\\s+")).map(key -> new Rule(key, neutral, isNeutral));
+        return new Unsupported(Stream.concat(rules.stream(), added).toList());
+    }
+
+    private static boolean is(JsonNode value, String text) {
+        return text.equals(value.textValue());
+    }
+}

@@ -1,0 +1,134 @@
+package dev.headgate.router.api.pipeline;
+
+import dev.headgate.router.api.http.ApiError;
+import dev.headgate.router.api.http.BodyBudget;
+import dev.headgate.router.api.http.ErrorFormat;
+import dev.headgate.router.api.http.Field;
+import dev.headgate.router.api.http.Json;
+import dev.headgate.router.api.http.Limits;
+import dev.headgate.router.api.http.RequestId;
+import dev.headgate.router.api.http.RequestJson;
+import dev.headgate.router.api.http.ResponseStream;
+import dev.headgate.router.api.http.TextPool;
+import dev.headgate.router.api.http.Upload;
+import dev.headgate.router.models.ModelRegistry;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Tenant;
+import dev.headgate.router.request.Usage;
+import io.vertx.core.Context;
+import io.vertx.core.Future;
+import io.vertx.core.http.HttpHeaders;
+import io.vertx.core.http.HttpMethod;
+import io.vertx.core.http.HttpServerRequest;
+import io.vertx.ext.web.Route;
+import io.vertx.ext.web.Router;
+import io.vertx.ext.web.RoutingContext;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The routes that take a prompt. They are plain Vert.x routes and read their own bodies, so that a key is checked before
+ * a byte is buffered, all bodies share one budget, and a status can wait for the first token.
+ */
+public final class ApiRoutes {
+    /** Says whose a request is, from its headers. */
+    public interface Authenticator {
+        /** @throws ApiError to turn it away */
+        Tenant requireTenant(HttpServerRequest request);
+    }
+
+    /** What all requests share. */
+    record Shared(
+            ModelRegistry models,
+            Consumer<Outcome> earlyEnds,
+            Consumer<Usage> usages,
+            Limits limits,
+            BodyBudget budget,
+            TextPool pool) {
+        /** Receives the body, and gives it to {@code reader} on the text pool. Its bytes count until that returns. */
+        <T> Future<T> readBody(RoutingContext routing, Function<byte[], T> reader) {
+            Context context = routing.vertx().getOrCreateContext();
+            BodyBudget.Lease lease = budget.open();
+            return Upload.receive(routing, limits, lease)
+                    .compose(body -> pool.run(context, body.length, () -> reader.apply(body)))
+                    .andThen(_ -> lease.close());
+        }
+    }
+
+    private final Authenticator authenticator;
+    private final Shared shared;
+    private final Map<Exchange, Future<Void>> openExchanges = new ConcurrentHashMap<>();
+
+    /**
+     * @param earlyEnds hears of requests that ended before they reached a generator
+     * @param usages hears, of each other request, the usage of what it was sent
+     */
+    public ApiRoutes(
+            Authenticator authenticator,
+            ModelRegistry models,
+            Consumer<Outcome> earlyEnds,
+            Consumer<Usage> usages,
+            Limits limits) {
+        this.authenticator = authenticator;
+        this.shared =
+                new Shared(models, earlyEnds, usages, limits, new BodyBudget(limits.heldBodyBytes()), new TextPool());
+    }
+
+    public void serve(Router router, Dialect dialect) {
+        post(router.route(dialect.path()), dialect.errors(), (routing, tenant) -> {
+            RequestHeaders headers =
+                    RequestHeaders.read(tenant, routing.request().headers());
+            RequestedModel.loaded(shared.models());
+            var exchange = new Exchange(shared, routing, dialect, headers);
+            Future<Void> done = exchange.run();
+            openExchanges.put(exchange, done);
+            done.onComplete(_ -> openExchanges.remove(exchange));
+        });
+    }
+
+    /** A route that needs no worker. Its body is read on the text pool, within the same bounds as a prompt. */
+    public void answer(Router router, String path, BiFunction<Field, Tenant, Json.Members> answerer) {
+        post(router.route(path), ErrorFormat.OPENAI, (routing, tenant) -> {
+            var response = new ResponseStream(routing, shared.limits(), ErrorFormat.OPENAI, () -> {});
+            RequestId.of(routing.response());
+            shared.readBody(routing, body -> Json.object(answerer.apply(RequestJson.parse(body), tenant)))
+                    .onComplete(response::end, response::fail);
+        });
+    }
+
+    public ModelRegistry models() {
+        return shared.models();
+    }
+
+    /** @param name null for all of the tenant's requests */
+    public void abort(Tenant tenant, @Nullable String name) {
+        openExchanges.keySet().forEach(exchange -> exchange.abortIf(tenant, name));
+    }
+
+    /** Completes once each request that has arrived so far has had its last byte written, or has lost its client. */
+    public CompletionStage<?> repliesWritten() {
+        return Future.join(List.copyOf(openExchanges.values())).toCompletionStage();
+    }
+
+    private void post(Route route, ErrorFormat errors, BiConsumer<RoutingContext, Tenant> handler) {
+        route.handler(routing -> {
+            try {
+                Tenant tenant = authenticator.requireTenant(routing.request());
+                if (!routing.request().method().equals(HttpMethod.POST)) {
+                    routing.response().putHeader(HttpHeaders.ALLOW, "POST");
+                    throw ApiError.of(405, "method_not_allowed", "This route takes only POST.");
+                }
+                handler.accept(routing, tenant);
+            } catch (ApiError error) {
+                error.send(routing, errors);
+            }
+        });
+    }
+}

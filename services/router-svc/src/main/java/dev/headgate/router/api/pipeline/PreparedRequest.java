@@ -1,0 +1,100 @@
+package dev.headgate.router.api.pipeline;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.Grammar;
+import dev.headgate.protocol.message.Sampling;
+import dev.headgate.protocol.message.Steering;
+import dev.headgate.router.api.pipeline.tools.ReplySplitter;
+import dev.headgate.router.api.pipeline.tools.Thinking;
+import dev.headgate.router.models.ServedModel;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A request that has been rendered and tokenized: what the cluster is to generate, and how its tokens become text.
+ *
+ * @param batched whether the prompts came as a list, even of one
+ * @param continuesPrompt whether the reply goes on with the prompt's text; a chat's starts a text of its own
+ * @param splitters makes what sorts one choice's text into reasoning, content and calls
+ */
+public record PreparedRequest(
+        String id,
+        @Nullable String alias,
+        ServedModel model,
+        List<Generation> prompts,
+        boolean batched,
+        int choicesPerPrompt,
+        List<String> stopStrings,
+        boolean continuesPrompt,
+        Supplier<ReplySplitter> splitters,
+        InferenceRequest.Echo echo,
+        boolean streamed) {
+
+    /** @param contextTokens the most that prompt and output may take together */
+    static PreparedRequest of(String id, InferenceRequest asked, ServedModel model, int contextTokens) {
+        var tokenizer = new PromptTokenizer(model, contextTokens);
+        ChatRenderer.Rendered chat = asked.prompt() instanceof Conversation conversation
+                ? new ChatRenderer(model).render(conversation)
+                : null;
+        Grammar grammar = Constraint.compile(asked.schema(), chat);
+        List<int[]> prompts = switch (asked.prompt()) {
+            case Conversation conversation ->
+                List.of(tokenizer.chat(
+                        conversation.source(), requireNonNull(chat).text()));
+            case InferenceRequest.RawPrompt raw ->
+                tokenizer.prompts(raw, InferenceRequest.MAX_CHOICES / asked.choicesPerPrompt());
+        };
+        // After a grammar's end nothing but EOS can come, so it cannot be ignored there.
+        int[] stopIds = IntStream.concat(
+                        asked.stops().ignoreEos() && grammar == null ? IntStream.empty() : IntStream.of(model.eosIds()),
+                        asked.stops().tokenIds().stream().mapToInt(Integer::intValue))
+                .distinct()
+                .toArray();
+        Sampling given = asked.sampling();
+        boolean scores = asked.echo() != InferenceRequest.Echo.NONE && given.topLogprobs() != Sampling.NO_LOGPROBS;
+        Sampling sampling =
+                given.with(given.seed(), new Steering(given.steering().bias(), grammar, scores));
+        List<Generation> generations = new ArrayList<>();
+        for (int[] ids : prompts) {
+            int maxTokens = (int) Math.min(asked.maxTokens(), contextTokens - ids.length);
+            Generation generation = Generation.of(id, ids, maxTokens, stopIds, sampling);
+            generation = asked.cacheSalt() == null ? generation : generation.within(asked.cacheSalt());
+            // A cached token has no logits, so a prompt that is to be scored shares no page.
+            generations.add(scores ? generation.within(id + " " + generations.size()) : generation);
+        }
+        return new PreparedRequest(
+                id,
+                asked.alias(),
+                model,
+                generations,
+                asked.prompt() instanceof InferenceRequest.RawPrompt raw && PromptTokenizer.isBatch(raw.value()),
+                asked.choicesPerPrompt(),
+                asked.stops().strings(),
+                chat == null,
+                chat == null ? () -> new ReplySplitter(Thinking.NEVER, null, 0) : chat.splitters(),
+                asked.echo(),
+                asked.streamed());
+    }
+
+    public int choices() {
+        return prompts.size() * choicesPerPrompt;
+    }
+
+    public Generation promptOf(int choice) {
+        return prompts.get(choice / choicesPerPrompt);
+    }
+
+    /** How many alternatives come with each token, or {@link Sampling#NO_LOGPROBS}. */
+    public int topLogprobs() {
+        return prompts.getFirst().sampling().topLogprobs();
+    }
+
+    public boolean wantsLogprobs() {
+        return topLogprobs() != Sampling.NO_LOGPROBS;
+    }
+}

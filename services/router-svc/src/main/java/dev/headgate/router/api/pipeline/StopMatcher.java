@@ -1,0 +1,88 @@
+package dev.headgate.router.api.pipeline;
+
+import java.util.List;
+
+/**
+ * Cuts a stream of text before its first stop string: the one that is complete first, and of several that are, the
+ * longest. That choice does not depend on how the text is split. Only text that could still begin a stop string is held
+ * back. Each stop string has a Knuth-Morris-Pratt automaton, so time is linear in the text.
+ */
+final class StopMatcher {
+    private final Automaton[] automata;
+    private final StringBuilder held = new StringBuilder();
+    private boolean stopped;
+
+    StopMatcher(List<String> stopStrings) {
+        automata = stopStrings.stream().map(Automaton::new).toArray(Automaton[]::new);
+    }
+
+    /** Returns the text that is now known to come before any stop string. */
+    String push(String text) {
+        if (automata.length == 0) {
+            return text;
+        }
+        int undecided = held.length();
+        for (int i = 0; i < text.length() && !stopped; i++) {
+            char next = text.charAt(i);
+            held.append(next);
+            undecided = advance(next);
+        }
+        String released = held.substring(0, held.length() - undecided);
+        held.delete(0, stopped ? held.length() : released.length());
+        return released;
+    }
+
+    /** Ends the stream, and returns what was held back in vain. */
+    String finish() {
+        return held.toString();
+    }
+
+    boolean stopped() {
+        return stopped;
+    }
+
+    /** Returns the length of the stop string that ends here, or else of the longest one under way. */
+    private int advance(char next) {
+        int partial = 0;
+        int complete = 0;
+        for (Automaton automaton : automata) {
+            int matched = automaton.advance(next);
+            partial = Math.max(partial, matched);
+            if (matched == automaton.pattern.length()) {
+                complete = Math.max(complete, matched);
+            }
+        }
+        stopped = complete > 0;
+        return stopped ? complete : partial;
+    }
+
+    private static final class Automaton {
+        private final String pattern;
+
+        /** For each length of match, the longest shorter match that ends at the same place. */
+        private final int[] fallback;
+
+        private int matched;
+
+        Automaton(String pattern) {
+            this.pattern = pattern;
+            this.fallback = new int[pattern.length()];
+            for (int length = 2; length < fallback.length; length++) {
+                fallback[length] = step(fallback[length - 1], pattern.charAt(length - 1));
+            }
+        }
+
+        int advance(char next) {
+            matched = step(matched, next);
+            return matched;
+        }
+
+        private int step(int from, char next) {
+            int length = from;
+            while (length > 0 && pattern.charAt(length) != next) {
+                length = fallback[length];
+            }
+            return pattern.charAt(length) == next ? length + 1 : 0;
+        }
+    }
+}

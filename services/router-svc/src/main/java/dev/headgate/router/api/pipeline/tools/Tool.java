@@ -1,0 +1,6 @@
+package dev.headgate.router.api.pipeline.tools;
+
+import com.fasterxml.jackson.databind.JsonNode;
+
+/** @param strict whether all of {@code parameters} must be enforced where a call is demanded */
+public record Tool(String name, JsonNode parameters, boolean strict) {}

@@ -1,0 +1,58 @@
+package dev.headgate.router.api.sglang;
+
+import dev.headgate.protocol.message.Sampling;
+import dev.headgate.router.api.http.Field;
+import dev.headgate.router.api.http.Json;
+import dev.headgate.router.api.openai.SharedFields;
+import dev.headgate.router.api.openai.Unsupported;
+import dev.headgate.router.api.pipeline.ApiRoutes;
+import dev.headgate.router.api.pipeline.Dialect;
+import dev.headgate.router.api.pipeline.InferenceRequest;
+import dev.headgate.router.api.pipeline.PreparedRequest;
+import dev.headgate.router.api.pipeline.ReplyWriter;
+import dev.headgate.router.models.ServedModel;
+import dev.headgate.router.request.Tenant;
+
+/** SGLang's {@code /generate}. */
+public final class GenerateDialect implements Dialect {
+    private static final int DEFAULT_MAX_TOKENS = 128;
+    private static final Unsupported UNSUPPORTED =
+            Unsupported.COMMON.unlessEmpty("tools chat_template_kwargs").unless(false, "echo return_text_in_logprobs");
+    private static final Unsupported UNSUPPORTED_WITH_LOGPROBS = UNSUPPORTED.unless(-1, "logprob_start_len");
+
+    /** Answers {@code /abort_request}. */
+    public static Json.Members abort(Field body, Tenant tenant, ApiRoutes routes) {
+        routes.abort(
+                tenant, body.get("abort_all").flag() ? null : body.get("rid").text());
+        return _ -> {};
+    }
+
+    @Override
+    public String path() {
+        return "/generate";
+    }
+
+    @Override
+    public InferenceRequest read(Field body, ServedModel model) {
+        Field options = body.get("sampling_params");
+        boolean logprobs = body.get("return_logprob").flag();
+        (logprobs ? UNSUPPORTED_WITH_LOGPROBS : UNSUPPORTED).refuseIn(body);
+        Unsupported.COMMON.refuseIn(options);
+        Field ids = body.get("input_ids");
+        if (ids.isPresent() && body.get("text").isPresent()) {
+            throw ids.invalid("cannot be given together with 'text'");
+        }
+        int topLogprobs = (int) body.get("top_logprobs_num").integer(0, Sampling.MAX_TOP_LOGPROBS, 0);
+        var fields = new SharedFields(body, options, model);
+        return fields.request(
+                fields.rawPrompt(ids.isPresent() ? ids : body.get("text")),
+                fields.sampling("sampling_seed", logprobs ? topLogprobs : Sampling.NO_LOGPROBS),
+                options.get("max_new_tokens").integer(1, Long.MAX_VALUE, DEFAULT_MAX_TOKENS),
+                InferenceRequest.Echo.NONE);
+    }
+
+    @Override
+    public ReplyWriter writer(Field body, PreparedRequest request) {
+        return new GenerateWriter(request);
+    }
+}

@@ -1,0 +1,200 @@
+package dev.headgate.router.generation;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.headgate.protocol.message.Failure;
+import dev.headgate.protocol.message.FinishReason;
+import dev.headgate.protocol.message.FromDecode;
+import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.Progress;
+import dev.headgate.protocol.message.Token;
+import dev.headgate.protocol.net.Cancellable;
+import dev.headgate.protocol.net.Channel;
+import dev.headgate.protocol.net.Loop;
+import dev.headgate.router.placement.Booking;
+import dev.headgate.router.placement.Placement;
+import dev.headgate.router.request.EndReason;
+import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Phase;
+import dev.headgate.router.workers.Worker;
+import org.jspecify.annotations.Nullable;
+
+/** One stream to a decode worker, on behalf of one sequence. It keeps the sequence's timeline and its workers' health. */
+final class Attempt implements Channel.Listener<FromDecode> {
+    interface Listener {
+        /** The prompt came further, so its worker has less to do. */
+        void onProgress(Attempt attempt);
+
+        void onToken(Attempt attempt);
+
+        void onPreempted();
+
+        void onFinished(Attempt attempt, FinishReason reason);
+
+        /** The worker has rejected the request itself, so no other would do better. */
+        void onRejected(Attempt attempt, EndReason.Failed reason);
+
+        /** @param transferFrom the prefill worker, if it was the KV transfer that failed */
+        void onFailure(Attempt attempt, String reason, @Nullable Worker transferFrom);
+    }
+
+    final Sequence sequence;
+    final Placement placement;
+    final Booking booking;
+    private final Loop loop;
+    private final Listener listener;
+    private final Cancellable stream;
+    private int cachedTokens;
+    private int tokens;
+    private boolean transferring;
+
+    Attempt(Sequence sequence, Placement placement, Loop loop, Listener listener) {
+        this.sequence = sequence;
+        this.placement = placement;
+        this.booking = new Booking(sequence, placement);
+        this.loop = loop;
+        this.listener = listener;
+        sequence.limitTo(placement.decode());
+        Generation generation = sequence.nextAttempt().overtaking(placement.overtakes());
+        placement.workers().forEach(worker -> worker.health().attempted());
+        enter(Phase.DECODE_WAIT, placement.decode());
+        this.stream = placement.decode().start(generation, placement.prefill(), placement.usesDecodesDisk(), this);
+    }
+
+    Outcome.Stage stage() {
+        if (tokens > 0) {
+            return Outcome.Stage.DECODE;
+        }
+        return booking.begun() ? Outcome.Stage.PREFILL : Outcome.Stage.RESERVED;
+    }
+
+    int tokens() {
+        return tokens;
+    }
+
+    void close() {
+        stream.cancel();
+    }
+
+    void onWorkerDown(Worker worker) {
+        if (worker == placement.decode() || (worker == placement.promptWorker() && !decoding())) {
+            blame(worker);
+            listener.onFailure(this, worker.health() + " went down", null);
+        }
+    }
+
+    @Override
+    public void onMessage(FromDecode message) {
+        switch (message) {
+            case Progress progress -> {
+                cachedTokens = progress.cachedTokens();
+                sequence.onProgress(booking.advance(progress, loop.nanoTime()), progress.scored());
+                enterUnlessPreempted(Phase.PREFILL, transferring ? placement.prefill() : placement.decode());
+                listener.onProgress(this);
+            }
+            case Token token -> onToken(token);
+            case FromDecode.Reached(FromDecode.Milestone milestone) -> reach(milestone);
+            case FromDecode.Finished _ -> onFinished();
+            case Failure failure -> onFailure(failure);
+        }
+    }
+
+    /** The decode worker left, hangs or broke the protocol. */
+    @Override
+    public void onLost(String reason) {
+        Worker decode = placement.decode();
+        decode.health().failed();
+        blame(decode);
+        listener.onFailure(this, "lost " + decode.health() + ": " + reason, null);
+    }
+
+    private void onToken(Token token) {
+        tokens++;
+        enter(transferring ? Phase.TRANSFER : Phase.DECODE, placement.decode());
+        if (!sequence.deliver(token, cachedTokens, loop.nanoTime())) {
+            onLost("a token came out of order");
+            return;
+        }
+        if (tokens == 2) {
+            placement.workers().forEach(worker -> worker.health().succeeded());
+        }
+        sequence.failover().onTokens(tokens);
+        listener.onToken(this);
+    }
+
+    private void onFinished() {
+        FinishReason reason = sequence.finish();
+        if (reason == null) {
+            onLost("the output ended early");
+            return;
+        }
+        if (!decoding()) {
+            placement.workers().forEach(worker -> worker.health().succeeded());
+        }
+        listener.onFinished(this, reason);
+    }
+
+    private void onFailure(Failure failure) {
+        switch (failure.cause()) {
+            case INVALID_REQUEST ->
+                listener.onRejected(
+                        this, new EndReason.Failed(EndReason.Cause.REJECTED_BY_WORKER, failure.message(), null));
+            case GRAMMAR_FAILED ->
+                listener.onRejected(
+                        this, new EndReason.Failed(EndReason.Cause.UNENFORCEABLE_SCHEMA, failure.message(), null));
+            case UNAVAILABLE -> {
+                placement.decode().health().doubt();
+                listener.onFailure(this, failure.message(), null);
+            }
+            case ENGINE_FAILED -> {
+                placement.decode().health().failed();
+                sequence.failover().onEngineFailure();
+                listener.onFailure(this, failure.message(), null);
+            }
+            case MISMATCH, PREFILL_LOST, KV_DAMAGED -> {
+                Worker prefill = requireNonNullElse(placement.prefill(), placement.decode());
+                prefill.health().failed();
+                if (failure.cause() == Failure.Cause.PREFILL_LOST) {
+                    blame(prefill);
+                }
+                sequence.failover().onTransferFailure();
+                listener.onFailure(this, failure.message(), prefill);
+            }
+        }
+    }
+
+    /** The first token comes before the pages are confirmed; the second proves that they were. */
+    private boolean decoding() {
+        return tokens > 1;
+    }
+
+    /** A worker that the operator removed says nothing against its requests. */
+    private void blame(Worker lost) {
+        if (!lost.health().removed()) {
+            sequence.failover().onLoss(lost, stage() != Outcome.Stage.RESERVED);
+        }
+    }
+
+    private void reach(FromDecode.Milestone milestone) {
+        transferring = milestone == FromDecode.Milestone.ROOM_OPENED;
+        switch (milestone) {
+            case ROOM_OPENED -> enterUnlessPreempted(Phase.PREFILL_WAIT, placement.prefill());
+            case HANDED_OVER -> enter(Phase.DECODE, placement.decode());
+            case PREEMPTED -> {
+                enter(Phase.PREEMPTED, placement.decode());
+                listener.onPreempted();
+            }
+        }
+    }
+
+    /** All that it takes to resume counts against the preemption. */
+    private void enterUnlessPreempted(Phase phase, @Nullable Worker worker) {
+        if (sequence.timeline().phase() != Phase.PREEMPTED) {
+            enter(phase, worker);
+        }
+    }
+
+    private void enter(Phase phase, @Nullable Worker worker) {
+        sequence.timeline().enter(phase, sequence.failover().attempts(), worker, loop.nanoTime());
+    }
+}

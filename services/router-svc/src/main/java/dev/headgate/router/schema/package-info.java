@@ -1,5 +1,0 @@
-/** Turns JSON schemas into grammars. Plain Java; an instance serves one request, on one thread. */
-@NullMarked
-package dev.headgate.router.schema;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,6 +1,0 @@
-package dev.headgate.router.tools;
-
-import com.fasterxml.jackson.databind.JsonNode;
-
-/** @param strict whether all of {@code parameters} must be enforced where a call is demanded */
-public record Tool(String name, JsonNode parameters, boolean strict) {}

@@ -1,0 +1,93 @@
+package dev.headgate.router.workers;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.headgate.protocol.cache.Reuse;
+import dev.headgate.protocol.cache.Tier;
+import dev.headgate.protocol.cache.TokenChain;
+import dev.headgate.protocol.message.Cost;
+import dev.headgate.protocol.message.FromDecode;
+import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.Peer;
+import dev.headgate.protocol.net.Cancellable;
+import dev.headgate.protocol.net.Channel;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** One worker's address, across that worker's restarts. The defaults suit a worker that cannot do the thing. */
+public interface Worker {
+    /** Makes the workers of one kind. */
+    interface Factory {
+        /** @param health what the worker is to keep informed, once it is connected */
+        Worker create(WorkerHealth health);
+    }
+
+    WorkerHealth health();
+
+    /** Keeps trying until {@link #disconnect}. */
+    void connect();
+
+    void disconnect();
+
+    /**
+     * Starts one attempt, which cancelling aborts on every service.
+     *
+     * @param prefill where it may have a prompt computed
+     * @param useDisk whether its own disk cache is worth waiting for
+     */
+    Cancellable start(
+            Generation generation, @Nullable Worker prefill, boolean useDisk, Channel.Listener<FromDecode> listener);
+
+    /** Empties its cache down to {@code deepest}, and completes with what went wrong, if anything. */
+    CompletableFuture<Optional<String>> flush(Tier deepest);
+
+    /** The prefix that its own cache is expected to supply. */
+    default Reuse cachedPrefix(TokenChain tokens) {
+        return Reuse.NONE;
+    }
+
+    /** A hint to bring that prefix from its disk while the request waits. */
+    default void prefetch(TokenChain tokens, Reuse prefix) {}
+
+    /** How long it would take to read so many tokens' pages from a decode worker. */
+    default double secondsToFetch(int tokens) {
+        return Double.POSITIVE_INFINITY;
+    }
+
+    /** Where the routers that share it leave word for each other. */
+    default Optional<ClaimBoard> claimBoard() {
+        return Optional.empty();
+    }
+
+    /** Whether it generates tokens beyond the first. */
+    default boolean decodes() {
+        return health().role() == LoadReport.Role.DECODE;
+    }
+
+    /** The last report of a worker that has been ready. */
+    default LoadReport report() {
+        return requireNonNull(health().lastReport());
+    }
+
+    default LoadReport.Capacity capacity() {
+        return requireNonNull(report().capacity());
+    }
+
+    default Cost cost() {
+        return requireNonNull(report().cost());
+    }
+
+    /** With no more uncached tokens than this, it computes a prompt itself. */
+    default int localPrefillTokens() {
+        return requireNonNullElse(report().transfers(), LoadReport.Transfers.NONE)
+                .localPrefillTokens();
+    }
+
+    /** Names its present start. */
+    default Peer incarnation() {
+        return new Peer(health().url(), report().identity().epoch());
+    }
+}

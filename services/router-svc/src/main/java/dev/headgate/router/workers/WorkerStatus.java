@@ -1,0 +1,67 @@
+package dev.headgate.router.workers;
+
+import dev.headgate.protocol.cache.Fingerprint;
+import dev.headgate.protocol.message.LoadReport;
+import java.net.URI;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A snapshot of one worker, safe to read on any thread.
+ *
+ * @param report its last, which is stale if it is down; null if it has never answered
+ * @param problem why it is down or has never answered; otherwise empty
+ */
+public record WorkerStatus(
+        LoadReport.Role role,
+        URI url,
+        LoadReport.State state,
+        @Nullable LoadReport report,
+        boolean breakerOpen,
+        Outages outages,
+        String problem) {
+    /**
+     * The times that it went down while the operator had not drained it.
+     *
+     * @param ongoing whether it has not been ready since the last
+     */
+    public record Outages(int count, String lastReason, boolean ongoing) {
+        static final Outages NONE = new Outages(0, "", false);
+
+        Outages over() {
+            return new Outages(count, lastReason, false);
+        }
+    }
+
+    /** Why it gets no work, or why it can share pages with no ready worker of the other role. */
+    public Optional<String> problemAmong(List<WorkerStatus> fleet) {
+        if (!ready()) {
+            return Optional.of(problem).filter(reason -> !reason.isEmpty());
+        }
+        Optional<String> last = Optional.empty();
+        for (WorkerStatus other : fleet) {
+            if (other.ready() && other.role != role) {
+                if (fingerprint().equals(other.fingerprint())) {
+                    return Optional.empty();
+                }
+                last = last.or(() -> fingerprint()
+                        .difference(other.fingerprint())
+                        .map(part -> "it has no partner: it differs from " + other.url + " in " + part));
+            }
+        }
+        return last;
+    }
+
+    private Fingerprint fingerprint() {
+        return capacity().orElseThrow().fingerprint();
+    }
+
+    public boolean ready() {
+        return state == LoadReport.State.READY;
+    }
+
+    public Optional<LoadReport.Capacity> capacity() {
+        return Optional.ofNullable(report).map(LoadReport::capacity);
+    }
+}
