@@ -1,6 +1,5 @@
 package dev.headgate.router.api.pipeline;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.headgate.protocol.message.Token;
