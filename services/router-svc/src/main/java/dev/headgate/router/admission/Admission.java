@@ -108,7 +108,7 @@ public final class Admission {
                 : deadlines.queueFull(policy.maxQueuedRequests() + " requests", estimate.queued());
         // The last in fair order goes, so that one tenant cannot fill the queue against the others.
         Job last = queue.lastRefusable();
-        return last == first
+        return last.equals(first)
                 ? new Decision.Refuse(prediction, full)
                 : new Decision.Admit(prediction, tooLate.isPresent(), new Decision.Displaced(last, full));
     }

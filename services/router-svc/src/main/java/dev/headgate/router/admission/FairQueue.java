@@ -69,7 +69,7 @@ public final class FairQueue<J extends Job> implements Iterable<J> {
         if (!place.moved()) {
             Account account = accountOf(job);
             account.served = Math.max(account.served, place.finish());
-            if (order.getFirst().job() == job) {
+            if (order.getFirst().job().equals(job)) {
                 virtualTimeByPriority.merge(job.tenant().priority(), place.start(), Math::max);
             }
         }

@@ -162,7 +162,7 @@ final class Forecast {
     /** Books all that are queued before this job, and returns how many prompts are ahead of it, there or on a worker. */
     int bookUpTo(Job job) {
         for (Job ahead : queue) {
-            if (ahead == job) {
+            if (ahead.equals(job)) {
                 break;
             }
             book(ahead);

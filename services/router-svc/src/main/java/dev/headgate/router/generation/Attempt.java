@@ -77,7 +77,7 @@ final class Attempt implements Channel.Listener<FromDecode> {
     }
 
     void onWorkerDown(Worker worker) {
-        if (worker == placement.decode() || (worker == placement.promptWorker() && !decoding())) {
+        if (worker.equals(placement.decode()) || (worker.equals(placement.promptWorker()) && !decoding())) {
             blame(worker);
             listener.onFailure(this, worker.health() + " went down", null);
         }

@@ -166,15 +166,15 @@ public final class Dispatcher implements Generator {
         double oldest = released.isEmpty() ? 0 : peers.oldestAge(ledger);
         double seniority = oldest > 0 && admission.isCrowdedOut(changed.tenant()) ? oldest : 0;
         for (Sequence sequence : released) {
-            Sequence computing = sequence.request().siblingsOf(sequence).getFirst();
-            if (sequence == computing) {
+            if (sequence.computesPrompt()) {
                 sequence.matches().refresh(ledger);
             } else {
                 sequence.matches().assumeCached(ledger);
             }
             enterQueue(sequence);
             queue.add(sequence, sequence.matches().uncachedTokens() + outputs.remaining(sequence), seniority);
-            if (sequence == computing || computing.isPastPrompt()) {
+            if (sequence.computesPrompt()
+                    || sequence.request().siblingsOf(sequence).getFirst().isPastPrompt()) {
                 queue.markReady(sequence);
             }
         }
@@ -312,7 +312,7 @@ public final class Dispatcher implements Generator {
     /** A prompt's other choices start once it is cached, so that it is computed once. */
     private void readySiblings(Sequence sequence) {
         List<Sequence> siblings = sequence.request().siblingsOf(sequence);
-        if (siblings.size() > 1 && siblings.getFirst() == sequence) {
+        if (siblings.size() > 1 && sequence.computesPrompt()) {
             siblings.forEach(queue::markReady);
             dispatchSoon();
         }
@@ -423,9 +423,7 @@ public final class Dispatcher implements Generator {
         public void onToken(Attempt attempt) {
             Sequence sequence = attempt.sequence;
             outputs.onToken(sequence);
-            if (attempt.tokens() == 1
-                    && sequence.emittedTokens() == 1
-                    && sequence.request().siblingsOf(sequence).getFirst() == sequence) {
+            if (attempt.tokens() == 1 && sequence.emittedTokens() == 1 && sequence.computesPrompt()) {
                 sequence.markRepeated(repeats.see(sequence.generation()));
                 readySiblings(sequence);
             }

@@ -91,9 +91,7 @@ final class Request {
 
     /** The first choice of each prompt. */
     List<Sequence> prompts() {
-        return sequences.stream()
-                .filter(sequence -> asked.computesPrompt(sequence.choice()))
-                .toList();
+        return sequences.stream().filter(Sequence::computesPrompt).toList();
     }
 
     /** All the choices of this one's prompt. The first computes it. */

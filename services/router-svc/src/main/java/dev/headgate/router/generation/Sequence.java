@@ -93,6 +93,11 @@ final class Sequence implements Job {
         return state instanceof State.Running(Attempt attempt) ? attempt.stage() : Outcome.Stage.QUEUED;
     }
 
+    /** Whether it is the first choice of its prompt. The others wait for it, and then find the prompt cached. */
+    boolean computesPrompt() {
+        return request.siblingsOf(this).getFirst() == this;
+    }
+
     /** Whether its prompt is cached by now, or never will be for its sake. */
     boolean isPastPrompt() {
         return !emitted.isEmpty() || state instanceof State.Ended;

@@ -117,14 +117,14 @@ public final class Ledger {
     /** This router's bookings whose prompts this worker has yet to finish. */
     public List<Booking> promptsOn(Worker worker) {
         return on(worker).stream()
-                .filter(booking -> booking.placement().promptWorker() == worker && booking.pendingTokens() > 0)
+                .filter(booking -> booking.placement().promptWorker().equals(worker) && booking.pendingTokens() > 0)
                 .toList();
     }
 
     public long pendingTokens(Worker worker) {
         long tokens = peers.claimOn(worker).promptTokens();
         for (Booking booking : on(worker)) {
-            tokens += booking.placement().promptWorker() == worker ? booking.pendingTokens() : 0;
+            tokens += booking.placement().promptWorker().equals(worker) ? booking.pendingTokens() : 0;
         }
         return tokens;
     }

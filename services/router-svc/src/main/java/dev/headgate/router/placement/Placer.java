@@ -160,7 +160,7 @@ public final class Placer {
 
     /** A prompt that decode computes itself takes nothing from a queue that waits for prefill, so it need not join. */
     public Optional<Placement> placeOnArrival(Job job, Job head, long nowNanos) {
-        if (job == head) {
+        if (job.equals(head)) {
             return place(job, nowNanos);
         }
         List<Placement> headOptions = options(head);
