@@ -36,4 +36,5 @@ for set in "${sets[@]}"; do
   compile "$set" || echo "${cc[0]} cannot compile the $set kernels, so they are left out" >&2 &
 done
 wait
-echo "$stamp" >"$out/stamp"
+# A compiler that built nothing may be mended without its version changing.
+if compgen -G "$out/*.so" >/dev/null; then echo "$stamp" >"$out/stamp"; fi

@@ -14,6 +14,7 @@ import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.zip.CRC32C;
 
 /** Packed weights, then the digest of the checkpoint that they came from, then a CRC-32C of both. */
@@ -23,6 +24,9 @@ record PackedFile(MemorySegment weights, String digest) {
     private static final int HUGE_PAGE = 2 << 20;
 
     private static final long PIECE_BYTES = 64 << 20;
+
+    /** Kernels keep raw addresses for as long as the process lives, so only a damaged file may be unmapped. */
+    private static final List<MemorySegment> IN_USE = new CopyOnWriteArrayList<>();
 
     static long bytesFor(long weightBytes) {
         return weightBytes + DIGEST_BYTES + Integer.BYTES;
@@ -64,13 +68,13 @@ record PackedFile(MemorySegment weights, String digest) {
             if (channel.size() != bytesFor(weightBytes)) {
                 return Optional.empty();
             }
-            // The global arena, because kernels keep the raw address for as long as the process lives.
-            MemorySegment all = channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), Arena.global());
+            MemorySegment all = channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), Arena.ofAuto());
             PackedWeights.preferHugePages(all);
             long checked = weightBytes + DIGEST_BYTES;
             if (checksum(List.of(all.asSlice(0, checked))) != all.get(ValueLayout.JAVA_INT_UNALIGNED, checked)) {
                 return Optional.empty();
             }
+            IN_USE.add(all);
             byte[] digest = all.asSlice(weightBytes, DIGEST_BYTES).toArray(ValueLayout.JAVA_BYTE);
             return Optional.of(new PackedFile(all.asSlice(0, weightBytes), new String(digest, US_ASCII)));
         }

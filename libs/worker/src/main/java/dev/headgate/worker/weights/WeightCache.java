@@ -20,12 +20,14 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
+import org.jboss.logging.Logger;
 
 /**
  * A folder of {@link PackedFile}s, within a size. The least recently used make way, and a worker that has mapped one keeps
  * it. One process writes at a time, so workers that start together pack their model once.
  */
 public record WeightCache(Path folder, long capacityBytes) {
+    private static final Logger LOG = Logger.getLogger(WeightCache.class);
     private static final Duration LONGEST_WAIT = Duration.ofMinutes(10);
     private static final Duration LOCK_POLL = Duration.ofMillis(50);
     /** Left for whatever else writes to the disk. */
@@ -56,7 +58,9 @@ public record WeightCache(Path folder, long capacityBytes) {
             if (found.isPresent()) {
                 return found.get();
             }
-            Files.deleteIfExists(file);
+            if (Files.deleteIfExists(file)) {
+                LOG.warnf("%s was damaged, so the weights are packed again", file);
+            }
             evictFor(bytes);
             write(file, packing.get());
         }
@@ -72,15 +76,18 @@ public record WeightCache(Path folder, long capacityBytes) {
         return PackedFile.map(file, weightBytes);
     }
 
-    private static void acquire(FileChannel lock) throws IOException {
+    private void acquire(FileChannel lock) throws IOException {
         long deadline = System.nanoTime() + LONGEST_WAIT.toNanos();
-        while (System.nanoTime() - deadline < 0) {
+        for (int tries = 0; System.nanoTime() - deadline < 0; tries++) {
             try {
                 if (lock.tryLock() != null) {
                     return;
                 }
             } catch (OverlappingFileLockException _) {
                 // Another worker in this process has it.
+            }
+            if (tries == 0) {
+                LOG.infof("Waiting for another worker, which is packing weights into %s", folder);
             }
             LockSupport.parkNanos(LOCK_POLL.toNanos());
         }
@@ -93,14 +100,16 @@ public record WeightCache(Path folder, long capacityBytes) {
         }
         List<File> oldestFirst = files("\\p{XDigit}{64}\\.weights");
         long held = oldestFirst.stream().mapToLong(File::length).sum();
-        for (int i = 0; i < oldestFirst.size() && held + bytes > capacityBytes; i++) {
-            held -= oldestFirst.get(i).length();
-            Files.deleteIfExists(oldestFirst.get(i).toPath());
-        }
         long free = folder.toFile().getUsableSpace();
-        if (free < bytes + Math.min(bytes, SPARE_BYTES)) {
+        // Nothing is evicted for a file that would not fit even then.
+        long mayStay = Math.min(capacityBytes - bytes, held + free - bytes - Math.min(bytes, SPARE_BYTES));
+        if (mayStay < 0) {
             throw new IOException("their " + Units.formatBytes(bytes) + " would fill the disk, which has "
                     + Units.formatBytes(free) + " free");
+        }
+        for (int i = 0; i < oldestFirst.size() && held > mayStay; i++) {
+            held -= oldestFirst.get(i).length();
+            Files.deleteIfExists(oldestFirst.get(i).toPath());
         }
     }
 

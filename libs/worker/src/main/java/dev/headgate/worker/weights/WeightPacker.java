@@ -95,14 +95,22 @@ public final class WeightPacker {
         }
     }
 
-    /** A file's time of change, unlike its time of modification, cannot be carried over by a copy. */
-    private String key(Checkpoint checkpoint) throws IOException {
-        var key = new StringJoiner("\n");
-        for (Path file :
-                checkpoint.tensors().stream().map(TensorInfo::file).distinct().toList()) {
+    /**
+     * A file's time of change, unlike its time of modification, cannot be carried over by a copy. The tensors' places count
+     * too: a file that is replaced after its header was read is packed wrongly, and no later start may find that.
+     */
+    static String identity(Checkpoint checkpoint) throws IOException {
+        var identity = new StringJoiner("\n");
+        for (Path file : checkpoint.tensors().stream().map(TensorInfo::file).distinct().toList()) {
             Map<String, Object> stamps = Files.readAttributes(file, "unix:size,lastModifiedTime,ctime");
-            key.add(file.toRealPath() + " " + new TreeMap<>(stamps));
+            identity.add(file.toRealPath() + " " + new TreeMap<>(stamps));
         }
+        checkpoint.tensors().forEach(tensor -> identity.add(tensor.name() + " " + tensor.type() + " " + tensor.fileOffset()));
+        return identity.toString();
+    }
+
+    private String key(Checkpoint checkpoint) throws IOException {
+        var key = new StringJoiner("\n").add(identity(checkpoint));
         for (int rank = 0; rank < ranks.size(); rank++) {
             key.add(ranks.get(rank).layout());
             deferred.get(rank).forEach(matrix -> key.add(matrix.module()));

@@ -3,11 +3,14 @@ package dev.headgate.worker.weights;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.headgate.modelfiles.Checkpoint;
+import dev.headgate.modelfiles.ModelFolder;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.FileTime;
 import java.util.Arrays;
 import java.util.Collections;
@@ -93,6 +96,18 @@ class WeightCacheTest {
         assertThat(evicted.weights().toArray(ValueLayout.JAVA_BYTE)).containsOnly('b');
         assertThat(foreign).exists();
         assertThat(abandoned).doesNotExist();
+    }
+
+    @Test
+    void weightsPackedByTheHeaderOfAReplacedFileAreNotFoundByTheNextStart() throws IOException {
+        Path fixtures = Path.of(System.getProperty("headgate.root"), "fixtures", "gguf");
+        Path model = Files.copy(fixtures.resolve("llama.gguf"), folder.resolve("model.gguf"));
+        Checkpoint stale = Checkpoint.open(ModelFolder.local(model));
+        Files.copy(fixtures.resolve("mixed.gguf"), model, StandardCopyOption.REPLACE_EXISTING);
+
+        assertThat(WeightPacker.identity(Checkpoint.open(ModelFolder.local(model))))
+                .isEqualTo(WeightPacker.identity(Checkpoint.open(ModelFolder.local(model))))
+                .isNotEqualTo(WeightPacker.identity(stale));
     }
 
     @Test
