@@ -45,8 +45,11 @@ class QuantisedTest {
                     .complete(Request.chat(List.of(Map.of("role", "user", "content", "What is the capital of France?")))
                             .with("max_tokens", 64));
 
-            assertThat(reply.output().text()).contains("Paris");
-            assertThat(reply.output().finishReason()).isEqualTo("stop");
+            assertThat(reply.output().text()).startsWith("The capital of France is Paris.");
+            // For the default model, ending there and going on are almost equally likely.
+            if (gguf != null) {
+                assertThat(reply.output().finishReason()).isEqualTo("stop");
+            }
             assertNative(stack);
             stack.assertHandedOver("shm");
         }

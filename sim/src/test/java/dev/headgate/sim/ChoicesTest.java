@@ -11,6 +11,7 @@ import dev.headgate.router.request.RequestContext;
 import dev.headgate.router.request.Tenant;
 import java.time.Duration;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -74,12 +75,13 @@ class ChoicesTest {
     }
 
     @Test
-    void queuedChoicesHaveABoundOfTheirOwn() {
-        start(null, 1024, 32);
-        List<Call> calls = Stream.generate(
-                        () -> send(prompts(1, 40), 256, 1, new Tenant("t" + cluster.calls.size(), 1, 0)))
+    void queuedChoicesHaveABoundOfTheirOwnThatSparesOtherTenants() {
+        start(Duration.ofHours(1), 1024, 32);
+        List<Call> calls = Stream.generate(() -> send(prompts(1, 40), 256, 1, Tenant.DEFAULT))
                 .limit(20)
                 .toList();
+        Call urgent = send(prompts(1, 40), 2, 1, new Tenant("urgent", 1, 10));
+        Call other = send(prompts(1, 40), 2, 1, new Tenant("other", 1, 0));
         cluster.world.runFor(Duration.ofMillis(1));
         calls.forEach(Call::hangUp);
         cluster.settle();
@@ -88,6 +90,7 @@ class ChoicesTest {
                 .filteredOn(Call::refused)
                 .hasSize(4)
                 .allMatch(call -> call.failure().message().contains("choices are waiting"));
+        assertThat(List.of(urgent, other)).allMatch(Call::served);
     }
 
     @Test
@@ -176,6 +179,53 @@ class ChoicesTest {
         assertThat(list.failure().message()).contains("Its own prompts need 2");
         assertThat(list.failure().retryAfter()).isLessThan(Duration.ofSeconds(3));
         assertThat(small.served()).isTrue();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"2, 1024, OVERLOADED", "3600, 2, QUEUE_FULL"})
+    void aShortFirstPromptDoesNotCarryItsListPastTheQueue(int deadline, int maxQueued, EndReason.Cause cause) {
+        spec.localPrefillTokens = 20;
+        start(Duration.ofSeconds(deadline), maxQueued, 32);
+        var patient = new RequestContext(Tenant.DEFAULT, Duration.ofHours(1), null, Duration.ZERO);
+        prompts(3, 3_000).forEach(prompt -> cluster.send(prompt, 2, patient));
+        Call list = send(shortPromptThenLongOnes(), 1, 2, Tenant.DEFAULT);
+        Call many = send(prompts(1, 1), 256, 2, Tenant.DEFAULT);
+        Call alone = send(prompts(1, 1), 1, 2, Tenant.DEFAULT);
+        cluster.settle();
+
+        assertThat(List.of(list, many)).allMatch(call -> call.failure().cause() == cause);
+        assertThat(alone.served()).isTrue();
+    }
+
+    @Test
+    void aRefusedListLeavesNoBacklog() {
+        start(Duration.ofMillis(50), 1024, 32);
+        send(prompts(2, 2_000), 1, 2, Tenant.DEFAULT);
+        cluster.settle();
+        cluster.world.runFor(Duration.ofSeconds(1));
+        Call refused = send(prompts(100, 2_000), 1, 2, Tenant.DEFAULT);
+        cluster.settle();
+
+        assertThat(refused.outcome.stage()).isEqualTo(Outcome.Stage.ARRIVAL);
+        assertThat(cluster.dispatcher.backlogSeconds()).isZero();
+    }
+
+    @Test
+    void aPrefixThatAListsPromptsShareIsForecastOnce() {
+        start(Duration.ofSeconds(15), 1024, 32);
+        int[] examples = cluster.prompt(2_000);
+        List<int[]> fewShot = prompts(64, 40).stream()
+                .map(question -> IntStream.concat(IntStream.of(examples), IntStream.of(question))
+                        .toArray())
+                .toList();
+        send(1, 1, 2);
+        Call list = send(fewShot, 1, 2, Tenant.DEFAULT);
+        Call after = send(1, 1, 2);
+        cluster.settle();
+
+        assertThat(List.of(list, after)).allMatch(Call::served);
+        assertThat(after.outcome.predicted().toMillis() / 1e3)
+                .isBetween(0.8 * after.firstTokenSeconds(), 1.25 * after.firstTokenSeconds());
     }
 
     @Test

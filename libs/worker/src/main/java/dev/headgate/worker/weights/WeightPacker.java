@@ -101,11 +101,14 @@ public final class WeightPacker {
      */
     static String identity(Checkpoint checkpoint) throws IOException {
         var identity = new StringJoiner("\n");
-        for (Path file : checkpoint.tensors().stream().map(TensorInfo::file).distinct().toList()) {
+        for (Path file :
+                checkpoint.tensors().stream().map(TensorInfo::file).distinct().toList()) {
             Map<String, Object> stamps = Files.readAttributes(file, "unix:size,lastModifiedTime,ctime");
             identity.add(file.toRealPath() + " " + new TreeMap<>(stamps));
         }
-        checkpoint.tensors().forEach(tensor -> identity.add(tensor.name() + " " + tensor.type() + " " + tensor.fileOffset()));
+        checkpoint
+                .tensors()
+                .forEach(tensor -> identity.add(tensor.name() + " " + tensor.type() + " " + tensor.fileOffset()));
         return identity.toString();
     }
 

@@ -67,50 +67,65 @@ public final class Admission {
     /**
      * Judges a request whose first choice has just taken its place in the queue.
      *
-     * @param prompts the first choice of each of its prompts
+     * @param choices all of them, in order
      * @param placement where the first can start at once, if anywhere
      * @param queuedRequests itself included
      */
-    public Decision decide(List<? extends Job> prompts, @Nullable Placement placement, int queuedRequests) {
+    public Decision decide(List<? extends Job> choices, @Nullable Placement placement, int queuedRequests) {
         long now = loop.nanoTime();
-        Job first = prompts.getFirst();
+        Job first = choices.getFirst();
         var forecast = new Forecast(ledger, queue, outputs, now);
         int promptsAhead = forecast.bookUpTo(first);
+        // A short first prompt may pass the queue, but the rest of its request cannot.
+        double restWaits = choices.size() > 1 ? forecast.backlog() : 0;
         Forecast.Estimate estimate = forecast.book(first).delayed(ledger.peers().unreportedSeconds());
         if (placement != null) {
             estimate = estimate.placed(
                     ledger.secondsBefore(placement, now),
                     first.prefillSeconds(placement.promptWorker(), placement.reuse()));
         }
-        double laterSeconds =
-                prompts.stream().skip(1).mapToDouble(forecast::clusterSeconds).sum();
+        double laterSeconds = choices.stream()
+                .skip(1)
+                .filter(Job::computesPrompt)
+                .mapToDouble(forecast::clusterSeconds)
+                .sum();
+        Forecast.Estimate whole = estimate.delayed(Math.max(0, restWaits - estimate.queued()));
         var prediction = new Decision.Prediction(
                 Seconds.toDuration(first.age(now) + estimate.firstToken()),
-                new RequestTrace.Ahead(estimate.queued(), promptsAhead, forecast.bottleneck()),
+                new RequestTrace.Ahead(whole.queued(), promptsAhead, forecast.bottleneck()),
                 estimate.clusterSeconds() + laterSeconds);
-        // A burst must show at once, and not only at the next review.
-        backlogSeconds = Math.max(backlogSeconds, estimate.queued() + laterSeconds);
 
-        boolean idle = placement != null && ledger.pendingTokens(placement.promptWorker()) == 0;
+        boolean idle = placement != null && ledger.pendingTokens(placement.promptWorker()) == 0 && restWaits == 0;
         Optional<EndReason.Failed> tooLate = policy.mode() == Policy.Mode.OFF
                 ? Optional.empty()
                 : deadlines.onArrival(
-                        first, estimate, laterSeconds, idle, 1 + ledger.peers().count(), now);
-        if (tooLate.isPresent() && policy.mode() == Policy.Mode.ENFORCE) {
-            return new Decision.Refuse(prediction, tooLate.get());
+                        first, whole, laterSeconds, idle, 1 + ledger.peers().count(), now);
+        boolean waits = placement == null || (choices.size() > 1 && queuedRequests > 1);
+        Decision decision = tooLate.isPresent() && policy.mode() == Policy.Mode.ENFORCE
+                ? new Decision.Refuse(prediction, tooLate.get())
+                : withinBounds(
+                        new Decision.Admit(prediction, tooLate.isPresent(), null), choices, waits ? queuedRequests : 0);
+        // A burst must show at once, and not only at the next review.
+        backlogSeconds =
+                Math.max(backlogSeconds, whole.queued() + (decision instanceof Decision.Admit ? laterSeconds : 0));
+        return decision;
+    }
+
+    /** Both bounds go by the fair order, so that one tenant cannot fill the queue against the others. */
+    private Decision withinBounds(Decision.Admit admit, List<? extends Job> choices, int queuedRequests) {
+        Decision.Prediction prediction = admit.prediction();
+        double wait = prediction.ahead().seconds();
+        if (choices.size() > 1 && queue.countThrough(choices) > MOST_QUEUED_CHOICES) {
+            return new Decision.Refuse(prediction, deadlines.queueFull(MOST_QUEUED_CHOICES + " choices", wait));
         }
-        boolean tooManyChoices = queue.size() > Math.max(MOST_QUEUED_CHOICES, policy.maxQueuedRequests());
-        if (placement != null || (queuedRequests <= policy.maxQueuedRequests() && !tooManyChoices)) {
-            return new Decision.Admit(prediction, tooLate.isPresent(), null);
+        if (queuedRequests <= policy.maxQueuedRequests()) {
+            return admit;
         }
-        EndReason.Failed full = tooManyChoices
-                ? deadlines.queueFull(queue.size() + " choices", estimate.queued())
-                : deadlines.queueFull(policy.maxQueuedRequests() + " requests", estimate.queued());
-        // The last in fair order goes, so that one tenant cannot fill the queue against the others.
+        EndReason.Failed full = deadlines.queueFull(policy.maxQueuedRequests() + " requests", wait);
         Job last = queue.lastRefusable();
-        return last.equals(first)
+        return last.equals(choices.getFirst())
                 ? new Decision.Refuse(prediction, full)
-                : new Decision.Admit(prediction, tooLate.isPresent(), new Decision.Displaced(last, full));
+                : new Decision.Admit(prediction, admit.wouldRefuse(), new Decision.Displaced(last, full));
     }
 
     /** Refreshes the backlog, and finds those whose deadline has gone out of reach. */

@@ -8,9 +8,10 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.NavigableSet;
-import java.util.Optional;
+import java.util.Objects;
 import java.util.SequencedSet;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
@@ -35,7 +36,7 @@ public final class FairQueue<J extends Job> implements Iterable<J> {
             .thenComparingDouble(Place::start)
             .thenComparingLong(place -> place.job().serial()));
     private final NavigableSet<Place<J>> ready = new TreeSet<>(order.comparator());
-    private final Map<J, Place<J>> places = new HashMap<>();
+    private final Map<Job, Place<J>> places = new HashMap<>();
     private final Map<Tenant, Account> accounts = new HashMap<>();
     private final Map<Integer, Double> virtualTimeByPriority = new HashMap<>();
 
@@ -58,9 +59,8 @@ public final class FairQueue<J extends Job> implements Iterable<J> {
         insert(new Place<>(job, true, 0, 0, 0));
     }
 
-    /** Does nothing if it is not queued. */
     public void markReady(J job) {
-        Optional.ofNullable(places.get(job)).ifPresent(ready::add);
+        ready.add(requireNonNull(places.get(job)));
     }
 
     /** Takes out a job that starts, and charges its tenant. */
@@ -103,8 +103,14 @@ public final class FairQueue<J extends Job> implements Iterable<J> {
                 .toArray();
     }
 
-    int size() {
-        return order.size();
+    /** The length of the queue up to the last of these jobs. */
+    int countThrough(List<? extends Job> jobs) {
+        Place<J> last = jobs.stream()
+                .map(places::get)
+                .filter(Objects::nonNull)
+                .max(order.comparator())
+                .orElseThrow();
+        return order.headSet(last, true).size();
     }
 
     /** Over a copy, so that the caller may remove jobs as it goes. */

@@ -1,5 +1,6 @@
 package dev.headgate.router.api;
 
+import dev.headgate.router.api.http.ErrorFormat;
 import dev.headgate.router.api.openai.ChatDialect;
 import dev.headgate.router.api.openai.CompletionsDialect;
 import dev.headgate.router.api.pipeline.ApiRoutes;
@@ -16,6 +17,10 @@ public final class Dialects {
         routes.serve(router, new CompletionsDialect());
         routes.serve(router, new GenerateDialect());
         TokenizeRoutes.register(router, routes);
-        routes.answer(router, "/abort_request", (body, tenant) -> GenerateDialect.abort(body, tenant, routes));
+        routes.answer(
+                router,
+                "/abort_request",
+                ErrorFormat.OPENAI,
+                (body, tenant) -> GenerateDialect.abort(body, tenant, routes));
     }
 }

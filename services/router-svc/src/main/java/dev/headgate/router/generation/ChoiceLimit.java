@@ -16,29 +16,22 @@ final class ChoiceLimit {
     static List<Sequence> releasable(Request changed, Collection<Request> active) {
         Tenant tenant = changed.tenant();
         if (tenant.maxChoices() == Tenant.UNLIMITED) {
-            return changed.in(Sequence.State.Held.class).toList();
+            return changed.held(Tenant.UNLIMITED);
         }
         List<Request> requests = active.stream()
                 .filter(request -> request.tenant().equals(tenant))
                 .toList();
         long spare = tenant.maxChoices()
                 - requests.stream()
-                        .mapToLong(request -> Math.max(1, underWay(request)))
+                        .mapToLong(request -> Math.max(1, request.underWay()))
                         .sum();
         List<Sequence> released = new ArrayList<>();
         for (Request request : requests) {
-            int due = underWay(request) == 0 ? 1 : 0;
-            List<Sequence> next = request.in(Sequence.State.Held.class)
-                    .limit(due + Math.max(0, spare))
-                    .toList();
+            int due = request.underWay() == 0 ? 1 : 0;
+            List<Sequence> next = request.held(due + Math.max(0, spare));
             released.addAll(next);
             spare -= next.size() - due;
         }
         return released;
-    }
-
-    private static long underWay(Request request) {
-        return request.unfinished().count()
-                - request.in(Sequence.State.Held.class).count();
     }
 }

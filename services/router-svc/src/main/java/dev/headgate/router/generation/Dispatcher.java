@@ -23,6 +23,7 @@ import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.request.Policy;
 import dev.headgate.router.request.Seconds;
+import dev.headgate.router.request.Tenant;
 import dev.headgate.router.workers.Fleet;
 import dev.headgate.router.workers.Worker;
 import java.time.Duration;
@@ -42,8 +43,8 @@ import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Takes each request from {@link #arrive} to {@link #end}: admit, queue, place, run. Nothing else changes the state of a
- * request or a sequence, and all of it happens on one loop.
+ * Takes each request from {@link #arrive} to {@link #end}: admit, queue, place, run. Only it, and the {@link Attempt}s that
+ * it starts, change a request or a sequence, and all of it happens on one loop.
  */
 public final class Dispatcher implements Generator {
     private static final Logger LOG = Logger.getLogger(Dispatcher.class);
@@ -121,11 +122,13 @@ public final class Dispatcher implements Generator {
         dispatch();
         active.put(request.id(), request);
         monitor.onArrival(request.deadline());
-        enqueueHeld(request);
+        // It is judged in its place in the queue, which it leaves again if it is refused.
+        enqueue(request);
+        request.held(Tenant.UNLIMITED).forEach(sequence -> sequence.lookUpPrefix(ledger));
         Sequence first = request.sequences().getFirst();
         Placement placement = placer.placeOnArrival(first, requireNonNull(queue.head()), loop.nanoTime())
                 .orElse(null);
-        Decision decision = admission.decide(request.prompts(), placement, active.size() - running.size());
+        Decision decision = admission.decide(request.sequences(), placement, active.size() - running.size());
         request.predict(decision.prediction());
         switch (decision) {
             case Decision.Refuse refuse -> end(request, refuse.reason());
@@ -160,29 +163,27 @@ public final class Dispatcher implements Generator {
     }
 
     /** Queues as many of the held choices of this request's tenant as the tenant's limit allows. */
-    private void enqueueHeld(Request changed) {
+    private void enqueue(Request changed) {
         List<Sequence> released = ChoiceLimit.releasable(changed, active.values());
         // A tenant that passes a flood in this router's queue must not wait for the same flood in a peer's.
         double oldest = released.isEmpty() ? 0 : peers.oldestAge(ledger);
         double seniority = oldest > 0 && admission.isCrowdedOut(changed.tenant()) ? oldest : 0;
         for (Sequence sequence : released) {
-            if (sequence.computesPrompt()) {
-                sequence.matches().refresh(ledger);
-            } else {
-                sequence.matches().assumeCached(ledger);
-            }
-            enterQueue(sequence);
+            sequence.lookUpPrefix(ledger);
+            sequence.timeline().enterQueue(monitor.blocked, loop);
             queue.add(sequence, sequence.matches().uncachedTokens() + outputs.remaining(sequence), seniority);
             if (sequence.computesPrompt()
                     || sequence.request().siblingsOf(sequence).getFirst().isPastPrompt()) {
-                queue.markReady(sequence);
+                makeReady(sequence);
+            } else {
+                sequence.moveTo(new Sequence.State.AwaitingPrompt());
             }
         }
     }
 
-    private void enterQueue(Sequence sequence) {
+    private void makeReady(Sequence sequence) {
         sequence.moveTo(new Sequence.State.Queued());
-        sequence.timeline().enterQueue(monitor.blocked, loop);
+        queue.markReady(sequence);
     }
 
     /** Starts the head of the queue for as long as it has somewhere to go. */
@@ -244,9 +245,9 @@ public final class Dispatcher implements Generator {
                     sequence.generation().requestId(), sequence.failover().attempts(), fault);
             withdraw(sequence);
             sequence.matches().refresh(ledger);
-            enterQueue(sequence);
+            sequence.timeline().enterQueue(monitor.blocked, loop);
             queue.addMoved(sequence);
-            queue.markReady(sequence);
+            makeReady(sequence);
             afterChange(sequence.request());
         }
     }
@@ -257,10 +258,10 @@ public final class Dispatcher implements Generator {
             return;
         }
         request.tell(new ChoiceFinished(sequence.choice(), reason));
-        if (request.unfinished().allMatch(sequence::equals)) {
-            boolean cutShort = request.sequences().stream()
-                    .anyMatch(each -> each != sequence && each.finish() == FinishReason.LENGTH);
-            end(request, new EndReason.Finished(cutShort ? FinishReason.LENGTH : reason));
+        if (request.count(Sequence.State.Ended.class) == request.sequences().size() - 1) {
+            boolean stopped = request.sequences().stream()
+                    .anyMatch(each -> each != sequence && each.finish() != FinishReason.LENGTH);
+            end(request, new EndReason.Finished(stopped ? FinishReason.STOP : reason));
             return;
         }
         retire(sequence);
@@ -290,7 +291,7 @@ public final class Dispatcher implements Generator {
 
     private void withdraw(Sequence sequence) {
         switch (sequence.state()) {
-            case Sequence.State.Queued _ -> queue.remove(sequence);
+            case Sequence.State.Queued _, Sequence.State.AwaitingPrompt _ -> queue.remove(sequence);
             case Sequence.State.Running(Attempt attempt) -> {
                 attempt.close();
                 ledger.remove(attempt.booking);
@@ -302,10 +303,10 @@ public final class Dispatcher implements Generator {
 
     /** A sequence of this request has left its worker or the queue, so another may take its place. */
     private void afterChange(Request request) {
-        if (request.in(Sequence.State.Running.class).findAny().isEmpty()) {
+        if (request.count(Sequence.State.Running.class) == 0) {
             running.remove(request);
         }
-        enqueueHeld(request);
+        enqueue(request);
         dispatchSoon();
     }
 
@@ -313,7 +314,9 @@ public final class Dispatcher implements Generator {
     private void readySiblings(Sequence sequence) {
         List<Sequence> siblings = sequence.request().siblingsOf(sequence);
         if (siblings.size() > 1 && sequence.computesPrompt()) {
-            siblings.forEach(queue::markReady);
+            siblings.stream()
+                    .filter(sibling -> sibling.state() instanceof Sequence.State.AwaitingPrompt)
+                    .forEach(this::makeReady);
             dispatchSoon();
         }
     }

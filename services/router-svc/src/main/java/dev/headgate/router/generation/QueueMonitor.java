@@ -86,6 +86,7 @@ public final class QueueMonitor {
                     (known, added) -> new QueueSnapshot.Stage(
                             known.requests() + 1,
                             added.oldestNanos() - known.oldestNanos() < 0 ? added.oldestNanos() : known.oldestNanos()));
+            requests += request.prompts().stream().allMatch(Sequence::isPastPrompt) ? 0 : 1;
             for (Sequence prompt : request.prompts()) {
                 if (!prompt.isPastPrompt()) {
                     tokens += prompt.state() instanceof Sequence.State.Running(Attempt attempt)
@@ -94,7 +95,6 @@ public final class QueueMonitor {
                 }
             }
             if (request.refusable()) {
-                requests++;
                 worstWait = Math.max(worstWait, request.sequences().getFirst().begun() ? 0 : request.age(now));
             }
         }

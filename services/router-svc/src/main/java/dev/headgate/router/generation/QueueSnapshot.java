@@ -8,7 +8,7 @@ import java.util.Map;
 /**
  * The requests under way, at most 100 ms ago.
  *
- * @param backlogRequests those that have no token yet, in the queue or on a worker
+ * @param backlogRequests those with a prompt that has no token yet, in the queue or on a worker
  * @param backlogTokens what is left to compute of their prompts
  * @param worstWaitSeconds the longest that a prompt which has not begun will have waited when it does
  * @param bottleneck what the queue has mostly waited for in the last second or two

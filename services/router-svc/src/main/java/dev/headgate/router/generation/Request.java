@@ -12,7 +12,9 @@ import dev.headgate.router.request.RequestTrace;
 import dev.headgate.router.request.Seconds;
 import dev.headgate.router.request.Tenant;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 import java.util.function.ToIntFunction;
 import java.util.stream.IntStream;
@@ -39,6 +41,7 @@ final class Request {
     private final long arrivedNanos;
     private final Consumer<Generator.Event> listener;
     private final List<Sequence> sequences;
+    private final Map<Class<? extends Sequence.State>, Integer> counts = new HashMap<>();
     private State state = new State.Arrived();
     private Decision.@Nullable Prediction prediction;
     private boolean wouldRefuse;
@@ -62,6 +65,7 @@ final class Request {
                                 .within(asked.context().tenant().cacheGroup()),
                         new Timeline(arrivedNanos)))
                 .toList();
+        counts.put(Sequence.State.Held.class, sequences.size());
     }
 
     String id() {
@@ -100,8 +104,26 @@ final class Request {
         return sequences.subList(first, first + asked.choicesPerPrompt());
     }
 
-    Stream<Sequence> in(Class<? extends Sequence.State> state) {
-        return sequences.stream().filter(sequence -> state.isInstance(sequence.state()));
+    void onMove(Sequence.State left, Sequence.State entered) {
+        counts.merge(left.getClass(), -1, Integer::sum);
+        counts.merge(entered.getClass(), 1, Integer::sum);
+    }
+
+    /** How many of its sequences are in this state. */
+    int count(Class<? extends Sequence.State> state) {
+        return counts.getOrDefault(state, 0);
+    }
+
+    /** The sequences that are queued or running. */
+    int underWay() {
+        return sequences.size() - count(Sequence.State.Held.class) - count(Sequence.State.Ended.class);
+    }
+
+    List<Sequence> held(long most) {
+        return sequences.stream()
+                .filter(sequence -> sequence.state() instanceof Sequence.State.Held)
+                .limit(Math.min(most, count(Sequence.State.Held.class)))
+                .toList();
     }
 
     Stream<Sequence> unfinished() {

@@ -6,6 +6,7 @@ import dev.headgate.protocol.message.FinishReason;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Token;
 import dev.headgate.router.placement.Job;
+import dev.headgate.router.placement.Ledger;
 import dev.headgate.router.placement.PrefixMatches;
 import dev.headgate.router.request.Deadline;
 import dev.headgate.router.request.Generator;
@@ -21,6 +22,9 @@ final class Sequence implements Job {
     sealed interface State {
         /** Outside the queue, while its tenant has as many choices under way as it may. */
         record Held() implements State {}
+
+        /** It has its place in the queue, but others pass it until the first choice of its prompt has a token. */
+        record AwaitingPrompt() implements State {}
 
         record Queued() implements State {}
 
@@ -79,13 +83,15 @@ final class Sequence implements Job {
     /** Only the dispatcher calls this. */
     void moveTo(State next) {
         boolean legal = switch (state) {
-            case State.Held _, State.Running _ -> next instanceof State.Queued || next instanceof State.Ended;
+            case State.Held _ -> !(next instanceof State.Running);
+            case State.AwaitingPrompt _, State.Running _ -> next instanceof State.Queued || next instanceof State.Ended;
             case State.Queued _ -> next instanceof State.Running || next instanceof State.Ended;
             case State.Ended _ -> false;
         };
         if (!legal) {
             throw new IllegalStateException(generation.requestId() + " cannot go from " + state + " to " + next);
         }
+        request.onMove(state, next);
         state = next;
     }
 
@@ -93,9 +99,18 @@ final class Sequence implements Job {
         return state instanceof State.Running(Attempt attempt) ? attempt.stage() : Outcome.Stage.QUEUED;
     }
 
-    /** Whether it is the first choice of its prompt. The others wait for it, and then find the prompt cached. */
-    boolean computesPrompt() {
+    @Override
+    public boolean computesPrompt() {
         return request.siblingsOf(this).getFirst() == this;
+    }
+
+    void lookUpPrefix(Ledger ledger) {
+        if (computesPrompt()) {
+            matches.refresh(ledger);
+        }
+        if (choice > 0) {
+            matches.expectAfter(request.sequences().get(choice - 1), ledger);
+        }
     }
 
     /** Whether its prompt is cached by now, or never will be for its sake. */

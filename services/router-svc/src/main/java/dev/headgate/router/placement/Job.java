@@ -25,6 +25,9 @@ public interface Job {
     /** Whether its request may still be refused for its sake: it is the first choice, and none has a token. */
     boolean refusable();
 
+    /** Whether it is the first choice of its prompt. The others wait for it, and then find the prompt cached. */
+    boolean computesPrompt();
+
     /** Whether a worker has ever begun on its prompt. */
     boolean begun();
 

@@ -17,8 +17,9 @@ import org.jspecify.annotations.Nullable;
 public final class PrefixMatches {
     private final Job job;
     private final Map<Worker, Reuse> own = new HashMap<>();
-    private Reuse elsewhere = Reuse.NONE;
-    private int expectedTokens;
+    private Reuse expected = Reuse.NONE;
+    private int mostTokens;
+    private int branchTokens;
 
     /** The decode worker that holds the most, on which the forecast counts. */
     private @Nullable Worker bestDecode;
@@ -29,32 +30,34 @@ public final class PrefixMatches {
 
     public void refresh(Ledger ledger) {
         own.clear();
-        elsewhere = Reuse.NONE;
+        expected = Reuse.NONE;
         List<Worker> promptWorkers = ledger.promptWorkers();
         promptWorkers.forEach(worker -> own.put(worker, look(worker, ledger)));
         ledger.decoders().forEach(decode -> own.computeIfAbsent(decode, _ -> look(decode, ledger)));
         bestDecode = ledger.decoders().stream()
                 .max(Comparator.comparingInt(decode -> at(decode).tokens()))
                 .orElse(null);
-        expectedTokens = promptWorkers.stream()
+        mostTokens = promptWorkers.stream()
                 .mapToInt(worker -> expectedAt(worker).tokens())
                 .max()
                 .orElse(0);
     }
 
-    /** For a choice whose prompt another choice is about to compute. */
-    public void assumeCached(Ledger ledger) {
-        int pageTokens = ledger.decoders().stream()
-                .mapToInt(decode -> decode.capacity().pageTokens())
-                .max()
-                .orElse(1);
-        expectedTokens = (job.knownTokens() - 1) / pageTokens * pageTokens;
-        elsewhere = new Reuse(expectedTokens, 0, Tier.DEVICE);
+    /** Until the next refresh, counts on what an earlier choice of the same request will leave in the cache. */
+    public void expectAfter(Job earlier, Ledger ledger) {
+        ledger.decoders().stream().findFirst().ifPresent(decode -> {
+            CacheLayout layout = decode.capacity().fingerprint().layout();
+            branchTokens = sharedPages(earlier.generation(), layout.pageTokens()) * layout.pageTokens();
+            // Recurrent state is also saved where the earlier prompt parted from the one before it.
+            int saved = earlier.matches().branchTokens <= branchTokens ? earlier.matches().branchTokens : 0;
+            expected = new Reuse(Math.max(saved, sharedTokens(earlier.generation(), layout)), 0, Tier.DEVICE);
+            mostTokens = Math.max(mostTokens, expected.tokens());
+        });
     }
 
     /** What is left to compute on the worker that has the most. */
     public int uncachedTokens() {
-        return job.knownTokens() - expectedTokens;
+        return job.knownTokens() - mostTokens;
     }
 
     /** Before a decode worker is chosen. */
@@ -68,7 +71,8 @@ public final class PrefixMatches {
 
     /** From the worker's own tiers. */
     Reuse at(Worker worker) {
-        return own.getOrDefault(worker, elsewhere);
+        Reuse held = own.getOrDefault(worker, Reuse.NONE);
+        return held.tokens() < expected.tokens() ? expected : held;
     }
 
     /** Decode loads what it has before it turns to prefill, which then reads from it what is worth reading. */
@@ -108,18 +112,21 @@ public final class PrefixMatches {
 
     /** What a prompt that is under way will have left in the cache by the time that this one has its turn. */
     private int sharedTokens(Generation ahead, CacheLayout layout) {
-        if (!job.generation().scope().equals(ahead.scope())) {
-            return 0;
-        }
-        int[] ours = job.generation().promptIds();
-        int[] theirs = ahead.promptIds();
-        int mismatch = Arrays.mismatch(ours, theirs);
-        int pages = Math.min(mismatch < 0 ? ours.length : mismatch, ours.length - 1) / layout.pageTokens();
+        int pages = sharedPages(ahead, layout.pageTokens());
         if (layout.tail() == null) {
             return pages * layout.pageTokens();
         }
         // A model with recurrent state resumes only where that was saved: at the other prompt's last whole page.
-        int savedAtPage = (theirs.length - 1) / layout.pageTokens();
+        int savedAtPage = (ahead.promptIds().length - 1) / layout.pageTokens();
         return pages >= savedAtPage ? savedAtPage * layout.pageTokens() : 0;
+    }
+
+    private int sharedPages(Generation other, int pageTokens) {
+        if (!job.generation().scope().equals(other.scope())) {
+            return 0;
+        }
+        int[] ours = job.generation().promptIds();
+        int mismatch = Arrays.mismatch(ours, other.promptIds());
+        return Math.min(mismatch < 0 ? ours.length : mismatch, ours.length - 1) / pageTokens;
     }
 }

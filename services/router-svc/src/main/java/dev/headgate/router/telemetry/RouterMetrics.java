@@ -121,12 +121,12 @@ public final class RouterMetrics {
     private void watchBacklog(QueueMonitor monitor) {
         gauge(
                         "backlog.requests",
-                        "Requests without a first token",
+                        "Requests with a prompt that has no token yet",
                         () -> monitor.snapshot().backlogRequests())
                 .register(registry);
         gauge(
                         "backlog.tokens",
-                        "Prompt tokens that are still to be computed",
+                        "Their prompt tokens that are still to be computed",
                         () -> monitor.snapshot().backlogTokens())
                 .register(registry);
         gauge(

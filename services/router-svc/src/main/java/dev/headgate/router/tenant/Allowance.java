@@ -41,14 +41,14 @@ final class Allowance {
         }
 
         /**
-         * Refunds the prompts that got no token. A client that hung up still pays for what was computed, or hanging up
+         * Refunds the prompts that got no token. A client that hung up or aborted still pays for what was computed, or that
          * would be a way around the limit.
          */
         void settle(Outcome outcome) {
-            if (outcome.reason() instanceof EndReason.Failed failed) {
-                int thrownAway = failed.cause() == EndReason.Cause.CLIENT_LEFT ? outcome.computedTokens() : 0;
-                refund(Math.max(0, outcome.promptTokens() - Math.max(servedPromptTokens, thrownAway)));
-            }
+            boolean serversDoing = outcome.reason() instanceof EndReason.Failed failed
+                    && failed.cause() != EndReason.Cause.CLIENT_LEFT;
+            int owed = Math.max(servedPromptTokens, serversDoing ? 0 : outcome.computedTokens());
+            refund(Math.max(0, outcome.promptTokens() - owed));
             permit.release();
             activeRequests.decrementAndGet();
         }

@@ -17,7 +17,11 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** One worker's address, across that worker's restarts. The defaults suit a worker that cannot do the thing. */
+/**
+ * One worker's address, across that worker's restarts. It gets work once it has given its {@link WorkerHealth} a ready
+ * {@link LoadReport} with a capacity and a cost. It calls back only on the dispatcher's loop, and never from inside a call
+ * that it was given. The defaults suit a worker that cannot do the thing.
+ */
 public interface Worker {
     /** Makes the workers of one kind. */
     interface Factory {
@@ -33,7 +37,8 @@ public interface Worker {
     void disconnect();
 
     /**
-     * Starts one attempt, which cancelling aborts on every service.
+     * Starts one attempt, which cancelling aborts on every service. The listener hears progress, then tokens with
+     * consecutive indexes until {@link Generation#finishAt} accepts one, then that it has finished; or a failure at any time.
      *
      * @param prefill where it may have a prompt computed
      * @param useDisk whether its own disk cache is worth waiting for

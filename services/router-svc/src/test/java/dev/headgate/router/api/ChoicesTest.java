@@ -67,6 +67,25 @@ class ChoicesTest {
     }
 
     @Test
+    void anAbortedListIsRefundedThePromptsThatNeverRan() throws Exception {
+        api.restartWithKeys("key", "[{name: one, keys: [k], token-rate: 10/h}]");
+        api.generator.answerByHand();
+        BiFunction<String, String, HttpRequest.Builder> post = (path, body) ->
+                api.request(path).header("authorization", "Bearer k").POST(HttpRequest.BodyPublishers.ofString(body));
+        var reply = api.client.sendAsync(
+                post.apply("/generate", "{\"input_ids\": [[5], [6, 6, 6, 6, 6, 6, 6, 6]]}")
+                        .build(),
+                HttpResponse.BodyHandlers.discarding());
+        api.generator.nextRun().emit(72);
+        api.send(post.apply("/abort_request", "{\"abort_all\": true}")).json();
+        reply.join();
+        api.generator.answerWith(72);
+
+        api.send(post.apply("/generate", "{\"input_ids\": [6, 6, 6, 6, 6, 6, 6, 6]}"))
+                .json();
+    }
+
+    @Test
     void choicesComeInOrderAndEachPromptCountsOnce() throws Exception {
         api.generator.script = run -> run.play(run.generation.promptIds()[0], 72);
         String body = "{'prompt': [[40], [41, 41]], 'n': 2, 'return_token_ids': true";

@@ -94,9 +94,10 @@ public final class ApiRoutes {
     }
 
     /** A route that needs no worker. Its body is read on the text pool, within the same bounds as a prompt. */
-    public void answer(Router router, String path, BiFunction<Field, Tenant, Json.Members> answerer) {
-        post(router.route(path), ErrorFormat.OPENAI, (routing, tenant) -> {
-            var response = new ResponseStream(routing, shared.limits(), ErrorFormat.OPENAI, () -> {});
+    public void answer(
+            Router router, String path, ErrorFormat errors, BiFunction<Field, Tenant, Json.Members> answerer) {
+        post(router.route(path), errors, (routing, tenant) -> {
+            var response = new ResponseStream(routing, shared.limits(), errors, () -> {});
             RequestId.of(routing.response());
             shared.readBody(routing, body -> Json.object(answerer.apply(RequestJson.parse(body), tenant)))
                     .onComplete(response::end, response::fail);

@@ -1,5 +1,6 @@
 package dev.headgate.router.api.sglang;
 
+import dev.headgate.router.api.http.ErrorFormat;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.http.Json;
 import dev.headgate.router.api.openai.ChatDialect;
@@ -22,10 +23,14 @@ public final class TokenizeRoutes {
     public static void register(Router router, ApiRoutes routes) {
         for (String base : List.of("", "/v1")) {
             routes.answer(
-                    router, base + "/tokenize", (body, _) -> tokenize(body, RequestedModel.in(routes.models(), body)));
+                    router,
+                    base + "/tokenize",
+                    ErrorFormat.OPENAI,
+                    (body, _) -> tokenize(body, RequestedModel.in(routes.models(), body)));
             routes.answer(
                     router,
                     base + "/detokenize",
+                    ErrorFormat.OPENAI,
                     (body, _) -> detokenize(
                             body, RequestedModel.in(routes.models(), body).model()));
         }
