@@ -5,35 +5,35 @@ AOT_STEP_SECONDS=180
 
 # train_caches LAUNCHER: writes service.aot beside each service's jar, as jar_of finds it. Changes nothing else.
 train_caches() (
-  launcher=$1 pids=() port=$((20000 + RANDOM % 10000))
+  launcher=$1 trainees=() first_port=$((20000 + RANDOM % 10000))
   # No method profiles and no machine code: both would be those of this processor.
   portable='-XX:+UnlockDiagnosticVMOptions -XX:-AOTRecordTraining -XX:-AOTAdapterCaching -XX:-AOTStubCaching'
   folder=$(mktemp -d) && cd "$folder" || exit
-  trap 'kill -KILL ${pids[@]+"${pids[@]}"} 2>/dev/null || :; rm -rf "$folder"' EXIT
+  trap 'kill -KILL ${trainees[@]+"${trainees[@]}"} 2>/dev/null || :; rm -rf "$folder"' EXIT
   trap 'exit 130' INT TERM
 
   start() {
     env -i PATH="$PATH" HOME="$folder" XDG_CACHE_HOME="$folder" DJL_CACHE_DIR="$folder/djl" JAVA_HOME="$JAVA_HOME" \
       HEADGATE_SKIP_BUILD=1 HEADGATE_JAVA_OPTS="-XX:AOTCacheOutput=$1.aot $portable" \
       "$launcher" "$@" --model-path "$ROOT/fixtures/llama" >"$1.log" 2>&1 </dev/null &
-    pids+=($!)
+    trainees+=($!)
   }
-  ask() { curl --silent --fail --noproxy '*' --max-time 60 --output /dev/null "http://127.0.0.1:$port$1" "${@:2}"; }
+  ask() { curl --silent --fail --noproxy '*' --max-time 60 --output /dev/null "http://127.0.0.1:$first_port$1" "${@:2}"; }
   give_up() {
     tail -n 3 ./*.log >&2
     exit 1
   }
   running() {
     local pid count=0
-    for pid in "${pids[@]}"; do ! kill -0 "$pid" 2>/dev/null || count=$((count + 1)); done
+    for pid in "${trainees[@]}"; do ! kill -0 "$pid" 2>/dev/null || count=$((count + 1)); done
     echo "$count"
   }
 
   for module in "${SERVICE_MODULES[@]}"; do rm -f "$(cache_of "$module")" || exit; done
   worker=(--device cpu --max-total-tokens 4096 --shm-dir "$folder")
-  start prefill --port $((port + 1)) "${worker[@]}"
-  start decode --port $((port + 2)) "${worker[@]}" --local-prefill-tokens 0
-  start router --port "$port" --prefill "http://127.0.0.1:$((port + 1))" --decode "http://127.0.0.1:$((port + 2))"
+  start prefill --port $((first_port + 1)) "${worker[@]}"
+  start decode --port $((first_port + 2)) "${worker[@]}" --local-prefill-tokens 0
+  start router --port "$first_port" --prefill "http://127.0.0.1:$((first_port + 1))" --decode "http://127.0.0.1:$((first_port + 2))"
   deadline=$((SECONDS + AOT_STEP_SECONDS))
   # The log, and not the port, which another server may hold.
   until [[ $(grep -cs 'is ready' router.log) == 2 ]] && ask /health; do
@@ -46,13 +46,13 @@ train_caches() (
   for path in /metrics /status; do ask $path || give_up; done
 
   # Each writes its cache as it exits.
-  kill "${pids[@]}"
+  kill "${trainees[@]}"
   deadline=$((SECONDS + AOT_STEP_SECONDS))
   until (($(running) == 0)); do
     ((SECONDS < deadline)) || give_up
     sleep 0.5
   done
-  pids=()
+  trainees=()
   for role in router prefill decode; do
     cache=$(cache_of "services/$role-svc")
     # In two moves, so that no start maps half a file.
