@@ -25,15 +25,11 @@ import java.util.random.RandomGenerator;
  * <p>A few dozen tokens are enough, since worker.args makes a kernel's thread wait for the compiler after few calls.
  */
 final class WarmUp {
-    /** For long prompts, at the speed measured on short ones. */
-    private static final Duration BUDGET = Duration.ofMillis(500);
+    /** Priced at the fastest round's speed, so that rounds which waited for the compiler do not use it up. */
+    private static final double BUDGET_SECONDS = 1;
 
-    private static final Duration SETTLING_LIMIT = Duration.ofSeconds(10);
-
-    /** The services that start alongside explain a smaller gain, and a large model's rounds are too dear to repeat for it. */
-    private static final double STILL_WARMING = 0.5;
-
-    private static final int MOST_LONG_ROUNDS = 4;
+    private static final Duration TIME_LIMIT = Duration.ofSeconds(10);
+    private static final int MOST_ROUNDS = 14;
     private static final int STREAMS = 5;
     private static final int SHORT_TOKENS = 16;
     private static final int LONG_TOKENS = 150;
@@ -57,27 +53,22 @@ final class WarmUp {
         progress.accept(0);
         generate(STREAMS, 2, RANDOM);
         progress.accept(0.3);
-        Pace pace = settle();
-        int rounds = (int) Math.min(MOST_LONG_ROUNDS, BUDGET.toNanos() / 1e9 / seconds(pace));
-        for (int round = 0; round < rounds; round++) {
-            progress.accept(0.7 + 0.3 * round / rounds);
-            generate(STREAMS, 2, round % 2 == 0 ? GREEDY : RANDOM);
-            pace = faster(pace, generate(1, LONG_TOKENS, GREEDY));
-        }
-        return pace;
-    }
-
-    /** Repeats a short prompt for as long as it gets much faster. */
-    private Pace settle() {
-        long deadline = System.nanoTime() + SETTLING_LIMIT.toNanos();
-        Pace previous = generate(1, SHORT_TOKENS, GREEDY);
-        while (true) {
-            Pace pace = generate(1, SHORT_TOKENS, GREEDY);
-            if (seconds(pace) > STILL_WARMING * seconds(previous) || System.nanoTime() - deadline >= 0) {
-                return faster(previous, pace);
+        long deadline = System.nanoTime() + TIME_LIMIT.toNanos();
+        Pace best = generate(1, SHORT_TOKENS, GREEDY);
+        int tokensRun = SHORT_TOKENS;
+        for (int round = 1; round < MOST_ROUNDS; round++) {
+            progress.accept(0.3 + 0.7 * round / MOST_ROUNDS);
+            int tokens = seconds(best) < BUDGET_SECONDS / 4 ? LONG_TOKENS : SHORT_TOKENS;
+            if (tokens == LONG_TOKENS) {
+                generate(STREAMS, 2, round % 2 == 0 ? GREEDY : RANDOM);
             }
-            previous = pace;
+            best = faster(best, generate(1, tokens, GREEDY));
+            tokensRun += tokens;
+            if (seconds(best) * tokensRun / LONG_TOKENS > BUDGET_SECONDS || System.nanoTime() - deadline >= 0) {
+                break;
+            }
         }
+        return best;
     }
 
     /** The compiler, and the services that start alongside, can only have slowed a round. */
