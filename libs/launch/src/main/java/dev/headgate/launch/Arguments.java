@@ -24,7 +24,7 @@ record Arguments(Map<Setting<?>, Given> given, Optional<String> configFile, bool
     static Arguments parse(Command command, String[] args) {
         ParseResult parsed;
         try {
-            parsed = commandLine(command).parseArgs(args);
+            parsed = commandLine(command).parseArgs(withListsJoined(args));
         } catch (ParameterException e) {
             throw new StartupException(requireNonNullElse(e.getMessage(), "invalid command line"), e);
         }
@@ -45,6 +45,21 @@ record Arguments(Map<Setting<?>, Given> given, Optional<String> configFile, bool
         Optional<String> configFile = Optional.ofNullable(parsed.matchedOption("--" + CONFIG))
                 .map(option -> option.stringValues().getLast());
         return new Arguments(given, configFile, parsed.isUsageHelpRequested(), parsed.isVersionHelpRequested());
+    }
+
+    /** Makes {@code --worker-urls a b} one value. Picocli's own lists would swallow a mistyped flag after them. */
+    private static String[] withListsJoined(String[] args) {
+        List<String> joined = new ArrayList<>();
+        for (String argument : args) {
+            boolean continuesList = joined.size() >= 2
+                    && !argument.startsWith("-")
+                    && !joined.getLast().startsWith("-")
+                    && Flags.named(joined.get(joined.size() - 2).replaceFirst("^--", ""))
+                            .filter(setting -> setting.type().shape() == ValueType.Shape.LIST)
+                            .isPresent();
+            joined.add(continuesList ? joined.removeLast() + "," + argument : argument);
+        }
+        return joined.toArray(String[]::new);
     }
 
     static String usage(Command command) {

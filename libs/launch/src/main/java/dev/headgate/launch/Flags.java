@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 
@@ -47,6 +48,22 @@ public final class Flags {
                     ROUTERS,
                     "The name that clients use for the model.")
             .byDefault(Optional.empty(), "the model path, or a GGUF file's bare name"));
+
+    public static final Setting<Map<String, String>> MODEL_ALIAS = add(define(
+                    FlagGroup.MODEL,
+                    "model-alias",
+                    ValueType.pairs("ALIAS=MODEL", name -> name),
+                    ROUTERS,
+                    "Another name by which clients may ask for a model. Repeat the flag for more.")
+            .byDefault(Map.of(), "none"));
+
+    public static final Setting<Map<String, String>> EXTRA_MODEL = add(define(
+                    FlagGroup.MODEL,
+                    "extra-model",
+                    ValueType.pairs("NAME=PATH", ValueType::expandHome),
+                    Set.of(Command.ROUTER),
+                    "A further model on Headgate's workers, which are listed as NAME=URL. Repeat the flag for more.")
+            .byDefault(Map.of(), "none"));
 
     public static final Setting<Optional<Integer>> CONTEXT_LENGTH = add(define(
                     FlagGroup.MODEL,
@@ -181,6 +198,14 @@ public final class Flags {
                     "The shared secret that workers require from the router and from each other.")
             .byDefault(Optional.empty(), "none; serve generates one"));
 
+    public static final Setting<Optional<String>> WORKER_API_KEY = add(define(
+                    FlagGroup.SECURITY,
+                    "worker-api-key",
+                    ValueType.secret("KEY").optional(),
+                    Set.of(Command.ROUTER),
+                    "The bearer token that the router sends to other engines. Clients never see it.")
+            .byDefault(Optional.empty(), "none"));
+
     public static final Setting<Optional<Path>> SSL_CERTFILE = add(define(
                     FlagGroup.SECURITY,
                     "ssl-certfile",
@@ -277,18 +302,35 @@ public final class Flags {
                     "The number of decode workers to start.")
             .byDefault("1"));
 
+    public static final Setting<List<URI>> WORKER_URLS = add(define(
+                    FlagGroup.WORKERS,
+                    "worker-urls",
+                    ValueType.workerUrls(WorkerUrl::parseBase, false),
+                    Set.of(Command.ROUTER),
+                    "The addresses or DNS names of SGLang, vLLM, llama.cpp, Ollama or other OpenAI-compatible servers.")
+            .byDefault(List.of(), "none"));
+
+    public static final Setting<Boolean> PD_DISAGGREGATION = add(define(
+                    FlagGroup.WORKERS,
+                    "pd-disaggregation",
+                    ValueType.onOff(),
+                    Set.of(Command.ROUTER),
+                    "Take --prefill and --decode for workers of SGLang or vLLM, instead of Headgate's own.")
+            .alias("vllm-pd-disaggregation")
+            .byDefault("false"));
+
     public static final Setting<List<URI>> PREFILL = add(define(
                     FlagGroup.WORKERS,
                     "prefill",
-                    ValueType.workerUrls(),
+                    ValueType.workerUrls(WorkerUrl::parse, true),
                     Set.of(Command.ROUTER),
-                    "The address of a prefill worker, or a DNS name for several. Repeat the flag for more.")
+                    "The address of a prefill worker, or a DNS name for several. SGLang's bootstrap port may follow it. Repeat the flag for more.")
             .byDefault(List.of(), "none"));
 
     public static final Setting<List<URI>> DECODE = add(define(
                     FlagGroup.WORKERS,
                     "decode",
-                    ValueType.workerUrls(),
+                    ValueType.workerUrls(WorkerUrl::parse, false),
                     Set.of(Command.ROUTER),
                     "The address of a decode worker, or a DNS name for several. Repeat the flag for more.")
             .byDefault(List.of(), "none"));

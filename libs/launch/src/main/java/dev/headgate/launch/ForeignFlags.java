@@ -29,7 +29,7 @@ final class ForeignFlags {
             the prefix cache is always on, and evicts the least recently used; cache_salt keeps a request out of it | disable-radix-cache radix-eviction-policy disaggregation-decode-enable-radix-cache enable-prefix-caching
             every token is an event | stream-interval
             give a seed in the request | random-seed
-            start ./headgate prefill, decode and router, or serve for all three | disaggregation-mode pd-disaggregation
+            start ./headgate prefill, decode and router, or serve for all three | disaggregation-mode
             use --kv-transport | disaggregation-transfer-backend
             use --kv-transport ucx, and the variable UCX_NET_DEVICES | disaggregation-ib-device
             a worker needs only its own port | disaggregation-bootstrap-port
@@ -37,7 +37,7 @@ final class ForeignFlags {
             --hicache-size or --hicache-ratio turns the host tier on | enable-hierarchical-cache
             use --hicache-dir | hicache-storage-backend hicache-storage-prefetch-policy
             the host tier has one layout | hicache-io-backend hicache-mem-layout
-            use --prefill and --decode, which take DNS names too | worker-urls service-discovery
+            use --worker-urls, --prefill or --decode, which take DNS names too | service-discovery
             use --policy, which goes by the predicted time to first token | prefill-policy decode-policy cache-threshold balance-abs-threshold balance-rel-threshold
             give tenants limits in the config file | max-concurrent-requests rate-limit-tokens-per-second
             use --ttft-deadline, and --max-queued-requests as a backstop | queue-size queue-timeout-secs request-timeout-secs

@@ -1,7 +1,11 @@
 package dev.headgate.launch;
 
+import static java.util.Objects.requireNonNull;
+
+import java.net.URI;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
@@ -78,6 +82,18 @@ public final class Settings {
             throw new IllegalArgumentException(setting + " is not a setting of " + command.label());
         }
         return (T) value;
+    }
+
+    /** Whether any source gave it, even with an empty list. */
+    public boolean isGiven(Setting<?> setting) {
+        return given.containsKey(setting);
+    }
+
+    /** The workers that a setting lists, with their models and bootstrap ports. */
+    public List<WorkerAddress> workers(Setting<List<URI>> setting) {
+        return get(setting).isEmpty()
+                ? List.of()
+                : WorkerAddress.parseAll(requireNonNull(given.get(setting)).text(), WorkerUrl::parseBase, true);
     }
 
     /**

@@ -7,12 +7,15 @@ import java.net.URI;
 import java.net.URISyntaxException;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
 /**
@@ -169,20 +172,30 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
         });
     }
 
-    static ValueType<List<URI>> workerUrls() {
-        return new ValueType<>("URL", Shape.LIST, text -> {
-            List<URI> urls = new ArrayList<>();
-            for (String item : text.split(",", -1)) {
-                if (item.isBlank()) {
-                    continue;
+    /** {@link Settings#workers} gives the rest of what was said about each. */
+    static ValueType<List<URI>> workerUrls(Function<String, URI> urls, boolean takesBootstrapPort) {
+        return new ValueType<>(
+                "URL",
+                Shape.LIST,
+                text -> WorkerAddress.parseAll(text, urls, takesBootstrapPort).stream()
+                        .map(WorkerAddress::url)
+                        .toList());
+    }
+
+    /** In the order given. */
+    static ValueType<Map<String, String>> pairs(String label, UnaryOperator<String> values) {
+        return new ValueType<>(label, Shape.LIST, text -> {
+            Map<String, String> pairs = new LinkedHashMap<>();
+            for (String item : text.isBlank() ? new String[0] : text.split(",", -1)) {
+                String[] pair = item.split("=", 2);
+                if (pair.length < 2 || pair[0].isBlank() || pair[1].isBlank()) {
+                    throw new IllegalArgumentException("expected " + label);
                 }
-                URI url = WorkerUrl.parse(item.strip());
-                if (urls.contains(url)) {
-                    throw new IllegalArgumentException(url + " is listed twice");
+                if (pairs.put(pair[0].strip(), values.apply(pair[1].strip())) != null) {
+                    throw new IllegalArgumentException(pair[0].strip() + " is listed twice");
                 }
-                urls.add(url);
             }
-            return List.copyOf(urls);
+            return Collections.unmodifiableMap(pairs);
         });
     }
 
@@ -222,7 +235,7 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
         return new ValueType<>("LIST", Shape.TENANTS, TenantsSection::parse);
     }
 
-    private static String expandHome(String text) {
+    static String expandHome(String text) {
         return text.startsWith("~/") ? System.getProperty("user.home") + text.substring(1) : text;
     }
 

@@ -11,6 +11,13 @@ public final class WorkerUrl {
 
     private WorkerUrl() {}
 
+    /** Also takes the base URL that an engine's clients use, which may end in {@code /v1} and leave the port out. */
+    public static URI parseBase(String text) {
+        String root = text.replaceFirst("/(v1/?)?$", "");
+        boolean lacksPort = root.matches("(?i)https?://([^:/]+|\\[.*])");
+        return parse(lacksPort ? root + (root.regionMatches(true, 0, "https:", 0, 6) ? ":443" : ":80") : root);
+    }
+
     /** @throws IllegalArgumentException unless the text is {@code HOST:PORT}, alone or after {@code http://} or {@code https://} */
     public static URI parse(String text) {
         try {

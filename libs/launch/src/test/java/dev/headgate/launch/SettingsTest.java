@@ -69,6 +69,27 @@ class SettingsTest {
     }
 
     @Test
+    void theCommandLinesOfSglangsRouterAreTaken() {
+        Settings settings = parse(
+                Command.ROUTER,
+                "--worker-urls http://a:8000 big=https://b/v1/ --pd-disaggregation --prefill http://p:30000 8998"
+                        + " --prefill http://q:30000 none --decode http://d:30001 --model-alias x=big y=big",
+                Map.of());
+
+        assertThat(settings.workers(Flags.WORKER_URLS))
+                .containsExactly(
+                        new WorkerAddress(URI.create("http://a:8000"), null, null),
+                        new WorkerAddress(URI.create("https://b:443"), "big", null));
+        assertThat(settings.workers(Flags.PREFILL))
+                .containsExactly(
+                        new WorkerAddress(URI.create("http://p:30000"), null, 8998),
+                        new WorkerAddress(URI.create("http://q:30000"), null, null));
+        assertThat(settings.get(Flags.DECODE)).containsExactly(URI.create("http://d:30001"));
+        assertThat(settings.get(Flags.PD_DISAGGREGATION)).isTrue();
+        assertThat(settings.get(Flags.MODEL_ALIAS)).isEqualTo(Map.of("x", "big", "y", "big"));
+    }
+
+    @Test
     void emptyVariablesAndThoseOfOtherRolesAreIgnored() {
         Settings settings = parse(Command.ROUTER, "", Map.of("HEADGATE_PORT", "", "HEADGATE_THREADS", "many"));
 
@@ -84,6 +105,10 @@ class SettingsTest {
             SERVE  | --mem-fraction-static 80   | above 0 and at most 1
             SERVE  | --mem-fraction-static NaN  | above 0 and at most 1
             SERVE  | --max-body-size 16M        | such as 32MiB
+            ROUTER | --worker-urls a:1 b:2 --prot 1 | did you mean --port
+            ROUTER | --decode a:1 8998          | expected http://HOST:PORT
+            ROUTER | --prefill a:1 99999        | from 1 to 65535
+            ROUTER | --model-alias a            | expected ALIAS=MODEL
             SERVE  | --max-body-size 0          | above zero
             SERVE  | --device tpu               | expected one of auto, cpu, cuda
             SERVE  | --host=                    | expected a value
