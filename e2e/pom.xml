@@ -15,6 +15,8 @@
   <properties>
     <!-- These tests compute too little to repay the optimising compiler's time. -->
     <argLine>-XX:TieredStopAtLevel=1</argLine>
+    <!-- These need llama-server, Ollama or smg, and scripts/engines-check runs them. -->
+    <tag.of.other.programs>engines</tag.of.other.programs>
   </properties>
 
   <dependencies>
@@ -78,6 +80,11 @@
       <scope>test</scope>
     </dependency>
     <dependency>
+      <groupId>io.vertx</groupId>
+      <artifactId>vertx-core</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>com.openai</groupId>
       <artifactId>openai-java</artifactId>
       <version>4.109.0</version>
@@ -125,6 +132,7 @@
             <id>default-test</id>
             <phase>integration-test</phase>
             <configuration>
+              <excludedGroups>${excludedGroups},${tag.of.other.programs}</excludedGroups>
               <excludes>
                 <!-- These need Prometheus and Chromium, and scripts/monitoring-check runs them. -->
                 <exclude>**/monitoring/*</exclude>
