@@ -4,6 +4,8 @@ kind: Deployment
 metadata:
   name: any
 spec:
+  # A new pod downloads and loads the model, and may wait for the hub's rate limit. The default is 600.
+  progressDeadlineSeconds: 3600
   template:
     spec:
       automountServiceAccountToken: false

@@ -15,6 +15,8 @@ patches:
       metadata:
         name: any
       spec:
+        # The first start downloads 160 GB, which takes over two hours at 20 MB/s.
+        progressDeadlineSeconds: 10800
         template:
           spec:
             # Both workers mount one ReadWriteOnce volume. The router needs no weights.
