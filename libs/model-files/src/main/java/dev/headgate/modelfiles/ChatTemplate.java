@@ -1,10 +1,9 @@
 package dev.headgate.modelfiles;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.headgate.modelfiles.gguf.GgufModel;
+import dev.headgate.modelfiles.hub.Hub;
 import dev.headgate.modelfiles.template.JinjaException;
 import dev.headgate.modelfiles.template.Template;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Clock;
 import java.time.ZoneId;
@@ -12,12 +11,21 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Turns a conversation into a prompt, as transformers' {@code apply_chat_template} does. Thread-safe. */
 public final class ChatTemplate {
-    private static final List<String> SPECIAL_TOKENS =
-            List.of("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token");
+    private static final String DEFAULT = "default";
+    private static final String TOOL_USE = "tool_use";
+
+    /** A template's text, and the file that it is in. */
+    private record Source(Path file, String text) {
+        static Source read(Path file) {
+            return new Source(file, JsonFiles.readText(file));
+        }
+    }
 
     /** How a model writes its calls to tools. */
     public enum ToolFormat {
@@ -49,29 +57,30 @@ public final class ChatTemplate {
 
     /** @param replacement a Jinja file to use in place of the model's own template */
     public static Optional<ChatTemplate> load(ModelFolder folder, Optional<Path> replacement) {
-        Optional<GgufSource> gguf = folder.gguf();
-        Path configFile = gguf.map(GgufSource::file).orElse(folder.path().resolve("tokenizer_config.json"));
-        JsonNode config = gguf.isPresent()
-                ? gguf.get().read(GgufModel::tokenizerConfig)
-                : JsonFiles.readOptionalObject(configFile);
-        Path ownFile = replacement.orElse(folder.path().resolve("chat_template.jinja"));
-        boolean hasOwnFile = replacement.isPresent() || (gguf.isEmpty() && Files.exists(ownFile));
-        Path file = hasOwnFile ? ownFile : configFile;
-        Map<String, String> sources =
-                hasOwnFile ? Map.of("default", JsonFiles.readText(ownFile)) : namedSources(file, config);
+        return load(folder, replacement, _ -> {});
+    }
+
+    /** @param warn hears where the model's files disagree */
+    public static Optional<ChatTemplate> load(ModelFolder folder, Optional<Path> replacement, Consumer<String> warn) {
+        TokenizerConfig config = TokenizerConfig.read(folder);
+        Map<String, Source> sources = replacement.isPresent()
+                ? Map.of(DEFAULT, Source.read(replacement.get()))
+                : ownSources(folder, config, warn);
         if (sources.isEmpty()) {
             return builtIn(folder.config().text("model_type", ""));
         }
-        String standardSource = sources.get("default");
+        Source standardSource = sources.get(DEFAULT);
         if (standardSource == null) {
-            throw new ModelFileException(
-                    file + " has no chat template named \"default\"; put the one to use in chat_template.jinja");
+            throw new ModelFileException(sources.values().iterator().next().file()
+                    + " has no chat template named \"default\"; put the one to use in chat_template.jinja");
         }
-        Template standard = parse(folder, file, standardSource);
-        String toolSource = sources.get("tool_use");
-        Template withTools = toolSource == null ? standard : parse(folder, file, toolSource);
+        Template standard = parse(folder, standardSource);
+        Source toolSource = sources.get(TOOL_USE);
         return Optional.of(new ChatTemplate(
-                standard, withTools, specialTokens(folder, config), String.join("", sources.values())));
+                standard,
+                toolSource == null ? standard : parse(folder, toolSource),
+                config.specialTokens(),
+                sources.values().stream().map(Source::text).collect(Collectors.joining())));
     }
 
     /** Whether the model may reason between {@code <think>} and {@code </think>} before it answers. */
@@ -140,50 +149,65 @@ public final class ChatTemplate {
         return Optional.of(new ChatTemplate(template, template, Map.of(), DeepseekFormat.TEMPLATE));
     }
 
-    private static Map<String, String> namedSources(Path file, JsonNode config) {
-        JsonNode entry = config.path("chat_template");
-        if (entry.isMissingNode() || entry.isNull()) {
-            return Map.of();
+    /** By name. As in transformers, {@code chat_template.jinja} replaces all that the tokenizer's config has. */
+    private static Map<String, Source> ownSources(ModelFolder folder, TokenizerConfig config, Consumer<String> warn) {
+        Map<String, Source> sources = namedSources(config);
+        if (folder.isGguf()) {
+            return sources;
         }
-        if (entry.isTextual()) {
-            return Map.of("default", entry.textValue());
+        Path ownFile = folder.path().resolve("chat_template.jinja");
+        if (JsonFiles.isPresent(ownFile)) {
+            Source own = Source.read(ownFile);
+            if (sources.values().stream().anyMatch(other -> !sameLines(other.text(), own.text()))) {
+                warn.accept("chat_template.jinja and tokenizer_config.json have different chat templates; using "
+                        + ownFile.getFileName());
+            }
+            sources.clear();
+            sources.put(DEFAULT, own);
         }
-        if (!entry.isArray()
-                || !entry.valueStream().allMatch(named -> named.path("template").isTextual())) {
-            throw JsonFiles.damaged(file, "chat_template is neither a string nor a list of named templates");
+        Path toolFile = folder.path().resolve(Hub.TOOL_TEMPLATE);
+        if (JsonFiles.isPresent(toolFile)) {
+            sources.put(TOOL_USE, Source.read(toolFile));
         }
-        var sources = new HashMap<String, String>();
-        entry.forEach(named ->
-                sources.put(named.path("name").asText(), named.path("template").asText()));
         return sources;
     }
 
-    private static Template parse(ModelFolder folder, Path file, String source) {
+    private static boolean sameLines(String one, String other) {
+        return one.strip().lines().toList().equals(other.strip().lines().toList());
+    }
+
+    private static Map<String, Source> namedSources(TokenizerConfig config) {
+        JsonNode entry = config.values().path("chat_template");
+        var texts = new HashMap<String, JsonNode>();
+        if (entry.isArray()) {
+            entry.forEach(named -> texts.put(named.path("name").asText(), named.path("template")));
+        } else if (entry.isObject()) {
+            entry.forEachEntry(texts::put);
+        } else if (!entry.isMissingNode() && !entry.isNull()) {
+            texts.put(DEFAULT, entry);
+        }
+        var sources = new HashMap<String, Source>();
+        texts.forEach((name, text) -> {
+            if (!text.isTextual()) {
+                throw JsonFiles.damaged(
+                        config.file(), "chat_template is neither a string nor a list of named templates");
+            }
+            sources.put(name, new Source(config.file(), text.textValue()));
+        });
+        return sources;
+    }
+
+    private static Template parse(ModelFolder folder, Source source) {
         try {
-            return Template.parse(source);
+            return Template.parse(source.text());
         } catch (JinjaException e) {
             throw new ModelFileException(
                     "%s: the chat template is not supported: %s; put one that avoids this in %s"
                             .formatted(
-                                    file,
+                                    source.file(),
                                     e.getMessage(),
                                     folder.isGguf() ? "a file for --chat-template" : "chat_template.jinja"),
                     e);
         }
-    }
-
-    private static Map<String, String> specialTokens(ModelFolder folder, JsonNode config) {
-        JsonNode legacy = folder.isGguf()
-                ? JsonFiles.MAPPER.createObjectNode()
-                : JsonFiles.readOptionalObject(folder.path().resolve("special_tokens_map.json"));
-        var tokens = new HashMap<String, String>();
-        for (String name : SPECIAL_TOKENS) {
-            JsonNode token = config.has(name) ? config.path(name) : legacy.path(name);
-            JsonNode content = token.isObject() ? token.path("content") : token;
-            if (content.isTextual()) {
-                tokens.put(name, content.textValue());
-            }
-        }
-        return Map.copyOf(tokens);
     }
 }

@@ -2,13 +2,14 @@ package dev.headgate.modelfiles;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.modelfiles.hub.WeightFiles;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.regex.Matcher;
 
 /** The weights of a model, in one file or several, under Hugging Face's names and in its order of rows whether they are
  * safetensors or GGUF. Immutable; holds no open file. */
@@ -28,13 +29,12 @@ public final class Checkpoint {
         var checkpoint = new Checkpoint(folder);
         if (folder.gguf().isPresent()) {
             folder.gguf().get().tensors().forEach(tensor -> checkpoint.tensors.put(tensor.name(), tensor));
-        } else if (Files.exists(single)) {
+        } else if (JsonFiles.isPresent(single)) {
             checkpoint.addFile(single);
-        } else if (Files.exists(index)) {
+        } else if (JsonFiles.isPresent(index)) {
             checkpoint.addShards(folder.path(), index);
         } else {
-            throw new ModelFileException("%s has neither %s nor %s; only safetensors and GGUF weights can be loaded"
-                    .formatted(folder.path(), WeightFiles.SINGLE, WeightFiles.INDEX));
+            unindexedShards(folder.path()).forEach(checkpoint::addFile);
         }
         return checkpoint;
     }
@@ -55,6 +55,28 @@ public final class Checkpoint {
         }
         Integer headRows = interleavedRows.get(tensor.name());
         return headRows == null ? MappedTensor.map(tensor) : MappedTensor.deinterleave(tensor, headRows);
+    }
+
+    /** Their names say whether any is missing, so they need no index. */
+    private static List<Path> unindexedShards(Path folder) {
+        List<Matcher> shards = FolderKinds.names(folder).stream()
+                .map(WeightFiles.NUMBERED_SHARD::matcher)
+                .filter(Matcher::matches)
+                .toList();
+        if (shards.isEmpty()) {
+            throw FolderKinds.refusal(
+                    folder,
+                    "has neither %s nor %s; only safetensors and GGUF weights can be loaded"
+                            .formatted(WeightFiles.SINGLE, WeightFiles.INDEX));
+        }
+        for (Matcher shard : shards) {
+            if (Integer.parseInt(shard.group(1)) != shards.size()) {
+                throw new ModelFileException(
+                        "%s has %s of the shards that %s belongs with, and no %s; copy or download the complete model folder"
+                                .formatted(folder, shards.size(), shard.group(), WeightFiles.INDEX));
+            }
+        }
+        return shards.stream().map(shard -> folder.resolve(shard.group())).toList();
     }
 
     private void addShards(Path folder, Path indexFile) {

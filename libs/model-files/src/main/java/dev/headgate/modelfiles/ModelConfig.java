@@ -3,10 +3,12 @@ package dev.headgate.modelfiles;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.cfg.JsonNodeFeature;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
@@ -32,10 +34,14 @@ public final class ModelConfig {
         this.generationEosIds = generationEosIds;
     }
 
-    static ModelConfig read(Path folder) {
-        ModelConfig generation = readGeneration(folder);
+    /** @param warn hears where the file disagrees with itself */
+    static ModelConfig read(Path folder, Consumer<String> warn) {
         Path file = folder.resolve("config.json");
-        return new ModelConfig(file, "", JsonFiles.readObject(file), generation.eosTokenIds());
+        ObjectNode values = JsonFiles.readObject(file);
+        ModelConfig generation = readGeneration(folder);
+        JsonFiles.repeatedKey(file).ifPresent(problem -> warn.accept("config.json: " + problem + "; using the last"));
+        RopeKeys.settle(values, problem -> warn.accept("config.json: " + problem));
+        return new ModelConfig(file, "", values, generation.eosTokenIds());
     }
 
     /** Empty if there is no such file. */

@@ -4,12 +4,15 @@ import dev.headgate.modelfiles.gguf.GgufFiles;
 import dev.headgate.modelfiles.gguf.GgufModel;
 import dev.headgate.modelfiles.hub.Hub;
 import dev.headgate.modelfiles.hub.HubException;
+import dev.headgate.modelfiles.hub.OtherFormats;
 import dev.headgate.modelfiles.hub.WeightFiles;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -18,7 +21,6 @@ import java.util.function.DoubleConsumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /** A model on this machine: a folder in Hugging Face's format, or a GGUF, which is read as if it were one. */
 public final class ModelFolder {
@@ -35,8 +37,10 @@ public final class ModelFolder {
     private final Path path;
     private final ModelConfig config;
     private final Optional<GgufSource> gguf;
+    private final List<String> warnings;
 
-    private ModelFolder(Path path, ModelConfig config, Optional<GgufSource> gguf) {
+    private ModelFolder(Path path, ModelConfig config, Optional<GgufSource> gguf, List<String> warnings) {
+        this.warnings = List.copyOf(warnings);
         this.path = path;
         this.config = config;
         this.gguf = gguf;
@@ -66,15 +70,26 @@ public final class ModelFolder {
             Map<String, String> environment,
             PrintStream progress,
             DoubleConsumer downloadedShare) {
+        return resolve(modelPath, Optional.empty(), contents, environment, progress, downloadedShare);
+    }
+
+    /** @param revision a branch, a tag or a commit of a hub model */
+    public static ModelFolder resolve(
+            String modelPath,
+            Optional<String> revision,
+            Contents contents,
+            Map<String, String> environment,
+            PrintStream progress,
+            DoubleConsumer downloadedShare) {
         Path path = toPath(modelPath);
         Matcher tagged = TAGGED.matcher(modelPath);
         Optional<String> tag = tagged.matches() ? Optional.of(tagged.group(2)) : Optional.empty();
         String modelId = tag.isPresent() ? tagged.group(1) : modelPath;
-        if (Files.exists(path) || !Hub.isModelId(modelId) || (tag.isEmpty() && GgufFiles.hasSuffix(modelPath))) {
-            return local(path);
+        if (JsonFiles.isPresent(path) || !Hub.isModelId(modelId) || (tag.isEmpty() && GgufFiles.hasSuffix(modelPath))) {
+            return local(path, revision);
         }
         try {
-            var hub = new Hub(modelId, environment, progress);
+            var hub = new Hub(modelId, revision.orElse(Hub.MAIN), environment, progress);
             return hub.gguf(tag, contents == Contents.WITH_WEIGHTS, downloadedShare)
                     .map(GgufSource::open)
                     .map(ModelFolder::ofGguf)
@@ -86,10 +101,14 @@ public final class ModelFolder {
         }
     }
 
-    /** @param path a folder, a GGUF file, or any one of a GGUF's splits */
+    /** @param path a folder, a model's folder in the hub's cache, a GGUF file, or any one of a GGUF's splits */
     public static ModelFolder local(Path path) {
+        return local(path, Optional.empty());
+    }
+
+    private static ModelFolder local(Path path, Optional<String> revision) {
         Path found = path.toAbsolutePath().normalize();
-        if (!Files.exists(found)) {
+        if (!JsonFiles.isPresent(found)) {
             throw new ModelFileException(
                     GgufFiles.hasSuffix(found.toString())
                             ? "the model file " + found
@@ -98,7 +117,14 @@ public final class ModelFolder {
                                     + " does not exist; give an existing folder, or a hub id of the form owner/name");
         }
         try {
-            if (Files.isDirectory(found)) {
+            if (Hub.isCachedRepository(found)) {
+                return local(Hub.snapshotIn(found, revision));
+            }
+            if (revision.isPresent()) {
+                throw new ModelFileException("--revision chooses among a hub model's commits, but " + found
+                        + " is on this machine; leave it out, or give the hub id");
+            }
+            if (Files.readAttributes(found, BasicFileAttributes.class).isDirectory()) {
                 Optional<Path> file = hasSafetensors(found) ? Optional.empty() : findGguf(found);
                 return file.map(GgufSource::open).map(ModelFolder::ofGguf).orElseGet(() -> ofFolder(found));
             }
@@ -107,6 +133,8 @@ public final class ModelFolder {
             }
         } catch (IOException e) {
             throw JsonFiles.unreadable(found, e);
+        } catch (HubException e) {
+            throw new ModelFileException(e.getMessage(), e);
         }
         throw new ModelFileException(
                 found + " is a file; give the folder that holds config.json and the .safetensors weights, or a GGUF");
@@ -132,6 +160,11 @@ public final class ModelFolder {
                 .orElseGet(() -> ModelConfig.readGeneration(path));
     }
 
+    /** Where the folder's config and weight files disagree, and what was chosen. */
+    public List<String> warnings() {
+        return warnings;
+    }
+
     public boolean isGguf() {
         return gguf.isPresent();
     }
@@ -141,11 +174,24 @@ public final class ModelFolder {
     }
 
     private static ModelFolder ofFolder(Path folder) {
-        return new ModelFolder(folder, ModelConfig.read(folder), Optional.empty());
+        if (!JsonFiles.isPresent(folder.resolve("config.json"))) {
+            throw FolderKinds.refusal(folder, "has no config.json; copy or download the complete model folder");
+        }
+        var warnings = new ArrayList<String>();
+        ModelConfig config = ModelConfig.read(folder, warnings::add);
+        if (Files.exists(folder.resolve(OtherFormats.ADAPTER_CONFIG))) {
+            warnings.add("the LoRA adapter in " + folder + " is not applied; merge it, unless the weights include it");
+        }
+        if (Files.exists(folder.resolve(WeightFiles.SINGLE))
+                && FolderKinds.names(folder).stream().anyMatch(WeightFiles.NUMBERED_SHARD.asMatchPredicate())) {
+            warnings.add(folder + " has shards beside " + WeightFiles.SINGLE + "; the shards are ignored");
+        }
+        return new ModelFolder(folder, config, Optional.empty(), warnings);
     }
 
     private static ModelFolder ofGguf(GgufSource source) {
-        return new ModelFolder(Objects.requireNonNull(source.file().getParent()), source.config(), Optional.of(source));
+        return new ModelFolder(
+                Objects.requireNonNull(source.file().getParent()), source.config(), Optional.of(source), List.of());
     }
 
     private static boolean hasSafetensors(Path folder) {
@@ -155,13 +201,9 @@ public final class ModelFolder {
     }
 
     /** The file of the folder's only GGUF model, if it has any. */
-    private static Optional<Path> findGguf(Path folder) throws IOException {
-        List<String> names;
-        try (Stream<Path> files = Files.list(folder)) {
-            names = files.map(file -> file.getFileName().toString())
-                    .filter(GgufFiles::hasSuffix)
-                    .toList();
-        }
+    private static Optional<Path> findGguf(Path folder) {
+        List<String> names =
+                FolderKinds.names(folder).stream().filter(GgufFiles::hasSuffix).toList();
         List<String> models = GgufFiles.models(names);
         if (models.size() > 1) {
             throw new ModelFileException("%s holds %s GGUF models; give one of the files: %s"

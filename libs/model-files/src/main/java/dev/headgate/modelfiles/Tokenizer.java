@@ -27,6 +27,13 @@ public final class Tokenizer implements AutoCloseable {
             return folder.gguf().get().read(Tokenizer::ofGguf);
         }
         Path file = folder.path().resolve("tokenizer.json");
+        if (!JsonFiles.isPresent(file)
+                && Stream.of("tokenizer.model", "vocab.json")
+                        .map(file::resolveSibling)
+                        .anyMatch(Files::exists)) {
+            throw new ModelFileException(folder.path() + " has its tokenizer only in an older format; load it with"
+                    + " transformers' AutoTokenizer and call save_pretrained(), which writes tokenizer.json");
+        }
         String json = JsonFiles.readText(file);
         Vocabulary vocabulary = Vocabulary.parse(file, json);
         return new Tokenizer(NativeEncoder.create(file, json), vocabulary);

@@ -4,10 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class ChatTemplateTest {
     private static final String CONFIG = "tokenizer_config.json";
@@ -35,7 +39,7 @@ class ChatTemplateTest {
     void ownFileWinsAndSeesSpecialTokensInEitherForm() {
         ChatTemplate template = load(Map.of(
                 CONFIG,
-                "{\"chat_template\": \"old\", \"bos_token\": \"<s>\", \"eos_token\": {\"content\": \"</s>\"}}",
+                "{\"added_tokens_decoder\": {}, \"chat_template\": \"old\", \"bos_token\": \"<s>\", \"eos_token\": {\"content\": \"</s>\"}}",
                 "special_tokens_map.json",
                 "{\"bos_token\": \"old\", \"pad_token\": \"<pad>\"}",
                 OWN_FILE,
@@ -51,6 +55,49 @@ class ChatTemplateTest {
 
         assertThat(template.render(HELLO, true, Map.of())).isEqualTo("plain");
         assertThat(template.render(HELLO, true, Map.of("tools", List.of()))).isEqualTo("tools");
+    }
+
+    @Test
+    void olderMapOfSpecialTokensWinsOverAConfigurationOfItsOwnAge() {
+        ChatTemplate template = load(Map.of(
+                CONFIG,
+                "{\"eos_token\": \"old\", \"eot_token\": \"<eot>\", \"extra_special_tokens\": {\"turn\": \"<t>\"}}",
+                "special_tokens_map.json",
+                "{\"eos_token\": \"</s>\"}",
+                OWN_FILE,
+                "{{ eos_token }}{{ eot_token }}{{ turn }}"));
+
+        assertThat(template.render(HELLO, false, Map.of())).isEqualTo("</s><eot><t>");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            chat_template.jinja   | plain
+            tokenizer_config.json | {"chat_template": "plain"}
+            tokenizer_config.json | {"chat_template": {"default": "plain", "tool_use": "old"}}
+            """)
+    void toolsSelectTheTemplateInTheFolderOfNamedOnes(String file, String content) {
+        ChatTemplate template = load(Map.of(
+                file, content, "additional_chat_templates/tool_use.jinja", "{{ tools[0].function.name }}<tool_call>"));
+
+        assertThat(template.render(HELLO, true, Map.of())).isEqualTo("plain");
+        assertThat(template.showsTools()).isTrue();
+        assertThat(template.toolFormat()).contains(ChatTemplate.ToolFormat.QWEN);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"Hi, 0", "Ho, 1"})
+    void templateSavedOnWindowsIsTheSameAndOneThatDiffersIsWarnedOf(String inConfig, int expected) {
+        var warnings = new ArrayList<String>();
+        ModelFolder model = TestFolders.with(
+                folder,
+                Map.of(OWN_FILE, "\uFEFFHi\r\nyou\r\n", CONFIG, "{\"chat_template\": \"" + inConfig + "\\nyou\"}"));
+
+        ChatTemplate template =
+                ChatTemplate.load(model, Optional.empty(), warnings::add).orElseThrow();
+
+        assertThat(template.render(HELLO, true, Map.of())).isEqualTo("Hi\nyou");
+        assertThat(warnings).hasSize(expected).allMatch(warning -> warning.contains("using chat_template.jinja"));
     }
 
     @Test

@@ -135,6 +135,15 @@ class CheckpointTest {
     }
 
     @Test
+    void numberedShardsNeedNoIndexIfAllAreThere() throws IOException {
+        write("model-00001-of-00002.safetensors", TENSOR_A, 4);
+        assertRefused("has 1 of the shards that model-00001-of-00002.safetensors belongs with");
+
+        write("model-00002-of-00002.safetensors", TENSOR_A.replace("'a'", "'b'"), 4);
+        assertThat(open().tensors()).extracting(TensorInfo::name).containsExactly("a", "b");
+    }
+
+    @Test
     void folderWithoutSafetensorsIsRefused() {
         assertRefused("only safetensors and GGUF weights can be loaded");
     }

@@ -102,7 +102,7 @@ class GgufHubTest {
         assertThat(resolve("").isGguf()).isFalse();
         assertThat(resolve("").isGguf()).isFalse();
         assertThat(hub.downloads())
-                .containsExactly("tiny-Q4_K_M.gguf", "config.json", "tokenizer.json", "model.safetensors");
+                .containsExactlyInAnyOrder("tiny-Q4_K_M.gguf", "config.json", "tokenizer.json", "model.safetensors");
     }
 
     @Test

@@ -8,6 +8,7 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class ModelConfigTest {
@@ -72,6 +73,55 @@ class ModelConfigTest {
                 .isInstanceOf(ModelFileException.class)
                 .hasMessageContaining("config.json is damaged: invalid JSON at line 2")
                 .hasMessageNotContaining("\n");
+    }
+
+    @Test
+    void byteOrderMarkChangesNothing() {
+        assertThat(config("\uFEFF{\r\n\"a\": 1}").canonicalJson()).isEqualTo("{\"a\":1}");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            {"rope_theta": 1, "rope_parameters": {"rope_theta": 2}}                                  | rope_parameters.rope_theta is 2, but rope_theta is 1; using 2
+            {"rope_theta": 1, "rope_scaling": {"type": "yarn"}, "rope_parameters": {"rope_theta": 2}} | rope_theta is 1, but rope_parameters.rope_theta is 2; using 1
+            {"rope_scaling": {"type": "yarn"}, "rope_parameters": {"rope_type": "linear"}}           | different scalings; using rope_scaling
+            {"rope_scaling": {"type": "yarn", "rope_type": "linear"}}                                | using "linear"
+            {"rope_scaling": {"factor": 4}}                                                          | the factor is ignored
+            {"rope_scaling": {"type": "yarn", "attn_factor": 0.88}}                                  | attn_factor is ignored
+            {"rope_scaling": {"type": "yarn"}, "rope_scaling": null}                                 | Duplicate field 'rope_scaling' at line 1
+            {"original_max_position_embeddings": 8, "rope_scaling": {"type": "yarn", "original_max_position_embeddings": 4}} | using 8
+            """)
+    void keysThatConflictAreWarnedOf(String json, String warning) {
+        assertThat(TestFolders.with(folder, Map.of("config.json", json)).warnings())
+                .singleElement()
+                .asString()
+                .contains("config.json", warning);
+    }
+
+    /** A fingerprint covers this text, so a change would discard such a model's cached KV. */
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "{'rope_scaling':null,'rope_theta':5}",
+                "{'rope_parameters':{'rope_theta':5,'rope_type':'default'}}",
+                "{'rope_parameters':{'rope_theta':5},'rope_scaling':{'type':'yarn'},'rope_theta':5}",
+                "{'rope_parameters':{'rope_theta':10000.0},'rope_scaling':{'type':'yarn'}}",
+                "{'max_position_embeddings':8,'original_max_position_embeddings':8,'rope_scaling':{'type':'yarn'}}",
+                "{'model_type':'deepseek_v4','rope_parameters':{'rope_theta':5},'rope_scaling':{'type':'yarn'}}"
+            })
+    void configThatSaysEachThingOnceIsKeptAsItIs(String quoted) {
+        String json = quoted.replace('\'', '"');
+        ModelFolder model = TestFolders.with(folder, Map.of("config.json", json));
+
+        assertThat(model.config().canonicalJson()).isEqualTo(json);
+        assertThat(model.warnings()).isEmpty();
+    }
+
+    @Test
+    void baseThatIsTakenFromTheOtherSectionIsPartOfTheFingerprint() {
+        String keys = "{\"rope_parameters\":{\"rope_theta\":5},\"rope_scaling\":{\"type\":\"yarn\"}";
+
+        assertThat(config(keys + "}").canonicalJson()).isEqualTo(keys + ",\"rope_theta\":5}");
     }
 
     private ModelConfig config(String json) {

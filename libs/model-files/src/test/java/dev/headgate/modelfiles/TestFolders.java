@@ -19,6 +19,7 @@ final class TestFolders {
         try {
             Files.writeString(folder.resolve("config.json"), "{}");
             for (var file : files.entrySet()) {
+                Files.createDirectories(folder.resolve(file.getKey()).getParent());
                 Files.writeString(folder.resolve(file.getKey()), file.getValue());
             }
         } catch (IOException e) {

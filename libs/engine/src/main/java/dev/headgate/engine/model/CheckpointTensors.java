@@ -6,6 +6,7 @@ import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.TensorInfo;
 import dev.headgate.modelfiles.TensorType;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -26,6 +27,7 @@ final class CheckpointTensors implements TensorSource {
 
     private final Checkpoint checkpoint;
     private final Map<String, View> views = new LinkedHashMap<>();
+    private final List<String> warnings = new ArrayList<>();
 
     CheckpointTensors(Checkpoint checkpoint, Function<TensorInfo, Stream<View>> naming) {
         this.checkpoint = checkpoint;
@@ -39,6 +41,50 @@ final class CheckpointTensors implements TensorSource {
                                 view.stored().name()));
             }
         });
+    }
+
+    /**
+     * Leaves a head only if it is a table of its own, whatever config.json says, as transformers and vLLM do. Tied
+     * weights may be stored under either name, or under both.
+     */
+    CheckpointTensors tying(String embeddings, String head, boolean tiedInConfig) {
+        View input = views.get(embeddings);
+        View output = views.get(head);
+        if (output == null) {
+            if (!tiedInConfig && input != null) {
+                warnings.add("tie_word_embeddings is false, but the checkpoint has no " + head
+                        + "; using the embeddings in its place");
+            }
+        } else if (tiedInConfig) {
+            if (input == null || sameValues(input.stored(), output.stored())) {
+                views.remove(head);
+                views.putIfAbsent(embeddings, output);
+            } else {
+                warnings.add("tie_word_embeddings is true, but " + head
+                        + " differs from the embeddings; using both, as if it were false");
+            }
+        }
+        return this;
+    }
+
+    private boolean sameValues(TensorInfo one, TensorInfo other) {
+        if (one.type() != other.type() || !one.shape().equals(other.shape())) {
+            return false;
+        }
+        try (MappedTensor first = checkpoint.map(one);
+                MappedTensor second = checkpoint.map(other)) {
+            return first.data().mismatch(second.data()) < 0;
+        }
+    }
+
+    @Override
+    public List<String> warnings() {
+        return List.copyOf(warnings);
+    }
+
+    @Override
+    public boolean has(String name, boolean expected) {
+        return views.containsKey(name);
     }
 
     @Override
@@ -82,7 +128,13 @@ final class CheckpointTensors implements TensorSource {
     private View find(String name) {
         View view = views.get(name);
         if (view == null) {
-            throw new ModelFileException("the checkpoint lacks tensor " + name + ", which the model's config implies");
+            String wrapped = views.keySet().stream()
+                    .filter(other -> other.endsWith("." + name))
+                    .findFirst()
+                    .map(other -> "; it has " + other + ", so save the model without its wrapper")
+                    .orElse("");
+            throw new ModelFileException(
+                    "the checkpoint lacks tensor " + name + ", which the model's config implies" + wrapped);
         }
         return view;
     }

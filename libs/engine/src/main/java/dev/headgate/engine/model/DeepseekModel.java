@@ -69,7 +69,7 @@ record DeepseekModel(DeepseekConfig config) implements Model {
 
     @Override
     public boolean spares(String tensor) {
-        return tensor.startsWith("mtp.") || tensor.equals("head.weight");
+        return tensor.startsWith("mtp.");
     }
 
     /** Only the indexers and the pooled layers cost more as the context grows. */
@@ -95,7 +95,8 @@ record DeepseekModel(DeepseekConfig config) implements Model {
 
     @Override
     public Weights weights(Checkpoint checkpoint) {
-        return Weights.of(checkpoint, DeepseekNames::views);
+        return Weights.of(new CheckpointTensors(checkpoint, DeepseekNames::views)
+                .tying("embed.weight", "head.weight", config.tiedEmbeddings()));
     }
 
     @Override
@@ -141,7 +142,8 @@ record DeepseekModel(DeepseekConfig config) implements Model {
                     experts.layer(i, prefix + "ffn.")));
         }
         HyperConnections.Gate last = residual.lastGate("hc_head_", "norm");
-        Matrix head = config.tiedEmbeddings() ? embeddings : table(device, weights, "head");
+        Matrix head =
+                weights.has("head.weight", !config.tiedEmbeddings()) ? table(device, weights, "head") : embeddings;
         Activations normed = device.activations(maxRows, config.hidden());
         Activations update = device.activations(maxRows, config.hidden());
 

@@ -8,6 +8,7 @@ import dev.headgate.runtime.KvShape;
 record DenseConfig(
         int vocabulary,
         int contextLength,
+        int maxContextLength,
         int layers,
         int hidden,
         int intermediate,
@@ -42,6 +43,7 @@ record DenseConfig(
         return new DenseConfig(
                 config.vocabSize(),
                 config.contextLength(),
+                Rope.reach(config),
                 config.parts("num_hidden_layers"),
                 hidden,
                 config.width("intermediate_size"),
@@ -59,13 +61,17 @@ record DenseConfig(
     }
 
     private static void requireSupported(ModelConfig config) {
-        if (config.has("quantization_config")) {
+        if (config.has("quantization_config") || config.has("quantization")) {
             throw new ModelFileException(config.origin()
                     + ": quantised checkpoints of this family are not supported; use the bf16, f16 or f32 release");
         }
 
-        if (config.flag("use_sliding_window", false)
-                || config.texts("layer_types").contains("sliding_attention")) {
+        // Qwen's window applies only from max_window_layers on, which may be no layer at all.
+        boolean slides = config.has("layer_types")
+                ? config.texts("layer_types").contains("sliding_attention")
+                : config.flag("use_sliding_window", false)
+                        && config.count("max_window_layers", 0) < config.parts("num_hidden_layers");
+        if (slides) {
             throw new ModelFileException(config.origin() + ": sliding-window attention is not supported");
         }
     }

@@ -1,6 +1,7 @@
 package dev.headgate.engine.model;
 
 import dev.headgate.modelfiles.Checkpoint;
+import dev.headgate.modelfiles.TensorInfo;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Device;
@@ -25,6 +26,8 @@ import org.jspecify.annotations.Nullable;
  * width and the vocabulary. Where they outnumber the KV heads, neighbours hold the same one.
  */
 final class DenseModel implements Model {
+    private static final String HEAD = "lm_head.weight";
+
     private final DenseConfig config;
     private final KvShape kv;
 
@@ -53,13 +56,18 @@ final class DenseModel implements Model {
     }
 
     @Override
+    public int maxContextLength() {
+        return config.maxContextLength();
+    }
+
+    @Override
     public boolean needsGpu() {
         return kv.type() == ElementType.FLOAT8_E4M3;
     }
 
     @Override
     public boolean spares(String tensor) {
-        return tensor.endsWith(".inv_freq") || tensor.equals("lm_head.weight");
+        return tensor.endsWith(".inv_freq");
     }
 
     @Override
@@ -71,7 +79,14 @@ final class DenseModel implements Model {
 
     @Override
     public Weights weights(Checkpoint checkpoint) {
-        return Weights.of(checkpoint, tensor -> Stream.of(CheckpointTensors.View.whole(tensor.name(), tensor)));
+        return Weights.of(new CheckpointTensors(checkpoint, DenseModel::views)
+                .tying("model.embed_tokens.weight", HEAD, config.tiedEmbeddings()));
+    }
+
+    /** A model that was saved without its head's class has no {@code model.} before its names. */
+    private static Stream<CheckpointTensors.View> views(TensorInfo tensor) {
+        String name = tensor.name().replaceFirst("^(?=(embed_tokens|layers|norm)\\.)", "model.");
+        return Stream.of(CheckpointTensors.View.whole(name, tensor));
     }
 
     @Override
@@ -138,7 +153,7 @@ final class DenseModel implements Model {
                     .mapToObj(i -> layer("model.layers." + i + "."))
                     .toList();
             finalNorm = norm("model.norm", config.hidden());
-            head = config.tiedEmbeddings() ? embeddings : table("lm_head");
+            head = weights.has(HEAD, !config.tiedEmbeddings()) ? table("lm_head") : embeddings;
             frequencies = device.constants(config.rope().frequencies());
             residual = device.activations(maxRows, config.hidden());
             normed = device.activations(maxRows, config.hidden());

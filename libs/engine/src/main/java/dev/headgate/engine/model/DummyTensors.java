@@ -21,6 +21,11 @@ final class DummyTensors implements TensorSource {
     }
 
     @Override
+    public boolean has(String name, boolean expected) {
+        return expected;
+    }
+
+    @Override
     public void check(String name, List<Long> shape) {}
 
     @Override

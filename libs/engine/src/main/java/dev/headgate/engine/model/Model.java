@@ -19,6 +19,11 @@ public interface Model {
 
     int contextLength();
 
+    /** The longest context that may be asked for, which RoPE scaling can put above {@link #contextLength}. */
+    default int maxContextLength() {
+        return contextLength();
+    }
+
     /** Whether its cache is in a format that only the GPU's kernels have. */
     boolean needsGpu();
 

@@ -11,13 +11,43 @@ record Rope(float[] frequencies, float amplitude) {
 
     /** Takes {@code rope_parameters}, as transformers 5 saves it, or the older {@code rope_scaling} and {@code rope_theta}. */
     static Rope read(ModelConfig config, int headSize) {
-        Optional<ModelConfig> section = config.section("rope_scaling").or(() -> config.section("rope_parameters"));
+        Optional<ModelConfig> section = section(config);
         ModelConfig rope = section.orElse(config);
         if (rope.number("partial_rotary_factor", config.number("partial_rotary_factor", 1)) != 1) {
             throw new ModelFileException(config.origin() + ": a partial_rotary_factor other than 1 is not supported");
         }
         return of(section, rope.number("rope_theta", config.number("rope_theta", 10_000)), headSize, config)
                 .divided(config);
+    }
+
+    /** The longest context that the scaling provides for, as vLLM derives it. */
+    static int reach(ModelConfig config) {
+        double scaled = section(config)
+                .map(rope -> switch (type(rope)) {
+                    case "linear" -> rope.number("factor") * config.contextLength();
+                    case "yarn" -> yarnFactor(rope, config) * trainedLength(rope, config);
+                    default -> 0.0;
+                })
+                .orElse(0.0);
+        return (int) Math.max(scaled, config.contextLength());
+    }
+
+    private static Optional<ModelConfig> section(ModelConfig config) {
+        return config.section("rope_scaling").or(() -> config.section("rope_parameters"));
+    }
+
+    private static String type(ModelConfig rope) {
+        return rope.text("rope_type", rope.text("type", "default"));
+    }
+
+    private static int trainedLength(ModelConfig rope, ModelConfig config) {
+        return rope.positiveInt("original_max_position_embeddings", config.contextLength());
+    }
+
+    private static double yarnFactor(ModelConfig rope, ModelConfig config) {
+        return rope.has("factor") || !rope.has("original_max_position_embeddings")
+                ? rope.number("factor")
+                : (double) config.contextLength() / trainedLength(rope, config);
     }
 
     /** A GGUF has no keys for {@code llama3} scaling, but lists what it divides each frequency by. */
@@ -44,13 +74,13 @@ record Rope(float[] frequencies, float amplitude) {
         for (int i = 0; i < frequencies.length; i++) {
             frequencies[i] = 1 / (float) StrictMath.pow(theta, 2f * i / headSize);
         }
-        String type = section.isEmpty() ? "default" : rope.text("rope_type", rope.text("type", "default"));
-        int trainedLength = rope.positiveInt("original_max_position_embeddings", config.contextLength());
+        String type = section.isEmpty() ? "default" : type(rope);
+        int trainedLength = trainedLength(rope, config);
         return switch (type) {
             case "default" -> new Rope(frequencies, 1);
             case "linear" -> new Rope(slowed(frequencies, rope.number("factor"), _ -> 1), 1);
             case "llama3" -> llama3(frequencies, rope, trainedLength);
-            case "yarn" -> yarn(frequencies, rope, theta, trainedLength);
+            case "yarn" -> yarn(frequencies, rope, yarnFactor(rope, config), theta, trainedLength);
             default ->
                 throw new ModelFileException(
                         config.origin() + ": RoPE scaling " + type + " is not supported, only linear, llama3 and yarn");
@@ -68,8 +98,7 @@ record Rope(float[] frequencies, float amplitude) {
                 1);
     }
 
-    private static Rope yarn(float[] frequencies, ModelConfig rope, double theta, int trainedLength) {
-        double factor = rope.number("factor");
+    private static Rope yarn(float[] frequencies, ModelConfig rope, double factor, double theta, int trainedLength) {
         double fast = pairThatTurns(rope.number("beta_fast", 32), frequencies.length, theta, trainedLength);
         double slow = pairThatTurns(rope.number("beta_slow", 1), frequencies.length, theta, trainedLength);
         boolean truncate = rope.flag("truncate", true);

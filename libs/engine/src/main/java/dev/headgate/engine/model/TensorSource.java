@@ -11,6 +11,9 @@ interface TensorSource {
     /** @param expected what config.json implies, which a checkpoint overrules */
     TensorType type(String name, TensorType expected);
 
+    /** @param expected what config.json implies, which a checkpoint overrules */
+    boolean has(String name, boolean expected);
+
     /** @throws ModelFileException unless the tensor is there, with that shape */
     void check(String name, List<Long> shape);
 
@@ -21,4 +24,9 @@ interface TensorSource {
     int index(String name, long stored, int bound);
 
     Set<String> names();
+
+    /** Where the tensors overrule config.json. */
+    default List<String> warnings() {
+        return List.of();
+    }
 }

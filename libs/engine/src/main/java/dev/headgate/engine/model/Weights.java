@@ -1,8 +1,6 @@
 package dev.headgate.engine.model;
 
-import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelFileException;
-import dev.headgate.modelfiles.TensorInfo;
 import dev.headgate.modelfiles.TensorType;
 import dev.headgate.protocol.cache.Sha256;
 import dev.headgate.runtime.Device;
@@ -23,9 +21,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.DoubleConsumer;
-import java.util.function.Function;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
@@ -90,8 +86,8 @@ public final class Weights {
         }
     }
 
-    static Weights of(Checkpoint checkpoint, Function<TensorInfo, Stream<CheckpointTensors.View>> naming) {
-        return new Weights(new CheckpointTensors(checkpoint, naming), true, true, false);
+    static Weights of(CheckpointTensors tensors) {
+        return new Weights(tensors, true, true, false);
     }
 
     /** Random ones, in the types that config.json implies. */
@@ -130,6 +126,15 @@ public final class Weights {
     public Weights reporting(DoubleConsumer progress) {
         this.progress = progress;
         return this;
+    }
+
+    /** Where the checkpoint overrules config.json. */
+    public List<String> warnings() {
+        return source.warnings();
+    }
+
+    boolean has(String name, boolean expected) {
+        return source.has(name, expected);
     }
 
     /** The checkpoint's tensors that nothing has asked for. */

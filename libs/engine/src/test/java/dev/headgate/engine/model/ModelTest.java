@@ -40,7 +40,9 @@ class ModelTest {
             {"num_hidden_layers": 2000000000}                     | num_hidden_layers must be at most
             {"head_dim": 512}                                     | head size (512)
             {"intermediate_size": 128}                            | has shape [256, 256], but the model's config implies [128, 256]
-            {"tie_word_embeddings": false}                        | lacks tensor lm_head.weight
+            {"num_hidden_layers": 9}                              | lacks tensor model.layers.
+            {"quantization": {"bits": 4}}                         | quantised
+            {"rope_scaling": {"type": "linear", "factor": 2}, "rope_parameters": {"partial_rotary_factor": 0.5}} | partial_rotary_factor
             """)
     void refusesWhatItWouldComputeWrongly(String change, String message) throws IOException {
         assertRefused(LLAMA, change, message);

@@ -46,12 +46,15 @@ final class BlobDownload {
         this.digest = file.newDigest();
     }
 
+    static Path partial(Path blob) {
+        return blob.resolveSibling(blob.getFileName() + PARTIAL_SUFFIX);
+    }
+
     /** The caller holds the lock that covers {@code blob}. An {@link IOException} is the disk's, not the network's. */
     void saveAs(Path blob) throws IOException {
-        Path partial = blob.resolveSibling(blob.getFileName() + PARTIAL_SUFFIX);
+        Path partial = partial(blob);
         try (var out = FileChannel.open(partial, CREATE, READ, WRITE)) {
             digestExisting(out);
-            requireSpace(partial);
             for (int round = 1; !completeAndVerify(out); round++) {
                 // One mismatch is forgiven: a crash may have left wrong bytes in the partial file.
                 if (round == 2) {
@@ -69,15 +72,6 @@ final class BlobDownload {
     private void digestExisting(FileChannel out) throws IOException {
         for (int count; (count = out.read(ByteBuffer.wrap(buffer))) > 0; bytesDone += count) {
             digest.update(buffer, 0, count);
-        }
-    }
-
-    private void requireSpace(Path partial) throws IOException {
-        long missing = file.size() - bytesDone;
-        long free = partial.toFile().getUsableSpace(); // Zero where the file system does not say.
-        if (free > 0 && free < missing) {
-            throw new IOException(
-                    "%s needs %s, and %s is free".formatted(file.name(), Progress.size(missing), Progress.size(free)));
         }
     }
 

@@ -4,8 +4,8 @@ import dev.headgate.modelfiles.gguf.GgufFile;
 import dev.headgate.modelfiles.hub.RepoFetcher.Remote;
 import java.io.IOException;
 import java.io.PrintStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -20,6 +20,10 @@ import java.util.stream.Stream;
  * Text files and weights have separate locks, so a caller that needs no weights never waits for them.
  */
 public final class Hub {
+    public static final String MAIN = "main";
+    static final String TEMPLATE_FOLDER = "additional_chat_templates";
+    public static final String TOOL_TEMPLATE = TEMPLATE_FOLDER + "/tool_use.jinja";
+
     private static final Pattern MODEL_ID = Pattern.compile("(\\w[\\w.-]{0,95}/)?\\w[\\w.-]{0,95}");
     private static final List<String> REQUIRED_TEXT = List.of("config.json", "tokenizer.json");
     private static final List<String> OPTIONAL_TEXT = List.of(
@@ -31,23 +35,56 @@ public final class Hub {
     private final PrintStream progress;
     private final RepoFetcher fetcher;
 
+    /** For checking a cached model that will be used anyway if the hub cannot be asked. */
+    private final RepoFetcher checker;
+
     public Hub(String modelId, Map<String, String> environment, PrintStream progress) {
-        this(modelId, environment, progress, new Retries(Duration.ofMillis(500)));
+        this(modelId, MAIN, environment, progress);
     }
 
-    Hub(String modelId, Map<String, String> environment, PrintStream progress, Retries retries) {
+    /** @param revision a branch, a tag or a commit */
+    public Hub(String modelId, String revision, Map<String, String> environment, PrintStream progress) {
+        this(modelId, revision, environment, progress, new Retries(Retries::pause, progress::println));
+    }
+
+    Hub(String modelId, String revision, Map<String, String> environment, PrintStream progress, Retries retries) {
         if (!isModelId(modelId)) {
             throw new IllegalArgumentException("not a hub id: " + modelId);
         }
         this.modelId = modelId;
         this.settings = new HubSettings(environment);
-        this.cache = new RepoCache(settings.cacheFolder(), modelId);
+        this.cache = new RepoCache(settings.cacheFolder().resolve("models--" + modelId.replace("/", "--")), revision);
         this.progress = progress;
         this.fetcher = new RepoFetcher(modelId, settings, cache, progress, retries);
+        this.checker = new RepoFetcher(modelId, settings, cache, progress, retries.impatient());
     }
 
     public static boolean isModelId(String text) {
         return MODEL_ID.matcher(text).matches() && !text.contains("..") && !text.contains("--");
+    }
+
+    /** Whether this is a model's folder in the cache, such as {@code models--owner--name}, wherever it is mounted. */
+    public static boolean isCachedRepository(Path folder) {
+        return Files.isDirectory(folder.resolve("snapshots")) && !Files.exists(folder.resolve("config.json"));
+    }
+
+    /** The snapshot of such a folder that a revision names. A download by commit leaves no {@code main}, so an only one will do. */
+    public static Path snapshotIn(Path repository, Optional<String> revision) throws IOException {
+        var cache = new RepoCache(repository, revision.orElse(MAIN));
+        List<String> commits = cache.commits();
+        return cache.commit()
+                .or(() -> commits.stream()
+                        .filter(_ -> revision.isEmpty() && commits.size() == 1)
+                        .findFirst())
+                .filter(commits::contains)
+                .map(cache::snapshot)
+                .orElseThrow(() -> new HubException("%s is a folder of the hub's cache without a snapshot of %s; %s"
+                        .formatted(
+                                repository,
+                                cache.revision(),
+                                commits.isEmpty()
+                                        ? "download the model"
+                                        : "give --revision one of " + String.join(", ", commits))));
     }
 
     /** Returns the model's folder. If the cache has everything, this neither connects nor writes. */
@@ -97,7 +134,7 @@ public final class Hub {
             return cached;
         }
         try {
-            if (fetcher.remote(commit).hasSafetensors()) {
+            if ((cached.isPresent() ? checker : fetcher).remote(commit).hasSafetensors()) {
                 return Optional.empty();
             }
         } catch (HubException e) {
@@ -125,7 +162,7 @@ public final class Hub {
         try (var _ = cache.lock("text")) {
             Optional<String> fetched =
                     cache.commit().filter(this::hasRequiredText).filter(this::hasOptionalText);
-            return fetched.isPresent() ? fetched.get() : fetchText(withWeights);
+            return fetched.isPresent() ? fetched.get() : fetchText(usable.isPresent() ? checker : fetcher, withWeights);
         } catch (HubException | IOException e) {
             // Another tool filled the cache without recording which files do not exist. Most likely it has them all.
             if (usable.isEmpty()) {
@@ -137,14 +174,23 @@ public final class Hub {
         }
     }
 
-    private String fetchText(boolean withWeights) throws IOException {
-        Remote source = fetcher.remote(cache.commit());
+    private String fetchText(RepoFetcher from, boolean withWeights) throws IOException {
+        Remote source = from.remote(cache.commit());
+        if (!source.files().containsKey("config.json")) {
+            OtherFormats.describe(source.files().keySet()).ifPresent(format -> {
+                throw new HubException(modelId + " " + format);
+            });
+        }
         if (withWeights) {
             requireSafetensors(source); // First, since it is the best explanation of a repository in another format.
         }
         List<String> present =
                 OPTIONAL_TEXT.stream().filter(source.files()::containsKey).toList();
-        fetcher.fetch(
+        // First, since a cache that has the other files counts as complete: older ones never recorded its absence.
+        from.fetch(
+                source,
+                Stream.of(TOOL_TEMPLATE).filter(source.files()::containsKey).toList());
+        from.fetch(
                 source, Stream.concat(REQUIRED_TEXT.stream(), present.stream()).toList());
         for (String name : OPTIONAL_TEXT) {
             if (!present.contains(name)) {

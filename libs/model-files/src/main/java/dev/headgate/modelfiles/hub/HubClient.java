@@ -1,5 +1,7 @@
 package dev.headgate.modelfiles.hub;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.IOException;
@@ -7,6 +9,8 @@ import java.io.InputStream;
 import java.net.HttpURLConnection;
 import java.net.URI;
 import java.net.URISyntaxException;
+import java.net.URLEncoder;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
@@ -23,6 +27,8 @@ final class HubClient {
     private static final int MAX_LISTING_PAGES = 20;
     private static final int MAX_JSON_BYTES = 16 << 20;
     private static final Pattern NEXT_PAGE = Pattern.compile("<([^>]+)>;\\s*rel=\"next\"");
+    private static final Pattern WINDOW_END = Pattern.compile(";\\s*t\\s*=\\s*(\\d{1,9})");
+    private static final Duration UNSTATED_RATE_LIMIT = Duration.ofSeconds(30);
     private static final ObjectMapper JSON = new ObjectMapper();
 
     /** A file's content from byte {@code offset} on. */
@@ -31,13 +37,15 @@ final class HubClient {
     private record Page(JsonNode json, Optional<URI> next) {}
 
     private final String modelId;
+    private final String revision;
     private final URI endpoint;
     private final Optional<String> token;
     private final Connections connections;
     private final Retries retries;
 
-    HubClient(String modelId, HubSettings settings, Retries retries) {
+    HubClient(String modelId, String revision, HubSettings settings, Retries retries) {
         this.modelId = modelId;
+        this.revision = revision;
         this.endpoint = settings.endpoint();
         this.token = settings.token();
         this.connections = new Connections(settings);
@@ -45,17 +53,24 @@ final class HubClient {
     }
 
     String latestCommit() {
-        String commit = page(api("revision/main")).json().path("sha").asText();
+        String commit = page(api("revision/" + URLEncoder.encode(revision, UTF_8)))
+                .json()
+                .path("sha")
+                .asText();
         if (!RepoCache.isCommit(commit)) {
             throw new HubException(endpoint + " gave no commit for " + modelId + "; check that HF_ENDPOINT is a hub");
         }
         return commit;
     }
 
-    /** The files at the top of the repository, or all of them, by their paths. */
-    Map<String, RemoteFile> list(String commit, boolean withFolders) {
+    /**
+     * The files at the top of the repository and its chat templates, or all files, by their paths.
+     *
+     * @param tree a commit, or a folder under one
+     */
+    Map<String, RemoteFile> list(String tree, boolean withFolders) {
         var files = new HashMap<String, RemoteFile>();
-        Optional<URI> next = Optional.of(api("tree/" + commit + (withFolders ? "?recursive=true" : "")));
+        Optional<URI> next = Optional.of(api("tree/" + tree + (withFolders ? "?recursive=true" : "")));
         for (int pages = 0; next.isPresent(); pages++) {
             if (pages == MAX_LISTING_PAGES) {
                 throw new HubException(modelId + " lists too many files; download it yourself and give the folder");
@@ -68,6 +83,8 @@ final class HubClient {
                     long size = content.path("size").asLong(-1);
                     files.put(
                             name, new RemoteFile(name, size, content.path("oid").asText()));
+                } else if (!withFolders && entry.path("path").asText().equals(Hub.TEMPLATE_FOLDER)) {
+                    files.putAll(list(tree + "/" + Hub.TEMPLATE_FOLDER, true));
                 }
             }
             next = page.next();
@@ -112,11 +129,20 @@ final class HubClient {
             if (status == HttpURLConnection.HTTP_OK || status == HttpURLConnection.HTTP_PARTIAL) {
                 return connection;
             }
+            if (status == 429) {
+                var limited = new Retries.RateLimited(
+                        token.isPresent()
+                                ? "hosts that share one cache ask less often"
+                                : "set HF_TOKEN for a higher limit",
+                        rateLimit(connection));
+                connection.disconnect();
+                throw limited;
+            }
             String location = header(connection, "Location");
             connection.disconnect();
             if (status / 100 == 3 && !location.isEmpty()) {
                 uri = follow(uri, location);
-            } else if (status / 100 == 4 && status != 408 && status != 429 && isHub(uri)) {
+            } else if (status / 100 == 4 && status != 408 && isHub(uri)) {
                 throw refusal(status);
             } else {
                 // Includes a storage server's 403 for an expired link: the next attempt gets a fresh one.
@@ -124,6 +150,14 @@ final class HubClient {
             }
         }
         throw new HubException(endpoint + " redirects in a loop for " + modelId + "; check HF_ENDPOINT");
+    }
+
+    /** The hub gives the seconds left in its window as {@code t}. A mirror may use {@code Retry-After}, or say nothing. */
+    private static Duration rateLimit(HttpURLConnection reply) {
+        Matcher window = WINDOW_END.matcher(header(reply, "RateLimit"));
+        long seconds = window.find() ? Long.parseLong(window.group(1)) : reply.getHeaderFieldInt("Retry-After", -1);
+        // The figure is rounded down.
+        return seconds < 0 ? UNSTATED_RATE_LIMIT : Duration.ofSeconds(seconds + 1);
     }
 
     private HttpURLConnection request(URI uri, long offset) throws IOException {
@@ -172,7 +206,9 @@ final class HubClient {
             case 404 -> "check the spelling; a private model needs HF_TOKEN";
             default -> "check HF_ENDPOINT";
         };
-        String verdict = status == 404 ? "has no such model" : "refuses access to it";
+        String verdict = status != 404
+                ? "refuses access to it"
+                : "has no such model" + (revision.equals(Hub.MAIN) ? "" : ", or no revision " + revision + " of it");
         return new HubException("%s is not a local folder, and %s %s (HTTP %s); %s"
                 .formatted(modelId, endpoint, verdict, status, advice));
     }

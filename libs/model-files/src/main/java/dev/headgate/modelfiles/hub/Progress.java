@@ -5,7 +5,7 @@ import java.time.Duration;
 import java.util.Locale;
 import java.util.function.LongSupplier;
 
-/** Shows one file's download: a bar that is redrawn on a terminal, and a line now and then in a log. */
+/** Shows a download: a bar that is redrawn on a terminal, and a line now and then in a log. */
 final class Progress implements AutoCloseable {
     private static final Duration REDRAW_INTERVAL = Duration.ofMillis(100);
     private static final Duration LOG_INTERVAL = Duration.ofSeconds(5);
@@ -14,16 +14,18 @@ final class Progress implements AutoCloseable {
 
     private final PrintStream out;
     private final boolean terminal;
-    private final RemoteFile file;
+    private final String name;
+    private final long totalBytes;
     private final LongSupplier nanoClock;
     private long shownAtNanos;
     private long firstAtNanos;
     private long firstBytes = -1;
 
-    Progress(PrintStream out, boolean terminal, RemoteFile file, LongSupplier nanoClock) {
+    Progress(PrintStream out, boolean terminal, String name, long totalBytes, LongSupplier nanoClock) {
         this.out = out;
         this.terminal = terminal;
-        this.file = file;
+        this.name = name;
+        this.totalBytes = Math.max(1, totalBytes);
         this.nanoClock = nanoClock;
     }
 
@@ -41,13 +43,13 @@ final class Progress implements AutoCloseable {
         shownAtNanos = now;
         long bytesPerSecond = (long) ((bytesDone - firstBytes) * 1e9 / (now - firstAtNanos));
         String figures =
-                "%s%% of %s, %s/s".formatted(100 * bytesDone / file.size(), size(file.size()), size(bytesPerSecond));
+                "%s%% of %s, %s/s".formatted(100 * bytesDone / totalBytes, size(totalBytes), size(bytesPerSecond));
         if (terminal) {
-            int filled = (int) (BAR_CELLS * bytesDone / file.size());
+            int filled = (int) (BAR_CELLS * bytesDone / totalBytes);
             String bar = "#".repeat(filled) + "-".repeat(BAR_CELLS - filled);
-            out.print(CLEAR_LINE + "  " + file.name() + " [" + bar + "] " + figures);
+            out.print(CLEAR_LINE + "  " + name + " [" + bar + "] " + figures);
         } else {
-            out.println("  " + file.name() + ": " + figures);
+            out.println("  " + name + ": " + figures);
         }
         out.flush();
     }

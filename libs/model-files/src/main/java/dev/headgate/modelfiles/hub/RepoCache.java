@@ -12,13 +12,14 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /**
  * One repository's folder in the Hugging Face cache. Every change is atomic, so reading needs no lock.
  *
  * <pre>
- * refs/main                 the commit in use
+ * refs/REVISION             the commit in use for a branch or tag
  * blobs/HASH                contents
  * snapshots/COMMIT/NAME     links to blobs; this is the model folder
  * .no_exist/COMMIT/NAME     marks a file that the commit does not have
@@ -29,16 +30,28 @@ import java.util.stream.Stream;
 final class RepoCache {
     private static final ObjectMapper JSON = new ObjectMapper();
 
+    /** Safe as a path under {@code refs}. */
+    private static final Pattern REVISION = Pattern.compile("\\w[\\w.+=-]{0,200}(/\\w[\\w.+=-]{0,200}){0,8}");
+
     private static final int MAX_DEPTH = 4;
     private static final int MAX_FILES = 100_000;
 
     private final Path folder;
     private final Path locks;
+    private final String revision;
 
-    RepoCache(Path cache, String modelId) {
-        String name = "models--" + modelId.replace("/", "--");
-        this.folder = cache.resolve(name);
-        this.locks = cache.resolve(".locks").resolve(name);
+    /** @param revision a commit, or the name of a ref */
+    RepoCache(Path folder, String revision) {
+        if (!REVISION.matcher(revision).matches()) {
+            throw new HubException("--revision " + revision + " is not the name of a branch, a tag or a commit");
+        }
+        this.folder = folder;
+        this.locks = folder.resolveSibling(".locks").resolve(folder.getFileName());
+        this.revision = revision;
+    }
+
+    String revision() {
+        return revision;
     }
 
     static boolean isCommit(String text) {
@@ -63,16 +76,31 @@ final class RepoCache {
     }
 
     Optional<String> commit() throws IOException {
-        Path ref = folder.resolve("refs/main");
-        return Files.exists(ref)
+        if (isCommit(revision)) {
+            return Optional.of(revision);
+        }
+        Path ref = folder.resolve("refs").resolve(revision);
+        return Files.isRegularFile(ref)
                 ? Optional.of(Files.readString(ref).strip()).filter(RepoCache::isCommit)
                 : Optional.empty();
     }
 
     void setCommit(String commit) throws IOException {
-        Path refs = Files.createDirectories(folder.resolve("refs"));
+        Path ref = folder.resolve("refs").resolve(revision);
+        Files.createDirectories(ref.getParent());
         // Staged outside refs/, where huggingface_hub would take it for a branch.
-        Files.move(Files.writeString(folder.resolve("main.tmp"), commit), refs.resolve("main"), ATOMIC_MOVE);
+        Files.move(Files.writeString(folder.resolve("main.tmp"), commit), ref, ATOMIC_MOVE);
+    }
+
+    /** The commits that have a snapshot. */
+    List<String> commits() throws IOException {
+        try (Stream<Path> snapshots = Files.list(folder.resolve("snapshots"))) {
+            return snapshots
+                    .map(snapshot -> snapshot.getFileName().toString())
+                    .filter(RepoCache::isCommit)
+                    .sorted()
+                    .toList();
+        }
     }
 
     Path snapshot(String commit) {

@@ -4,12 +4,10 @@ import dev.headgate.modelfiles.gguf.GgufFile;
 import java.io.Console;
 import java.io.IOException;
 import java.io.PrintStream;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** Lists one repository and brings files of it into the cache. The caller holds the lock that covers them. */
@@ -51,7 +49,7 @@ final class RepoFetcher {
     }
 
     Remote list(Optional<String> cachedCommit, boolean withFolders) {
-        var client = new HubClient(modelId, settings, retries);
+        var client = new HubClient(modelId, cache.revision(), settings, retries);
         String commit = cachedCommit.orElseGet(client::latestCommit);
         return new Remote(client, commit, client.list(commit, withFolders));
     }
@@ -73,15 +71,13 @@ final class RepoFetcher {
         }
         String what = missing.size() == 1 ? missing.getFirst().name() : missing.size() + " files";
         long bytes = missing.stream().mapToLong(RemoteFile::size).sum();
-        progress.println("Downloading %s of %s (%s) to %s"
-                .formatted(what, modelId, Progress.size(bytes), settings.cacheFolder()));
-        long fetchedBytes = 0;
-        for (RemoteFile file : missing) {
-            long earlierBytes = fetchedBytes;
-            watcher.reached(earlierBytes, bytes);
-            download(source, file, bytesDone -> watcher.reached(earlierBytes + bytesDone, bytes));
-            cache.link(source.commit(), file);
-            fetchedBytes += file.size();
+        progress.println("Downloading %s of %s (%s) to %s, at commit %s"
+                .formatted(what, modelId, Progress.size(bytes), settings.cacheFolder(), source.commit()));
+        try (var bar = new Progress(progress, isTerminal(), what, bytes, System::nanoTime)) {
+            new ParallelDownload(source, cache, retries).run(missing, bytesDone -> {
+                watcher.reached(bytesDone, bytes);
+                bar.update(bytesDone);
+            });
         }
     }
 
@@ -97,23 +93,10 @@ final class RepoFetcher {
         if (settings.offline()) {
             throw new HubException(
                     "the %s of %s are not all in %s, and HF_HUB_OFFLINE is set; unset it to download them"
-                            .formatted(what, modelId, settings.cacheFolder()));
-        }
-    }
-
-    private void download(Remote source, RemoteFile file, LongConsumer watcher) throws IOException {
-        Path blob = cache.blob(file);
-        // Blobs are shared between commits, but a link may also have been deleted because its blob was damaged.
-        if (Files.isRegularFile(blob) && file.matches(blob)) {
-            return;
-        }
-        try (var bar = new Progress(progress, isTerminal(), file, System::nanoTime)) {
-            new BlobDownload(
-                            file,
-                            offset -> source.client().open(source.commit(), file, offset),
-                            retries,
-                            watcher.andThen(bar::update))
-                    .saveAs(blob);
+                            .formatted(
+                                    what,
+                                    modelId + (cache.revision().equals(Hub.MAIN) ? "" : " at " + cache.revision()),
+                                    settings.cacheFolder()));
         }
     }
 

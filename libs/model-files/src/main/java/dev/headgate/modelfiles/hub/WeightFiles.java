@@ -11,6 +11,9 @@ public final class WeightFiles {
     public static final String INDEX = "model.safetensors.index.json";
     public static final String INVALID_INDEX = "its weight_map must name .safetensors files in the same folder";
 
+    /** As transformers names a shard. The group is the number of shards. */
+    public static final Pattern NUMBERED_SHARD = Pattern.compile("model-\\d+-of-(\\d{1,6})\\.safetensors");
+
     /** No separators, so an index cannot point outside its folder. */
     private static final Pattern SHARD_NAME = Pattern.compile("\\w[\\w.-]{0,200}\\.safetensors");
 

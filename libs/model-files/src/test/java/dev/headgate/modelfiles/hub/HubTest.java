@@ -18,17 +18,23 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class HubTest {
     private static final String WEIGHTS = "model.safetensors";
+    private static final String LATER = "abcdef0123abcdef0123abcdef0123abcdef0123";
 
     @AutoClose
     final MockHub hub = new MockHub();
@@ -38,6 +44,7 @@ class HubTest {
 
     private final byte[] weights = new byte[100_000];
     private final ByteArrayOutputStream progress = new ByteArrayOutputStream();
+    private final List<Duration> waits = new CopyOnWriteArrayList<>();
     private Map<String, String> environment;
     private Path repo;
 
@@ -55,7 +62,8 @@ class HubTest {
     void fetchesOnlyWhatIsNeededIntoTheStandardLayout() throws IOException {
         Path snapshot = snapshot(true);
 
-        assertThat(hub.downloads()).containsExactly("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS);
+        assertThat(hub.downloads())
+                .containsExactlyInAnyOrder("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS);
         assertThat(snapshot).isEqualTo(repo.resolve("snapshots/" + COMMIT));
         assertThat(snapshot.resolve(WEIGHTS)).hasBinaryContent(weights);
         assertThat(Files.readSymbolicLink(snapshot.resolve(WEIGHTS)))
@@ -312,12 +320,153 @@ class HubTest {
         assertFails("cannot store acme/tiny", "HF_HOME");
     }
 
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            main              | RateLimit   | "api";r=0;t=137     | 138
+            model.safetensors | RateLimit   | "resolvers";r=0;t=0 | 1
+            model.safetensors | Retry-After | 20                  | 21
+            config.json       | Retry-After | soon                | 30
+            """)
+    void rateLimitIsWaitedOutAndCountsAsNoFailure(String name, String header, String value, int seconds) {
+        int times = Retries.MAX_ATTEMPTS + 1;
+        hub.override(name, times, rateLimit(header, value));
+
+        assertThat(snapshot(true).resolve(WEIGHTS)).hasBinaryContent(weights);
+        assertThat(waits).hasSize(times).containsOnly(Duration.ofSeconds(seconds));
+        assertThat(progress.toString(UTF_8)).contains("Waiting " + seconds + " s", "set HF_TOKEN");
+    }
+
+    @Test
+    void rateLimitThatNeverLiftsEndsTheStartAfterFourWindows() {
+        hub.override(WEIGHTS, 100, rateLimit("RateLimit", "\"resolvers\";r=0;t=300"));
+
+        assertFails("cannot download model.safetensors", "HTTP 429", "set HF_TOKEN");
+        assertThat(waits).hasSize(4);
+    }
+
+    @Test
+    void cachedModelDoesNotWaitForARateLimit() throws IOException {
+        Path snapshot = cacheFromAnotherTool();
+        hub.override(COMMIT, 1, rateLimit("Retry-After", "200"));
+
+        assertThat(snapshot(true)).isEqualTo(snapshot);
+        assertThat(progress.toString(UTF_8)).startsWith("Using the cached acme/tiny");
+        assertThat(waits).isEmpty();
+    }
+
+    @Test
+    void hostsWithTheirOwnCachesAgreeOnAPinnedCommitWhileMainMoves() {
+        Path first = snapshot(true);
+        hub.commit("main", LATER, WEIGHTS, "retrained".getBytes(UTF_8));
+        environment = hub.environment(home.resolve("another host"));
+
+        assertThat(snapshot(true).resolve(WEIGHTS)).hasContent("retrained");
+        assertThat(newHub(COMMIT).snapshot(true).resolve(WEIGHTS)).hasSameBinaryContentAs(first.resolve(WEIGHTS));
+        assertThat(snapshot(true)).hasFileName(LATER);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"v1.0", "refs/pr/7"})
+    void namedRevisionHasARefOfItsOwnAndIsCached(String revision) {
+        hub.commit(revision, LATER, WEIGHTS, "retrained".getBytes(UTF_8));
+
+        assertThat(newHub(revision).snapshot(true).resolve(WEIGHTS)).hasContent("retrained");
+        assertThat(repo.resolve("refs/" + revision)).hasContent(LATER);
+        assertThat(repo.resolve("refs/main")).doesNotExist();
+        hub.requests().clear();
+        assertThat(newHub(revision).snapshot(true)).hasFileName(LATER);
+        assertThat(hub.requests()).isEmpty();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"v9, no revision v9", LATER + ", no revision " + LATER, "../main, is not the name of a branch"})
+    void revisionThatDoesNotExistIsNamed(String revision, String message) {
+        assertThatThrownBy(() -> newHub(revision).snapshot(true)).hasMessageContaining(message);
+    }
+
+    @Test
+    void shardsDownloadSeveralAtOnce() {
+        var open = new AtomicInteger();
+        var peak = new AtomicInteger();
+        var full = new CompletableFuture<Void>();
+        List<String> shards = publishShards(2 * ParallelDownload.CONNECTIONS + 1);
+        shards.forEach(shard -> hub.override(shard, 1, exchange -> {
+            if (peak.accumulateAndGet(open.incrementAndGet(), Math::max) == ParallelDownload.CONNECTIONS) {
+                full.complete(null);
+            }
+            full.completeOnTimeout(null, 20, TimeUnit.SECONDS).join();
+            open.decrementAndGet();
+            hub.sendFile(exchange, Integer.MAX_VALUE);
+        }));
+
+        Path snapshot = snapshot(true);
+
+        assertThat(peak).hasValue(ParallelDownload.CONNECTIONS);
+        assertThat(shards)
+                .allSatisfy(shard -> assertThat(snapshot.resolve(shard)).hasContent(shard));
+    }
+
+    @Test
+    void shardsWithTheSameContentShareOneDownload() {
+        List<String> shards = publishShards(2);
+        shards.forEach(shard -> hub.put(shard, weights));
+
+        assertThat(snapshot(true).resolve(shards.getLast())).hasBinaryContent(weights);
+        assertThat(hub.downloads()).filteredOn(shards::contains).hasSize(1);
+    }
+
+    @Test
+    @Timeout(20)
+    void shardThatIsRefusedEndsTheOthersAndALaterRunResumes() {
+        List<String> shards = publishShards(2);
+        var started = new CompletableFuture<Void>();
+        var release = new CompletableFuture<Void>();
+        hub.override(shards.getFirst(), 1, exchange -> {
+            hub.sendFile(exchange, 3);
+            started.complete(null);
+            release.join();
+        });
+        hub.override(shards.getLast(), 1, exchange -> {
+            started.join();
+            status(403).handle(exchange);
+        });
+        try {
+            assertFails("HTTP 403");
+        } finally {
+            release.complete(null);
+        }
+
+        assertThat(snapshot(true).resolve(shards.getFirst())).hasContent(shards.getFirst());
+    }
+
+    @Test
+    void templateForToolsIsFetchedFromItsFolder() {
+        hub.put(Hub.TOOL_TEMPLATE, "tools".getBytes(UTF_8));
+        hub.put(Hub.TEMPLATE_FOLDER + "/rag.jinja", "rag".getBytes(UTF_8));
+
+        assertThat(snapshot(false).resolve(Hub.TOOL_TEMPLATE)).hasContent("tools");
+        assertThat(hub.downloads()).doesNotContain("rag.jinja");
+    }
+
+    @Test
+    void adapterRepositoryIsCalledOne() {
+        hub.remove("config.json");
+        hub.put("adapter_config.json", "{}".getBytes(UTF_8));
+
+        assertFails("acme/tiny is a LoRA adapter");
+    }
+
     private Path snapshot(boolean withWeights) {
         return newHub().snapshot(withWeights);
     }
 
     private Hub newHub() {
-        return new Hub(MockHub.MODEL, environment, new PrintStream(progress, true, UTF_8), new Retries(Duration.ZERO));
+        return newHub(Hub.MAIN);
+    }
+
+    private Hub newHub(String revision) {
+        var out = new PrintStream(progress, true, UTF_8);
+        return new Hub(MockHub.MODEL, revision, environment, out, new Retries(waits::add, out::println));
     }
 
     private void assertFails(String... fragments) {
@@ -341,6 +490,25 @@ class HubTest {
         hub.put("part-1.safetensors", "one".getBytes(UTF_8));
         hub.put("part-2.safetensors", "two".getBytes(UTF_8));
         hub.put("consolidated.safetensors", weights);
+    }
+
+    /** Each holds its own name. */
+    private List<String> publishShards(int count) {
+        List<String> shards = IntStream.range(0, count)
+                .mapToObj(i -> "shard-" + i + ".safetensors")
+                .toList();
+        publishShards(shards.stream()
+                .map(shard -> "\"" + shard + "\": \"" + shard + "\"")
+                .collect(Collectors.joining(", ", "{", "}")));
+        shards.forEach(shard -> hub.put(shard, shard.getBytes(UTF_8)));
+        return shards;
+    }
+
+    private static HttpHandler rateLimit(String header, String value) {
+        return exchange -> {
+            exchange.getResponseHeaders().set(header, value);
+            status(429).handle(exchange);
+        };
     }
 
     private static HttpHandler status(int code) {

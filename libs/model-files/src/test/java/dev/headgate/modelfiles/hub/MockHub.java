@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.URLDecoder;
 import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
@@ -40,6 +41,8 @@ public final class MockHub implements AutoCloseable {
     private final Map<String, byte[]> files = new ConcurrentSkipListMap<>();
     private final Map<String, Queue<HttpHandler>> overrides = new ConcurrentHashMap<>();
     private final List<Request> requests = new CopyOnWriteArrayList<>();
+    private final Map<String, String> refs = new ConcurrentHashMap<>(Map.of("main", COMMIT));
+    private final Map<String, Map<String, byte[]>> commits = new ConcurrentHashMap<>(Map.of(COMMIT, files));
 
     public MockHub() {
         try {
@@ -58,6 +61,14 @@ public final class MockHub implements AutoCloseable {
 
     public void put(String name, byte[] content) {
         files.put(name, content);
+    }
+
+    /** Points a branch or tag at a new commit, in which one file differs. */
+    void commit(String ref, String commit, String name, byte[] content) {
+        var changed = new ConcurrentSkipListMap<>(files);
+        changed.put(name, content);
+        commits.put(commit, changed);
+        refs.put(ref, commit);
     }
 
     public List<Request> requests() {
@@ -101,7 +112,8 @@ public final class MockHub implements AutoCloseable {
 
     /** Announces all of the requested range, but sends at most {@code maxBytes} of it. */
     void sendFile(HttpExchange exchange, int maxBytes) throws IOException {
-        byte[] content = files.get(fileName(exchange.getRequestURI().getPath()));
+        String path = exchange.getRequestURI().getPath();
+        byte[] content = filesAt(path).get(fileName(path));
         String range = exchange.getRequestHeaders().getFirst("Range");
         int from = range == null ? 0 : Integer.parseInt(range.replaceAll("\\D", ""));
         if (range != null) {
@@ -130,14 +142,17 @@ public final class MockHub implements AutoCloseable {
         HttpHandler override = overrides
                 .getOrDefault(lastPart(path), new ConcurrentLinkedQueue<>())
                 .poll();
+        String ref = URLDecoder.decode(lastPart(exchange.getRequestURI().getRawPath()), UTF_8);
         try (exchange) {
             if (override != null) {
                 override.handle(exchange);
-            } else if (path.equals("/api/models/" + MODEL + "/revision/main")) {
-                send(exchange, 200, ("{\"sha\": \"" + COMMIT + "\"}").getBytes(UTF_8));
-            } else if (path.equals("/api/models/" + MODEL + "/tree/" + COMMIT)) {
+            } else if (path.startsWith("/api/models/" + MODEL + "/revision/") && refs.containsKey(ref)) {
+                send(exchange, 200, ("{\"sha\": \"" + refs.get(ref) + "\"}").getBytes(UTF_8));
+            } else if (path.startsWith("/api/models/" + MODEL + "/tree/")
+                    && !filesAt(path).isEmpty()) {
                 sendListing(exchange);
-            } else if (path.startsWith("/" + MODEL + "/resolve/" + COMMIT) && files.containsKey(fileName(path))) {
+            } else if (path.startsWith("/" + MODEL + "/resolve/")
+                    && filesAt(path).containsKey(fileName(path))) {
                 sendFile(exchange, Integer.MAX_VALUE);
             } else {
                 send(exchange, 404, new byte[0]);
@@ -149,8 +164,12 @@ public final class MockHub implements AutoCloseable {
         String query = exchange.getRequestURI().getQuery();
         boolean recursive = query != null && query.contains("recursive=true");
         int skipped = query == null ? 0 : Integer.parseInt("0" + query.replaceAll("\\D", ""));
-        List<String> names = files.keySet().stream()
-                .filter(name -> recursive || !name.contains("/"))
+        String path = exchange.getRequestURI().getPath();
+        Map<String, byte[]> listed = filesAt(path);
+        List<String> names = listed.keySet().stream()
+                .filter(name -> name.startsWith(fileName(path)))
+                .map(name -> recursive ? name : name.replaceFirst("/.*", ""))
+                .distinct()
                 .toList();
         if (skipped + FILES_PER_PAGE < names.size()) {
             String next = "%s?recursive=%s&cursor=%s"
@@ -160,13 +179,15 @@ public final class MockHub implements AutoCloseable {
         var page = names.stream()
                 .skip(skipped)
                 .limit(FILES_PER_PAGE)
-                .map(this::describe)
+                .map(name -> describe(name, listed.get(name)))
                 .toList();
         send(exchange, 200, new ObjectMapper().writeValueAsBytes(page));
     }
 
-    private Map<String, Object> describe(String name) {
-        byte[] content = files.get(name);
+    private static Map<String, Object> describe(String name, byte[] content) {
+        if (content == null) {
+            return Map.of("type", "directory", "path", name);
+        }
         String blobId = hex("SHA-1", ("blob " + content.length + "\0").getBytes(UTF_8), content);
         var entry = new HashMap<String, Object>(
                 Map.of("type", "file", "path", name, "size", content.length, "oid", blobId));
@@ -176,8 +197,12 @@ public final class MockHub implements AutoCloseable {
         return entry;
     }
 
+    private Map<String, byte[]> filesAt(String path) {
+        return commits.getOrDefault(path.replaceFirst(".*/([0-9a-f]{40}).*", "$1"), Map.of());
+    }
+
     private static String fileName(String path) {
-        return path.replaceFirst(".*/" + COMMIT + "/", "");
+        return path.replaceFirst(".*/[0-9a-f]{40}/?", "");
     }
 
     private static String lastPart(String path) {

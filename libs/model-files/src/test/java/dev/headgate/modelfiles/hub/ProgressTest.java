@@ -26,9 +26,9 @@ class ProgressTest {
     private static String secondHalfInTenSeconds(boolean terminal) {
         var out = new ByteArrayOutputStream();
         var nanos = new AtomicLong();
-        var file = new RemoteFile("w", 200_000_000, "");
-        try (var progress = new Progress(new PrintStream(out, true, UTF_8), terminal, file, nanos::get)) {
-            for (long bytes = file.size() / 2; bytes <= file.size(); bytes += 100_000) {
+        long size = 200_000_000;
+        try (var progress = new Progress(new PrintStream(out, true, UTF_8), terminal, "w", size, nanos::get)) {
+            for (long bytes = size / 2; bytes <= size; bytes += 100_000) {
                 progress.update(bytes);
                 nanos.addAndGet(10_000_000);
             }

@@ -1,6 +1,7 @@
 package dev.headgate.router.models;
 
 import dev.headgate.modelfiles.ChatTemplate;
+import dev.headgate.modelfiles.EndTokens;
 import dev.headgate.modelfiles.ModelConfig;
 import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.ModelFolder;
@@ -9,6 +10,7 @@ import java.nio.file.Path;
 import java.time.Instant;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
+import org.jboss.logging.Logger;
 
 /** The model as clients see it: a name, a context, and the way between text and token ids. Thread-safe. */
 public final class ServedModel {
@@ -27,6 +29,8 @@ public final class ServedModel {
         public static final Options DEFAULT = new Options(Optional.empty(), Optional.empty(), false, true);
     }
 
+    private static final Logger LOG = Logger.getLogger(ServedModel.class);
+
     private final String name;
     private final int contextLength;
     private final int vocabSize;
@@ -44,9 +48,9 @@ public final class ServedModel {
         this.name = name;
         this.contextLength = options.contextLength().orElseGet(config::contextLength);
         this.vocabSize = config.vocabSize();
-        this.eosIds = config.eosTokenIds();
-        this.chatTemplate = ChatTemplate.load(folder, options.chatTemplate());
+        this.chatTemplate = ChatTemplate.load(folder, options.chatTemplate(), LOG::warn);
         this.tokenizer = Tokenizer.load(folder);
+        this.eosIds = EndTokens.of(folder, tokenizer, chatTemplate, LOG::warn);
         this.showsTools = chatTemplate.filter(ChatTemplate::showsTools).isPresent();
         this.asPlainText = options.parsesControlTokens() ? text -> text : tokenizer.controlTokens(true)::defuse;
         this.asMarkup = options.parsesControlTokens() ? text -> text : tokenizer.controlTokens(false)::defuse;
