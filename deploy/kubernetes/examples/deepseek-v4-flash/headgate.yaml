@@ -1,4 +1,6 @@
 model-path: deepseek-ai/DeepSeek-V4-Flash
+# The router has a cache of its own, so pin a commit of the model: with main, it may differ from the workers'.
+# revision: COMMIT
 log-format: json
 prefill: headgate-prefill:30001
 decode: headgate-decode:30002

@@ -92,7 +92,8 @@ public final class ExplainCommand implements Benchmark {
     public void execute(PrintWriter out, PrintWriter err) {
         Optional<String> bearer = Stream.of(
                         key, System.getenv(Flags.ADMIN_KEY.variable()), System.getenv(Flags.API_KEY.variable()))
-                .map(given -> requireNonNullElse(given, "").strip())
+                .flatMap(given -> requireNonNullElse(given, "").lines())
+                .map(String::strip)
                 .filter(given -> !given.isEmpty())
                 .findFirst();
         JsonNode explanation;

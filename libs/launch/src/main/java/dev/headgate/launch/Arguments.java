@@ -16,7 +16,12 @@ import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ParseResult;
 
 /** A command line, split into the text given for each setting. */
-record Arguments(Map<Setting<?>, Given> given, Optional<String> configFile, boolean wantsHelp, boolean wantsVersion) {
+record Arguments(
+        Map<Setting<?>, Given> given,
+        Optional<String> configFile,
+        List<String> warnings,
+        boolean wantsHelp,
+        boolean wantsVersion) {
     private static final String CONFIG = "config";
     private static final int HELP_WIDTH = 110;
     private static final int HELP_FLAG_WIDTH = 48;
@@ -24,40 +29,87 @@ record Arguments(Map<Setting<?>, Given> given, Optional<String> configFile, bool
     static Arguments parse(Command command, String[] args) {
         ParseResult parsed;
         try {
-            parsed = commandLine(command).parseArgs(withListsJoined(args));
+            parsed = commandLine(command).parseArgs(withListsJoined(respelled(args)));
         } catch (ParameterException e) {
             throw new StartupException(requireNonNullElse(e.getMessage(), "invalid command line"), e);
         }
         if (!parsed.unmatched().isEmpty() && !parsed.isUsageHelpRequested()) {
-            throw new StartupException(
-                    explainUnknown(command, parsed.unmatched().getFirst()));
+            throw new StartupException(explainUnmatched(command, parsed.unmatched(), List.of(args)));
         }
         Map<Setting<?>, Given> given = new HashMap<>();
+        List<String> warnings = new ArrayList<>();
         for (Setting<?> setting : withFlags(command)) {
             if (parsed.hasMatchedOption(setting.flag())) {
                 List<String> values = parsed.matchedOption(setting.flag()).stringValues();
-                // The last of a repeated flag wins, so that a wrapper script's flags can be overridden.
-                String text =
-                        setting.type().shape() == ValueType.Shape.LIST ? String.join(",", values) : values.getLast();
+                String text = setting.type()
+                        .shape()
+                        .separator()
+                        .map(separator -> String.join(separator, values))
+                        .orElseGet(() -> setting.type().holdsSecrets()
+                                ? only(setting.flag(), values)
+                                : last(setting.flag(), values, warnings));
                 given.put(setting, new Given(text, "the command line"));
             }
         }
         Optional<String> configFile = Optional.ofNullable(parsed.matchedOption("--" + CONFIG))
-                .map(option -> option.stringValues().getLast());
-        return new Arguments(given, configFile, parsed.isUsageHelpRequested(), parsed.isVersionHelpRequested());
+                .map(option -> only("--" + CONFIG, option.stringValues()));
+        return new Arguments(
+                given, configFile, warnings, parsed.isUsageHelpRequested(), parsed.isVersionHelpRequested());
     }
 
-    /** Makes {@code --worker-urls a b} one value. Picocli's own lists would swallow a mistyped flag after them. */
-    private static String[] withListsJoined(String[] args) {
+    /** For a secret, or a file that may hold some: dropping one would lock clients out, or leave the server open. */
+    private static String only(String flag, List<String> values) {
+        if (values.stream().distinct().count() > 1) {
+            throw new StartupException(flag + " is given more than once, but takes one value");
+        }
+        return values.getFirst();
+    }
+
+    /** So that a wrapper script's flags can be overridden. */
+    private static String last(String flag, List<String> values, List<String> warnings) {
+        if (values.stream().distinct().count() > 1) {
+            warnings.add(flag + " is given more than once; using the last value, " + values.getLast());
+        }
+        return values.getLast();
+    }
+
+    /** Takes vLLM's forms: the model before the flags, {@code -tp}, and underscores for dashes. */
+    private static List<String> respelled(String[] args) {
+        List<String> respelled = new ArrayList<>();
+        if (args.length > 0 && !args[0].startsWith("-")) {
+            respelled.add(Flags.MODEL_PATH.flag());
+        }
+        for (String argument : args) {
+            String flag = argument.split("=", 2)[0];
+            Optional<Setting<?>> setting = flag.equals("-tp") ? Optional.of(Flags.TP_SIZE) : settingOf(flag);
+            respelled.add(
+                    flag.equals("-tp") || flag.contains("_")
+                            ? setting.map(known -> known.flag() + argument.substring(flag.length()))
+                                    .orElse(argument)
+                            : argument);
+        }
+        return respelled;
+    }
+
+    private static Optional<Setting<?>> settingOf(String flag) {
+        return flag.startsWith("--") ? Flags.named(flag.substring("--".length())) : Optional.empty();
+    }
+
+    /**
+     * Makes {@code --worker-urls a b} one value. Picocli's own lists would swallow a mistyped flag after them. Keys are
+     * not joined, since a stray word would become one.
+     */
+    private static String[] withListsJoined(List<String> args) {
         List<String> joined = new ArrayList<>();
         for (String argument : args) {
-            boolean continuesList = joined.size() >= 2
-                    && !argument.startsWith("-")
-                    && !joined.getLast().startsWith("-")
-                    && Flags.named(joined.get(joined.size() - 2).replaceFirst("^--", ""))
-                            .filter(setting -> setting.type().shape() == ValueType.Shape.LIST)
-                            .isPresent();
-            joined.add(continuesList ? joined.removeLast() + "," + argument : argument);
+            Optional<String> separator = joined.size() >= 2
+                            && !argument.startsWith("-")
+                            && !joined.getLast().startsWith("-")
+                    ? settingOf(joined.get(joined.size() - 2))
+                            .filter(setting -> !setting.type().holdsSecrets())
+                            .flatMap(setting -> setting.type().shape().separator())
+                    : Optional.empty();
+            joined.add(separator.isPresent() ? joined.removeLast() + separator.get() + argument : argument);
         }
         return joined.toArray(String[]::new);
     }
@@ -86,7 +138,7 @@ record Arguments(Map<Setting<?>, Given> given, Optional<String> configFile, bool
     private static CommandLine commandLine(Command command) {
         CommandSpec spec = CommandSpec.create().name("headgate " + command.label());
         spec.usageMessage()
-                .customSynopsis(spec.name() + " [flags]")
+                .customSynopsis(spec.name() + " [MODEL] [flags]")
                 .description(command.summary())
                 .sortOptions(false)
                 .width(HELP_WIDTH)
@@ -131,10 +183,28 @@ record Arguments(Map<Setting<?>, Given> given, Optional<String> configFile, bool
         return option.build();
     }
 
-    private static String explainUnknown(Command command, String argument) {
-        if (!argument.startsWith("-")) {
-            return "unexpected argument '" + argument + "'; settings are flags, as in --model-path " + argument;
+    /** Names every unknown flag at once, since a command line from another server has several. */
+    private static String explainUnmatched(Command command, List<String> unmatched, List<String> args) {
+        String first = unmatched.getFirst();
+        if (first.startsWith("-")) {
+            return unmatched.stream()
+                    .filter(argument -> argument.equals(first) || argument.matches("(?s)--?[a-z].*"))
+                    .map(argument -> explainUnknown(command, argument))
+                    .distinct()
+                    .collect(joining(". "));
         }
+        boolean mayBeSecret = args.subList(0, args.lastIndexOf(first)).reversed().stream()
+                .filter(argument -> argument.startsWith("--"))
+                .findFirst()
+                .flatMap(flag -> settingOf(flag.split("=", 2)[0]))
+                .filter(setting -> setting.type().holdsSecrets())
+                .isPresent();
+        return mayBeSecret
+                ? "unexpected argument after a key; a key has no spaces, and each further one needs its own --api-key"
+                : "unexpected argument '" + first + "'; settings are flags, as in --model-path " + first;
+    }
+
+    private static String explainUnknown(Command command, String argument) {
         String flag = argument.split("=", 2)[0];
         String name = flag.replaceFirst("^-+", "");
         if (name.equals(Flags.TENANTS.name())) {

@@ -75,18 +75,19 @@ final class ConfigFile {
 
     private void entry() throws IOException {
         String key = yaml.key();
-        Setting<?> setting = Flags.named(key.replace('_', '-')).orElseThrow(() -> unknown(key));
+        Setting<?> setting = Flags.named(key).orElseThrow(() -> unknown(key));
         Integer firstLine = firstLines.putIfAbsent(setting, yaml.line());
         if (firstLine != null) {
             throw yaml.refusal(setting.name() + " is already set on line " + firstLine);
         }
         String origin = yaml.origin();
         yaml.next();
-        if (setting.type().shape() == ValueType.Shape.SECRET) {
+        ValueType.Shape shape = setting.type().shape();
+        if (shape == ValueType.Shape.SECRET || shape == ValueType.Shape.SECRETS) {
             yaml.requireSecret(key);
         }
         if (!yaml.isEmpty()) {
-            given.put(setting, new Given(value(key, setting.type().shape()), origin));
+            given.put(setting, new Given(value(key, shape), origin));
         }
     }
 
@@ -94,11 +95,14 @@ final class ConfigFile {
         if (shape == ValueType.Shape.TENANTS) {
             return TenantsSection.check(yaml);
         }
-        if (shape != ValueType.Shape.LIST || !yaml.isAt(JsonToken.START_ARRAY)) {
+        if (shape.separator().isEmpty() || !yaml.isAt(JsonToken.START_ARRAY)) {
             return yaml.scalar(key + " takes one plain value");
         }
-        StringJoiner items = new StringJoiner(",");
+        StringJoiner items = new StringJoiner(shape.separator().get());
         while (yaml.next() != JsonToken.END_ARRAY) {
+            if (shape == ValueType.Shape.SECRETS) {
+                yaml.requireSecret(key);
+            }
             items.add(yaml.scalar(key + " takes a list of plain values"));
         }
         return items.toString();

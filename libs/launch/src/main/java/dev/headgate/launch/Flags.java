@@ -3,6 +3,7 @@ package dev.headgate.launch;
 import static dev.headgate.launch.Setting.define;
 import static dev.headgate.launch.ValueType.atLeast;
 import static dev.headgate.launch.ValueType.choice;
+import static dev.headgate.launch.ValueType.tokens;
 
 import java.net.URI;
 import java.nio.file.Path;
@@ -41,12 +42,20 @@ public final class Flags {
             .alias("model")
             .byDefault("HuggingFaceTB/SmolLM2-135M-Instruct"));
 
+    public static final Setting<Optional<String>> REVISION = add(define(
+                    FlagGroup.MODEL,
+                    "revision",
+                    ValueType.text("REVISION").optional(),
+                    EVERY_COMMAND,
+                    "The branch, tag or commit of a hub model. A commit gives every host the same files.")
+            .byDefault(Optional.empty(), "main"));
+
     public static final Setting<Optional<String>> SERVED_MODEL_NAME = add(define(
                     FlagGroup.MODEL,
                     "served-model-name",
-                    ValueType.text("NAME").optional(),
+                    ValueType.text("NAME").optional().repeating(),
                     ROUTERS,
-                    "The name that clients use for the model.")
+                    "The name that clients use for the model. Further names are its aliases.")
             .byDefault(Optional.empty(), "the model path, or a GGUF file's bare name"));
 
     public static final Setting<Map<String, String>> MODEL_ALIAS = add(define(
@@ -68,15 +77,16 @@ public final class Flags {
     public static final Setting<Optional<Integer>> CONTEXT_LENGTH = add(define(
                     FlagGroup.MODEL,
                     "context-length",
-                    atLeast(1).optional(),
+                    tokens(1).optional().spelling(Optional.empty(), "auto", "-1"),
                     EVERY_COMMAND,
                     "The maximum number of tokens in a sequence, prompt and output together.")
+            .alias("max-model-len")
             .byDefault(Optional.empty(), "the model's"));
 
     public static final Setting<LoadFormat> LOAD_FORMAT = add(define(
                     FlagGroup.MODEL,
                     "load-format",
-                    choice(LoadFormat.values()),
+                    choice(LoadFormat.values()).spelling(LoadFormat.AUTO, "safetensors", "gguf"),
                     WORKERS,
                     "With dummy, the weights are random and are not downloaded.")
             .byDefault("auto"));
@@ -84,7 +94,14 @@ public final class Flags {
     public static final Setting<ComputeType> DTYPE = add(define(
                     FlagGroup.MODEL,
                     "dtype",
-                    choice(ComputeType.values()),
+                    choice(ComputeType.values())
+                            .spelling(ComputeType.AUTO, "bfloat16", "bf16")
+                            .spelling(ComputeType.FLOAT32, "float", "fp32")
+                            .advising(
+                                    "Headgate does not compute in float16; use bfloat16, which loads float16 weights too",
+                                    "float16",
+                                    "half",
+                                    "fp16"),
                     SIZERS,
                     "The number format of the computation. With float32, activations are never rounded.")
             .byDefault("auto"));
@@ -92,7 +109,18 @@ public final class Flags {
     public static final Setting<Quantization> QUANTIZATION = add(define(
                     FlagGroup.MODEL,
                     "quantization",
-                    choice(Quantization.values()),
+                    choice(Quantization.values())
+                            .advising(
+                                    "the format of a GGUF or of DeepSeek-V4 is read from its files, so leave this out; for other models there is only int8",
+                                    "fp8",
+                                    "gguf",
+                                    "awq",
+                                    "awq_marlin",
+                                    "gptq",
+                                    "gptq_marlin",
+                                    "bitsandbytes",
+                                    "compressed-tensors",
+                                    "mxfp4"),
                     SIZERS,
                     "With int8, a CPU worker quantizes the weights to eight bits as it loads them.")
             .byDefault("none"));
@@ -168,9 +196,9 @@ public final class Flags {
     public static final Setting<Optional<String>> API_KEY = add(define(
                     FlagGroup.SECURITY,
                     "api-key",
-                    ValueType.secret("KEY").optional(),
+                    ValueType.secret("KEY").optional().repeating(),
                     ROUTERS,
-                    "The bearer token that clients must send.")
+                    "The bearer token that clients must send. Repeat the flag for more.")
             .byDefault(Optional.empty(), "none"));
 
     public static final Setting<Optional<String>> ADMIN_KEY = add(define(
@@ -179,7 +207,8 @@ public final class Flags {
                     ValueType.secret("KEY").optional(),
                     ROUTERS,
                     "The bearer token for the console and the routes that inspect or change the cluster.")
-            .byDefault(Optional.empty(), "the API key, if it is the only key"));
+            .alias("admin-api-key")
+            .byDefault(Optional.empty(), "any API key, if there are no tenants"));
 
     public static final Setting<List<TenantConfig>> TENANTS = add(define(
                     FlagGroup.SECURITY,
@@ -252,6 +281,7 @@ public final class Flags {
                     atLeast(1),
                     EVERY_COMMAND,
                     "The maximum number of sequences that one worker runs at once.")
+            .alias("max-num-seqs")
             .byDefault("256"));
 
     public static final Setting<Integer> MAX_QUEUED_REQUESTS = add(define(
@@ -265,9 +295,14 @@ public final class Flags {
     public static final Setting<Optional<Integer>> CHUNKED_PREFILL_SIZE = add(define(
                     FlagGroup.SCHEDULING,
                     "chunked-prefill-size",
-                    atLeast(1).optional(),
+                    tokens(1)
+                            .optional()
+                            .advising(
+                                    "prompts are always computed in chunks; give a size of at least 1, or leave this out",
+                                    "-1"),
                     SIZERS,
                     "The maximum number of prompt tokens that a worker computes in one step.")
+            .alias("max-num-batched-tokens")
             .byDefault(Optional.empty(), "512 on a CPU, 4096 on a GPU"));
 
     public static final Setting<Optional<Double>> INITIAL_PREFILL_RATE = add(define(
@@ -338,7 +373,7 @@ public final class Flags {
     public static final Setting<Integer> LOCAL_PREFILL_TOKENS = add(define(
                     FlagGroup.WORKERS,
                     "local-prefill-tokens",
-                    atLeast(0),
+                    tokens(0),
                     DECODERS,
                     "A decode worker computes a prompt itself if at most this many tokens are uncached. 0 turns this off.")
             .byDefault("32"));
@@ -437,7 +472,7 @@ public final class Flags {
     public static final Setting<Optional<Integer>> MAX_TOTAL_TOKENS = add(define(
                     FlagGroup.KV_CACHE,
                     "max-total-tokens",
-                    atLeast(1).optional(),
+                    tokens(1).optional(),
                     SIZERS,
                     "The size of each worker's KV pool, in tokens.")
             .byDefault(Optional.empty(), "from available memory"));
@@ -453,7 +488,10 @@ public final class Flags {
     public static final Setting<CacheType> KV_CACHE_DTYPE = add(define(
                     FlagGroup.KV_CACHE,
                     "kv-cache-dtype",
-                    choice(CacheType.values()),
+                    choice(CacheType.values())
+                            .spelling(CacheType.BFLOAT16, "bf16")
+                            .spelling(CacheType.FLOAT32, "fp32")
+                            .spelling(CacheType.FP8_E4M3, "fp8"),
                     SIZERS,
                     "The number format of the KV cache. With auto, it is bfloat16.")
             .byDefault("auto"));
@@ -461,7 +499,10 @@ public final class Flags {
     public static final Setting<Optional<IndexKeyType>> INDEX_K_DTYPE = add(define(
                     FlagGroup.KV_CACHE,
                     "index-k-dtype",
-                    choice(IndexKeyType.values()).optional(),
+                    choice(IndexKeyType.values())
+                            .spelling(IndexKeyType.BFLOAT16, "bf16")
+                            .spelling(IndexKeyType.FP8_E4M3, "fp8")
+                            .optional(),
                     SIZERS,
                     "The number format of DeepSeek-V4's index keys.")
             .byDefault(Optional.empty(), "bfloat16, or float32 in a float32 cache"));
@@ -529,7 +570,7 @@ public final class Flags {
     public static final Setting<LogLevel> LOG_LEVEL = add(define(
                     FlagGroup.MONITORING,
                     "log-level",
-                    choice(LogLevel.values()),
+                    choice(LogLevel.values()).spelling(LogLevel.WARN, "warning").spelling(LogLevel.ERROR, "critical"),
                     LISTENERS,
                     "The lowest level of message to log.")
             .byDefault("info"));
@@ -577,10 +618,10 @@ public final class Flags {
         return DECLARED.stream().filter(setting -> setting.takenBy(command)).toList();
     }
 
-    /** Finds a setting by its name or an alias, without dashes in front. */
+    /** Finds a setting by its name or an alias, without dashes in front. Underscores count as dashes. */
     static Optional<Setting<?>> named(String name) {
         return DECLARED.stream()
-                .filter(setting -> setting.names().contains(name))
+                .filter(setting -> setting.names().contains(name.replace('_', '-')))
                 .findFirst();
     }
 

@@ -1,5 +1,7 @@
 package dev.headgate.launch;
 
+import java.util.List;
+
 /**
  * The text that a user gave for a setting.
  *
@@ -8,6 +10,11 @@ package dev.headgate.launch;
 record Given(String text, String origin) {
     Given {
         text = text.strip();
+    }
+
+    /** The values of a setting that repeats. */
+    List<String> lines() {
+        return text.lines().map(String::strip).distinct().toList();
     }
 
     /** Leaves out the text, which may be a secret. */

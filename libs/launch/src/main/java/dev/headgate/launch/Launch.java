@@ -57,7 +57,12 @@ public final class Launch {
             System.out.println("headgate " + version());
             return Optional.empty();
         }
-        return Optional.of(Settings.resolve(command, arguments, System.getenv()));
+        Settings settings = Settings.resolve(command, arguments, System.getenv());
+        // For its children, serve has said it all.
+        if (!settings.isGiven(Flags.EXIT_WITH_PARENT)) {
+            settings.warnings().forEach(warning -> System.err.println("Warning: " + warning));
+        }
+        return Optional.of(settings);
     }
 
     /** What {@link #prepare} parsed. */

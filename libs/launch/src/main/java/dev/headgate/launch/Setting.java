@@ -96,13 +96,16 @@ public final class Setting<T> {
             throw new StartupException(problem + "expected a value");
         }
         try {
+            if (type.shape().repeats()) {
+                return given.lines().stream().map(type.parser()).toList().getFirst();
+            }
             return type.parser().apply(given.text());
         } catch (IllegalArgumentException e) {
             throw new StartupException(problem + requireNonNull(e.getMessage()), e);
         }
     }
 
-    private static String variableOf(String name) {
+    static String variableOf(String name) {
         return "HEADGATE_" + name.toUpperCase(Locale.ROOT).replace('-', '_');
     }
 

@@ -4,7 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import java.net.URI;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -16,6 +19,7 @@ public final class Settings {
     private final Command command;
     private final Map<Setting<?>, Given> given;
     private final Map<Setting<?>, Object> values = new HashMap<>();
+    private final List<String> warnings = new ArrayList<>();
 
     private Settings(Command command, Map<Setting<?>, Given> given) {
         this.command = command;
@@ -28,12 +32,18 @@ public final class Settings {
             requireKeyOfNoTenant(Flags.API_KEY);
             requireKeyOfNoTenant(Flags.ADMIN_KEY);
         }
+        List<String> names = all(Flags.SERVED_MODEL_NAME);
+        if (names.size() > 1) {
+            Map<String, String> aliases = new LinkedHashMap<>(get(Flags.MODEL_ALIAS));
+            names.stream().skip(1).forEach(name -> aliases.putIfAbsent(name, names.getFirst()));
+            values.put(Flags.MODEL_ALIAS, Collections.unmodifiableMap(aliases));
+        }
     }
 
     private void requireKeyOfNoTenant(Setting<Optional<String>> setting) {
         Given key = given.get(setting);
         for (TenantConfig tenant : get(Flags.TENANTS)) {
-            if (key != null && tenant.keys().contains(key.text())) {
+            if (key != null && !Collections.disjoint(tenant.keys(), key.lines())) {
                 throw new StartupException(setting.flag() + " (from " + key.origin() + ") is also a key of " + tenant
                         + "; a key can have only one owner");
             }
@@ -55,16 +65,26 @@ public final class Settings {
         arguments
                 .configFile()
                 .or(() -> variable(environment, CONFIG_VARIABLE).map(Given::text))
-                .ifPresent(file -> given.putAll(ConfigFile.read(Path.of(file))));
+                .ifPresent(file -> given.putAll(ConfigFile.read(Path.of(ValueType.expandHome(file)))));
+        List<String> warnings = new ArrayList<>(arguments.warnings());
         for (Setting<?> setting : Flags.of(command)) {
-            setting.variables().stream()
+            List<Given> texts = setting.variables().stream()
                     .flatMap(name -> variable(environment, name).stream())
-                    .findFirst()
-                    .ifPresent(text -> given.put(setting, text));
+                    .toList();
+            for (Given text : texts) {
+                given.put(setting, texts.getFirst());
+                if (!text.text().equals(texts.getFirst().text())) {
+                    warnings.add(text.origin() + " has no effect beside "
+                            + texts.getFirst().origin());
+                }
+            }
         }
         given.putAll(arguments.given());
         given.keySet().removeIf(setting -> !setting.takenBy(command));
-        return new Settings(command, given);
+        var settings = new Settings(command, given);
+        settings.warnings.addAll(warnings);
+        settings.warnings.addAll(IdleSettings.among(command, settings, environment));
+        return settings;
     }
 
     /** An empty variable counts as unset, which is what a template that had nothing to fill in leaves behind. */
@@ -82,6 +102,16 @@ public final class Settings {
             throw new IllegalArgumentException(setting + " is not a setting of " + command.label());
         }
         return (T) value;
+    }
+
+    /** Every value of a setting that may be repeated, of which {@link #get} gives the first. */
+    public List<String> all(Setting<Optional<String>> setting) {
+        return Optional.ofNullable(given.get(setting)).map(Given::lines).orElse(List.of());
+    }
+
+    /** What was given, but does not take effect. */
+    public List<String> warnings() {
+        return List.copyOf(warnings);
     }
 
     /** Whether any source gave it, even with an empty list. */

@@ -19,7 +19,7 @@ public final class Spelling {
                 .orElse("");
     }
 
-    private static Optional<String> nearest(String typed, Collection<String> known) {
+    static Optional<String> nearest(String typed, Collection<String> known) {
         int tolerance = Math.max(1, typed.length() / 3);
         return known.stream()
                 .filter(word -> distance(typed, word) <= tolerance

@@ -32,7 +32,29 @@ public final class Units {
             "m", 60_000_000_000L,
             "h", 3_600_000_000_000L);
 
+    private static final Pattern COUNT = Pattern.compile("(\\d{1,10}(?:\\.\\d{1,9})?)(k|K|Ki|m|M|Mi)");
+
+    /** As in vLLM and SGLang, which differ on a lone M. */
+    private static final Map<String, Long> COUNTS =
+            Map.of("k", 1_000L, "K", 1L << 10, "Ki", 1L << 10, "m", 1_000_000L, "Mi", 1L << 20);
+
     private Units() {}
+
+    /** Writes {@code 32k} as 32000 and {@code 32K} as 32768, and returns other text as it is. */
+    static String expandCount(String text) {
+        Matcher count = COUNT.matcher(text);
+        if (!count.matches()) {
+            return text;
+        }
+        Long unit = COUNTS.get(count.group(2));
+        if (unit == null) {
+            throw new IllegalArgumentException("M is ambiguous; write m for 1,000,000 or Mi for 1,048,576");
+        }
+        return new BigDecimal(count.group(1))
+                .multiply(BigDecimal.valueOf(unit))
+                .stripTrailingZeros()
+                .toPlainString();
+    }
 
     /** Reads {@code 32MiB}, {@code 1.5GB} or a bare number of bytes. */
     public static long parseBytes(String text) {

@@ -33,8 +33,22 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
         LIST,
         /** No message may quote the text. */
         SECRET,
+        /** Repeated flags and YAML lists become lines, since a name may hold a comma. */
+        NAMES,
+        /** Like {@link #NAMES} and {@link #SECRET}. */
+        SECRETS,
         /** A section of the config file. It holds keys, so there is no flag for it. */
-        TENANTS
+        TENANTS;
+
+        /** Whether the value is the first of several, which {@link Settings#all} gives. */
+        boolean repeats() {
+            return this == NAMES || this == SECRETS;
+        }
+
+        /** What joins the values of a flag that may be repeated. */
+        Optional<String> separator() {
+            return this == LIST ? Optional.of(",") : repeats() ? Optional.of("\n") : Optional.empty();
+        }
     }
 
     static final int MAX_PORT = 65_535;
@@ -48,8 +62,32 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
         return new ValueType<>(label, shape, text -> Optional.of(parser.apply(text)));
     }
 
+    ValueType<T> repeating() {
+        return new ValueType<>(label, holdsSecrets() ? Shape.SECRETS : Shape.NAMES, parser);
+    }
+
+    /** Also takes what other servers call this value. */
+    ValueType<T> spelling(T value, String... others) {
+        return new ValueType<>(label, shape, text -> isAmong(text, others) ? value : parser.apply(text));
+    }
+
+    /** Says what stands in for values that only other servers have. */
+    ValueType<T> advising(String advice, String... foreign) {
+        return new ValueType<>(label, shape, text -> {
+            if (isAmong(text, foreign)) {
+                throw new IllegalArgumentException(advice);
+            }
+            return parser.apply(text);
+        });
+    }
+
+    private static boolean isAmong(String text, String... spellings) {
+        return Arrays.stream(spellings)
+                .anyMatch(spelling -> spelling.replace('_', '-').equalsIgnoreCase(text.replace('_', '-')));
+    }
+
     boolean holdsSecrets() {
-        return shape == Shape.SECRET || shape == Shape.TENANTS;
+        return shape == Shape.SECRET || shape == Shape.SECRETS || shape == Shape.TENANTS;
     }
 
     static ValueType<String> text(String label) {
@@ -73,8 +111,15 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
         return integer(min, Integer.MAX_VALUE);
     }
 
+    /** A number of tokens, which may be written as {@code 32k}. */
+    static ValueType<Integer> tokens(int min) {
+        return single("N", text -> atLeast(min).parser().apply(Units.expandCount(text)));
+    }
+
     static ValueType<Integer> integer(int min, int max) {
-        return single("N", text -> {
+        return single("N", typed -> {
+            // Python and YAML group digits with underscores, and a template may write a whole number with a point.
+            String text = typed.replaceAll("(?<=\\d)_(?=\\d)|\\.0$", "");
             boolean whole = text.matches("[+-]?\\d{1,18}");
             long value = whole ? Long.parseLong(text) : Long.MIN_VALUE;
             if (value < min || value > max) {
@@ -158,7 +203,7 @@ record ValueType<T>(String label, Shape shape, Function<String, T> parser) {
         return single(
                 label,
                 text -> Arrays.stream(choices)
-                        .filter(choice -> choice.toString().equalsIgnoreCase(text))
+                        .filter(choice -> isAmong(text, choice.toString()))
                         .findFirst()
                         .orElseThrow(
                                 () -> new IllegalArgumentException("expected one of " + label.replace("|", ", "))));

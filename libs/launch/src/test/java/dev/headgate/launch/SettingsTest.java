@@ -114,10 +114,10 @@ class SettingsTest {
             SERVE  | --host=                    | expected a value
             SERVE  | --port                     | '--port'
             SERVE  | --prot 1                   | unknown flag --prot; did you mean --port?
-            SERVE  | --model_path=x             | unknown flag --model_path; did you mean --model-path?
+            SERVE  | --modelpath=x              | unknown flag --modelpath; did you mean --model-path?
             SERVE  | --transport shm            | did you mean --kv-transport?
             SERVE  | --be-very-quiet            | unknown flag --be-very-quiet; --help lists the flags
-            SERVE  | org/model                  | as in --model-path org/model
+            SERVE  | --port 1 org/model         | as in --model-path org/model
             SERVE  | --decode a:1               | --decode is not a flag of serve, only of router
             ROUTER | --threads 2                | --threads is not a flag of router, only of serve, prefill, decode
             ROUTER | --decode a                 | expected http://HOST:PORT

@@ -129,7 +129,7 @@ final class RouterService {
     @Produces
     @Singleton
     Keyring keys(Settings settings) {
-        return new Keyring(settings.get(Flags.API_KEY), settings.get(Flags.ADMIN_KEY), settings.get(Flags.TENANTS));
+        return new Keyring(settings.all(Flags.API_KEY), settings.get(Flags.ADMIN_KEY), settings.get(Flags.TENANTS));
     }
 
     @Produces
@@ -223,8 +223,13 @@ final class RouterService {
     private void load(Settings settings, Consumer<ServedModel> onLoad, Fleet fleet, VertxLoop loop) {
         String path = settings.get(Flags.MODEL_PATH);
         try {
-            ModelFolder folder =
-                    ModelFolder.resolve(path, ModelFolder.Contents.WITHOUT_WEIGHTS, System.getenv(), System.err);
+            ModelFolder folder = ModelFolder.resolve(
+                    path,
+                    settings.get(Flags.REVISION),
+                    ModelFolder.Contents.WITHOUT_WEIGHTS,
+                    System.getenv(),
+                    System.err,
+                    _ -> {});
             String config = Fingerprint.ofConfig(folder.config().canonicalJson());
             loop.execute(() -> fleet.requireConfig(config));
             onLoad.accept(ServedModel.load(

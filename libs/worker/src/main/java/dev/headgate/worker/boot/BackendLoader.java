@@ -150,8 +150,8 @@ public final class BackendLoader implements AutoCloseable {
                 ? null
                 : Checkpoint.open(ModelSetup.folder(settings, ModelFolder.Contents.WITH_WEIGHTS, downloaded));
         Weights weights = setup.narrowed(checkpoint == null ? Weights.dummy() : model.weights(checkpoint));
-        var grammars =
-                new Grammars(Tokenizer.textOfTokens(ModelSetup.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS)));
+        ModelFolder folder = ModelSetup.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS);
+        var grammars = new Grammars(Tokenizer.textOfTokens(folder));
         Footprint footprint = hardware.footprint(model, weights);
         PoolShape shape = hardware.sizePool(setup, footprint);
         long hostCacheBytes = tierSizing.hostBytes(
@@ -195,6 +195,9 @@ public final class BackendLoader implements AutoCloseable {
             LOG.infof("Running on the CPU: %s", cpu.reason());
             cpu.warnings().forEach(LOG::warn);
         }
+        setup.warnings(hardware instanceof CudaHardware, limits).forEach(LOG::warn);
+        folder.warnings().forEach(LOG::warn);
+        weights.warnings().forEach(LOG::warn);
         if (!footprint.unusedTensors().isEmpty()) {
             LOG.warnf(
                     "%s may not match the checkpoint: %d tensors are not used, such as %s",
@@ -222,7 +225,7 @@ public final class BackendLoader implements AutoCloseable {
                 hostCache,
                 settings.get(Flags.HICACHE_WRITE_POLICY) == WritePolicy.WRITE_BACK,
                 settings.get(Flags.HICACHE_DIR)
-                        .map(folder -> new Tiers.Disk(folder, tierSizing.diskBytes(), fingerprint.space()))
+                        .map(disk -> new Tiers.Disk(disk, tierSizing.diskBytes(), fingerprint.space()))
                         .orElse(null),
                 LOG::warn);
         var engine = new Engine(program, pool.blocks(), tiers, limits, grammars, pace, wake);

@@ -8,6 +8,7 @@ import dev.headgate.launch.ComputeType;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.IndexKeyType;
 import dev.headgate.launch.Quantization;
+import dev.headgate.launch.Setting;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.modelfiles.ModelConfig;
@@ -16,6 +17,8 @@ import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.ElementType;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.DoubleConsumer;
 import java.util.stream.Collectors;
@@ -48,9 +51,13 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
                 .orElse(cacheType == ElementType.FLOAT32 ? cacheType : ElementType.BFLOAT16);
         Model model = Model.of(config, cacheType, keyType);
         int length = settings.get(Flags.CONTEXT_LENGTH).orElse(model.contextLength());
-        if (length > model.contextLength()) {
-            throw new StartupException("--context-length " + length + " exceeds the model's max_position_embeddings, "
-                    + model.contextLength());
+        if (length > model.maxContextLength()) {
+            throw new StartupException(
+                    "--context-length " + length + " exceeds "
+                            + (model.maxContextLength() > model.contextLength()
+                                    ? "what the model's RoPE scaling gives, " + model.maxContextLength()
+                                    : "the model's max_position_embeddings, " + model.contextLength()
+                                            + "; if its card gives a rope_scaling for longer contexts, add that to config.json"));
         }
         requireDivisible(model, settings.get(Flags.TP_SIZE));
         return new ModelSetup(settings, config, model, length);
@@ -78,7 +85,12 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
 
     static ModelFolder folder(Settings settings, ModelFolder.Contents contents, DoubleConsumer downloadedShare) {
         return ModelFolder.resolve(
-                settings.get(Flags.MODEL_PATH), contents, System.getenv(), System.err, downloadedShare);
+                settings.get(Flags.MODEL_PATH),
+                settings.get(Flags.REVISION),
+                contents,
+                System.getenv(),
+                System.err,
+                downloadedShare);
     }
 
     static ElementType gpuType(Settings settings) {
@@ -96,6 +108,25 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
         if (settings.get(Flags.QUANTIZATION) != Quantization.NONE) {
             throw new StartupException("--quantization int8 runs only on a CPU; add --device cpu, or leave it out");
         }
+    }
+
+    /** What the settings ask for in vain, with this model and this pool. */
+    List<String> warnings(boolean onGpu, Limits limits) {
+        List<String> warnings = new ArrayList<>();
+        List<Setting<?>> idle = onGpu
+                ? List.of(Flags.THREADS, Flags.WEIGHT_CACHE_DIR, Flags.WEIGHT_CACHE_SIZE)
+                : List.of(Flags.CUDA_GRAPH_MAX_BS, Flags.BASE_GPU_ID);
+        idle.stream()
+                .filter(settings::isGiven)
+                .forEach(setting -> warnings.add(setting + " has no effect on a " + (onGpu ? "GPU" : "CPU")));
+        if (settings.isGiven(Flags.INDEX_K_DTYPE) && model.layout().tail() == null) {
+            warnings.add("--index-k-dtype has no effect on a model without an indexer");
+        }
+        if (settings.get(Flags.CONTEXT_LENGTH).isPresent() && limits.sequenceTokens() < contextLength) {
+            warnings.add("--context-length is " + contextLength + ", but the KV pool holds only "
+                    + limits.sequenceTokens() + " tokens; raise --max-total-tokens or --mem-fraction-static");
+        }
+        return warnings;
     }
 
     Weights narrowed(Weights stored) {

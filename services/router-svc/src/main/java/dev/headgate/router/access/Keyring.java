@@ -21,12 +21,12 @@ public final class Keyring {
 
     private final List<Entry> entries = new ArrayList<>();
 
-    public Keyring(Optional<String> apiKey, Optional<String> adminKey, List<TenantConfig> tenants) {
+    public Keyring(List<String> apiKeys, Optional<String> adminKey, List<TenantConfig> tenants) {
         adminKey.ifPresent(key -> add(key, new Holder(Tenant.DEFAULT, true)));
-        boolean onlyKey = adminKey.isEmpty() && tenants.isEmpty();
-        if (!apiKey.equals(adminKey)) {
-            apiKey.ifPresent(key -> add(key, new Holder(Tenant.DEFAULT, onlyKey)));
-        }
+        boolean onlyKeys = adminKey.isEmpty() && tenants.isEmpty();
+        apiKeys.stream()
+                .filter(key -> !adminKey.equals(Optional.of(key)))
+                .forEach(key -> add(key, new Holder(Tenant.DEFAULT, onlyKeys)));
         for (TenantConfig config : tenants) {
             var holder = new Holder(
                     new Tenant(

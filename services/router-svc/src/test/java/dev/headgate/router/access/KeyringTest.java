@@ -15,7 +15,9 @@ class KeyringTest {
         var tenant = new TenantConfig(
                 "t", List.of("tenant"), Optional.empty(), Optional.empty(), Optional.empty(), 1, 0, "t");
         return new Keyring(
-                Optional.ofNullable(apiKey), Optional.ofNullable(adminKey), withTenant ? List.of(tenant) : List.of());
+                Stream.ofNullable(apiKey).toList(),
+                Optional.ofNullable(adminKey),
+                withTenant ? List.of(tenant) : List.of());
     }
 
     @ParameterizedTest
@@ -34,6 +36,13 @@ class KeyringTest {
                         .filter(key ->
                                 keys.find(key).filter(Keyring.Holder::admin).isPresent()))
                 .containsExactlyElementsOf(Stream.ofNullable(admin).toList());
+    }
+
+    @Test
+    void everyApiKeyHolds() {
+        var keys = new Keyring(List.of("old", "new"), Optional.empty(), List.of());
+
+        assertThat(keys.find("old")).isPresent().isEqualTo(keys.find("new"));
     }
 
     @Test

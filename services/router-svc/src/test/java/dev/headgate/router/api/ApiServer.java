@@ -142,7 +142,7 @@ final class ApiServer implements BeforeEachCallback, AfterEachCallback {
 
     private void listen(Limits limits) throws Exception {
         router = Router.router(VERTX);
-        var keyCheck = new KeyCheck(new Keyring(apiKey, Optional.empty(), tenants));
+        var keyCheck = new KeyCheck(new Keyring(apiKey.stream().toList(), Optional.empty(), tenants));
         allowances = new Allowances(tenants, tokenClockNanos::get);
         var limiter = new TenantLimiter(generator, allowances, tenantRefusals::add);
         var models = new ModelRegistry();
