@@ -62,11 +62,16 @@ public final class Settings {
 
     static Settings resolve(Command command, Arguments arguments, Map<String, String> environment) {
         Map<Setting<?>, Given> given = new HashMap<>();
+        List<String> warnings = new ArrayList<>(arguments.warnings());
         arguments
                 .configFile()
                 .or(() -> variable(environment, CONFIG_VARIABLE).map(Given::text))
-                .ifPresent(file -> given.putAll(ConfigFile.read(Path.of(ValueType.expandHome(file)))));
-        List<String> warnings = new ArrayList<>(arguments.warnings());
+                .ifPresent(file -> {
+                    given.putAll(ConfigFile.read(Path.of(ValueType.expandHome(file))));
+                    if (given.isEmpty()) {
+                        warnings.add("the config file " + file + " has no settings");
+                    }
+                });
         for (Setting<?> setting : Flags.of(command)) {
             List<Given> texts = setting.variables().stream()
                     .flatMap(name -> variable(environment, name).stream())

@@ -218,7 +218,7 @@ final class TenantsSection {
     /** A name goes into log lines and metric labels as it is. */
     private static String checkLabel(String label) {
         if (!label.matches("[\\p{L}\\p{M}\\p{N}_.@-]{1,64}")) {
-            throw new IllegalArgumentException("expected 1 to 64 letters, digits and any of _ . @ -");
+            throw new IllegalArgumentException("expected 1 to 64 letters, digits and any of _ . @ -, without spaces");
         }
         return label;
     }

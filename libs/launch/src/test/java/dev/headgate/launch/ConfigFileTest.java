@@ -71,7 +71,10 @@ class ConfigFileTest {
     @ParameterizedTest
     @ValueSource(strings = {"", "# nothing yet\n", "---\n", "{}"})
     void aFileWithoutSettingsLeavesTheDefaults(String yaml) throws IOException {
-        assertThat(read(Role.ROUTER, yaml, UTF_8).get(Flags.PORT)).isEqualTo(30000);
+        Settings settings = read(Role.ROUTER, yaml, UTF_8);
+
+        assertThat(settings.get(Flags.PORT)).isEqualTo(30000);
+        assertThat(settings.warnings()).singleElement().asString().endsWith("a.yaml has no settings");
     }
 
     @ParameterizedTest
@@ -96,6 +99,15 @@ class ConfigFileTest {
                 .isInstanceOf(StartupException.class)
                 .hasMessageContaining(explanation)
                 .hasMessageNotContaining("\n");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"\r", "  \n", " # why\n", "\n  \n\r\n"})
+    void anyEditorsLineEndsReadTheSame(String end) throws IOException {
+        Settings settings = read(Role.ROUTER, SHARED.strip().replace("\n", end), UTF_8);
+
+        assertThat(settings.get(Flags.MODEL_PATH)).isEqualTo("org/modèle");
+        assertThat(settings.get(Flags.PREFILL)).hasSize(2);
     }
 
     @Test
