@@ -35,6 +35,7 @@ class FolderKindsTest {
             manifests/x blobs/x                                       | Ollama's store
             checkpoint-500/config.json runs/x                         | give one of its folders, such as checkpoint-500
             models--acme--tiny/snapshots/x                            | such as models--acme--tiny
+            snapshots/step-5/x                                        | has no config.json
             README.md                                                 | has no config.json
             """)
     void folderThatCannotBeServedIsNamedForWhatItIs(String files, String message) throws IOException {

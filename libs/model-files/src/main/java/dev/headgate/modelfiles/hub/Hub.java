@@ -64,8 +64,11 @@ public final class Hub {
     }
 
     /** Whether this is a model's folder in the cache, such as {@code models--owner--name}, wherever it is mounted. */
-    public static boolean isCachedRepository(Path folder) {
-        return Files.isDirectory(folder.resolve("snapshots")) && !Files.exists(folder.resolve("config.json"));
+    public static boolean isCachedRepository(Path folder) throws IOException {
+        return Files.isDirectory(folder.resolve("snapshots"))
+                && !Files.exists(folder.resolve("config.json"))
+                && (Files.isDirectory(folder.resolve("refs"))
+                        || !new RepoCache(folder, MAIN).commits().isEmpty());
     }
 
     /** The snapshot of such a folder that a revision names. A download by commit leaves no {@code main}, so an only one will do. */
