@@ -127,13 +127,18 @@ record Recorder(ProgramBuilder builder) implements Operations {
             for (int head = 0; head < queryHeads + kvHeads; head++) {
                 Rows.rotate(rows.values, at + head * size, size / 2, turns.values, row * turns.stride);
             }
-            int position = step.position(row);
-            int slot = step.span(row).pages()[position / KvShape.PAGE_TOKENS];
-            for (int head = 0; head < kvHeads; head++) {
-                int keyAt = at + (queryHeads + head) * size;
+        });
+        // A page's tokens share the cache lines of its keys, so threads that run together take different heads.
+        builder.add(step -> builder.pool.run(Math.ceilDiv(step.rows, KvShape.PAGE_TOKENS) * kvHeads, (task, _) -> {
+            int head = task % kvHeads;
+            int first = task / kvHeads * KvShape.PAGE_TOKENS;
+            for (int row = first; row < Math.min(step.rows, first + KvShape.PAGE_TOKENS); row++) {
+                int position = step.position(row);
+                int slot = step.span(row).pages()[position / KvShape.PAGE_TOKENS];
+                int keyAt = row * rows.stride + (queryHeads + head) * size;
                 panels.store(slot, head, position % KvShape.PAGE_TOKENS, rows.values, keyAt, keyAt + kvHeads * size);
             }
-        });
+        }));
     }
 
     @Override
