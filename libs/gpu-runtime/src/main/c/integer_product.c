@@ -40,6 +40,8 @@ INLINE void round_group(struct codes codes, const float *in, struct rounded *out
     steps[i] = each.bits - 0x4b400000;
   }
   for (int i = 0; i < GROUP; i++) out->codes[i] = (int8_t)steps[i];
+// Unrolled, this loop would not be vectorised, and would take as long as all the rest.
+#pragma GCC unroll 1
   for (int i = 0; i < GROUP / 2; i++) low += steps[i], high += steps[GROUP / 2 + i];
   out->scale = largest.value / 127;
   if (codes.largest == SIGNED) {
@@ -129,12 +131,10 @@ INLINE void multiply_one_row(struct layout layout, const struct rounded *in, int
   for (int index = 0; index < groups; index++) {
     for (int panel = 0; panel < panels.count; panel++) {
       struct group group = find_group(layout, panels.first + panel * panels.bytes, index);
-      // Codes in two planes are read out of order, which the processor's own prefetching does not follow.
-      if (layout.bits == 5 || layout.bits == 6) {
-        UNROLL
-        for (int at = 0; at < group_bytes(layout); at += CACHE_LINE)
-          __builtin_prefetch(group.header + group_bytes(layout) + at);
-      }
+      // The processor's own prefetching falls behind on packed codes.
+      UNROLL
+      for (int at = 0; at < group_bytes(layout); at += CACHE_LINE)
+        __builtin_prefetch(group.header + group_bytes(layout) + at);
       add_group(layout, in + index, group, sums[panel]);
     }
   }
@@ -201,6 +201,7 @@ INLINE void add_rows(struct codes codes, int rows, const struct rounded *in, con
   for (; row + TILE_ROWS <= rows; row += TILE_ROWS) {
     add_tiles(codes, TILE_ROWS, in + row * SLAB_GROUPS, slab, groups, sums + row, &next);
   }
+  for (; row + 4 <= rows; row += 4) add_tiles(codes, 4, in + row * SLAB_GROUPS, slab, groups, sums + row, &next);
   for (; row + 2 <= rows; row += 2) add_tiles(codes, 2, in + row * SLAB_GROUPS, slab, groups, sums + row, &next);
   if (row < rows) add_tiles(codes, 1, in + row * SLAB_GROUPS, slab, groups, sums + row, &next);
 }

@@ -19,7 +19,12 @@ void headgate_multiply(int format, const void *prepared, int rows, int inputs, c
     __builtin_memset(sums, 0, rows * run.count * sizeof *sums);
     (format < INT8 ? multiply_floats : multiply_integers)(format, prepared, rows, inputs, run, sums);
     for (int row = 0; row < rows; row++) {
-      __builtin_memcpy(out + (int64_t)row * stride + column, sums + row, columns * sizeof *out);
+      float *to = out + (int64_t)row * stride + column;
+      // A constant size becomes a few vector moves, and any other a slow string instruction.
+      if (columns == COLUMNS)
+        __builtin_memcpy(to, sums + row, sizeof *sums);
+      else
+        __builtin_memcpy(to, sums + row, columns * sizeof *out);
     }
   }
 }
