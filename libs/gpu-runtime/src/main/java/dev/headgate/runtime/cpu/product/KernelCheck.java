@@ -13,7 +13,7 @@ import java.util.SplittableRandom;
 
 /** Compares a kernel with its twin on seeded weights, so that a faulty compiler or processor costs speed and not answers. */
 final class KernelCheck {
-    /** Every height of tile, on any instruction set. */
+    /** Tall and short tiles, on any instruction set. */
     private static final int ROWS = 23;
 
     private static final int INPUTS = 256;
