@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.headgate.engine.cache.TieredCache;
 import dev.headgate.engine.cache.Tiers;
 import dev.headgate.engine.grammar.Grammars;
+import dev.headgate.engine.grammar.Masks;
 import dev.headgate.engine.pace.Pace;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
@@ -61,7 +62,7 @@ public final class Engine {
     private final Program program;
     private final Limits limits;
     private final int pageTokens;
-    private final Grammars grammars;
+    private final Masks masks;
     private final Pace pace;
     private final Runnable wake;
     private final Totals totals = new Totals();
@@ -86,7 +87,7 @@ public final class Engine {
         this(program, blocks, tiers, limits, Grammars.without(limits.vocabulary()), pace, wake);
     }
 
-    /** @param wake tells the engine's thread that a command is waiting */
+    /** @param wake tells the engine's thread that a command or a mask is waiting */
     public Engine(
             Program program, KvPool blocks, Tiers tiers, Limits limits, Grammars grammars, Pace pace, Runnable wake) {
         PoolShape pool = blocks.shape();
@@ -97,7 +98,7 @@ public final class Engine {
         this.program = program;
         this.limits = limits;
         this.pageTokens = pool.layout().pageTokens();
-        this.grammars = grammars;
+        this.masks = new Masks(grammars, tiers.background(), wake);
         this.pace = pace;
         this.wake = wake;
         this.cache = new TieredCache(blocks, tiers, pace::cost, this::post);
@@ -146,12 +147,12 @@ public final class Engine {
             return new Submission.Refused(
                     new Failure(Failure.Cause.UNAVAILABLE, "the worker already holds " + capacity + " requests"));
         }
-        var sequence = new Sequence(job, arrivals.getAndIncrement(), pageTokens, grammars, listener);
+        var sequence = new Sequence(job, arrivals.getAndIncrement(), pageTokens, masks, listener);
         post(() -> scheduler.add(sequence));
         return new Submission.Accepted(new SequenceTicket(sequence));
     }
 
-    /** Takes the waiting commands and starts a step. False means that there is nothing to do until the next command. */
+    /** Takes the waiting commands and starts a step. False means that there is nothing to do until it is woken. */
     public boolean launch() {
         if (flight != null) {
             throw new IllegalStateException("the last step is not complete");
@@ -162,7 +163,7 @@ public final class Engine {
         for (Runnable command; (command = inbox.poll()) != null; ) {
             command.run();
         }
-        List<Scheduler.Work> step = scheduler.plan();
+        List<Scheduler.Work> step = masks.worthWaitingFor() ? List.of() : scheduler.plan();
         load = scheduler.load();
         if (step.isEmpty()) {
             pulse = new Pulse(turn, false, 0);
@@ -183,6 +184,7 @@ public final class Engine {
         List<Sample> samples = landed.launch().await();
         pace.record(landed.spans(), landed.startNanos());
         long nanos = pace.nanoTime() - landed.startNanos();
+        masks.stepTook(nanos);
         // Decoding sequences come first in a step, and prompts last.
         totals.decodeStepNanos.addAndGet(landed.step().getFirst().sequence().decoding() ? nanos : 0);
         totals.promptStepNanos.addAndGet(landed.step().getLast().sequence().prefilling() ? nanos : 0);

@@ -89,12 +89,15 @@ final class Scheduler {
 
     List<Work> plan() {
         List<Work> step = new ArrayList<>();
+        boolean sitsOut = false;
         for (Sequence sequence : List.copyOf(running)) {
-            if (sequence.decoding() && growOrPreempt(sequence)) {
+            if (sequence.decoding() && sequence.awaitsMask()) {
+                sitsOut = true;
+            } else if (sequence.decoding() && growOrPreempt(sequence)) {
                 schedule(step, sequence, 1);
             }
         }
-        int budget = step.isEmpty() ? limits.chunkTokens() : limits.sharedChunkTokens();
+        int budget = step.isEmpty() && !sitsOut ? limits.chunkTokens() : limits.sharedChunkTokens();
         admit(budget);
         planPrompts(step, budget);
         return step;
@@ -135,7 +138,10 @@ final class Scheduler {
     }
 
     private void admit(int budget) {
-        long pending = running.stream().mapToLong(Sequence::pendingTokens).sum();
+        long pending = running.stream()
+                .filter(sequence -> !sequence.awaitsMask())
+                .mapToLong(Sequence::pendingTokens)
+                .sum();
         while (!waiting.isEmpty() && running.size() < limits.runningRequests()) {
             Sequence next = waiting.first();
             // A prompt to lend waits for its turn without pages, and may then find its prefix cached.
@@ -196,6 +202,9 @@ final class Scheduler {
         sequence.loadedTokens.clear();
         Slots slots = sequence.lease.slots();
         sequence.phase = transfer ? Sequence.Phase.RECEIVING : Sequence.Phase.COMPUTING;
+        if (!transfer) {
+            sequence.startMask();
+        }
         sequence.listener.accept(
                 transfer
                         ? new JobEvent.Reserved(sequence.generationSoFar(), slots, sequence.lease.held())
@@ -224,6 +233,9 @@ final class Scheduler {
             int count = Math.min(
                     nextStop(sequence) - sequence.computed,
                     sequence.scoring() ? Span.MAX_SCORED_ROWS : Integer.MAX_VALUE);
+            if (sequence.awaitsMask() && sequence.computed + Math.min(count, left) == sequence.promptEnd) {
+                continue;
+            }
             // Part of a long prompt would only delay the first tokens of those already in the step.
             if (count > left && left < budget) {
                 return;
@@ -310,6 +322,7 @@ final class Scheduler {
         FinishReason reason = sequence.job.generation().finishAt(token);
         if (reason == null) {
             sequence.chain.append(token.id());
+            sequence.startMask();
         } else {
             end(sequence);
             sequence.listener.accept(new JobEvent.Finished(reason));
@@ -324,6 +337,7 @@ final class Scheduler {
 
     private void evict(Sequence sequence) {
         running.remove(sequence);
+        sequence.giveUpMask();
         if (sequence.lease != null) {
             sequence.lease.close();
             sequence.lease = null;

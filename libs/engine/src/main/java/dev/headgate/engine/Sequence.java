@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.headgate.engine.cache.Loader;
 import dev.headgate.engine.cache.PagedCache;
 import dev.headgate.engine.grammar.Grammars;
+import dev.headgate.engine.grammar.Masks;
 import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.cache.TokenChain;
@@ -43,8 +44,12 @@ final class Sequence {
     final long arrival;
     final TokenChain chain;
     final Consumer<JobEvent> listener;
-    private final Grammars grammars;
+    private final Masks masks;
     private Grammars.@Nullable Cursor cursor;
+
+    /** For its next token, while it has a grammar and is computing. */
+    private Masks.@Nullable Mask mask;
+
     Phase phase = Phase.WAITING;
     PagedCache.@Nullable Lease lease;
 
@@ -70,9 +75,9 @@ final class Sequence {
      */
     int branchPoint;
 
-    Sequence(Job job, long arrival, int pageTokens, Grammars grammars, Consumer<JobEvent> listener) {
+    Sequence(Job job, long arrival, int pageTokens, Masks masks, Consumer<JobEvent> listener) {
         this.job = job;
-        this.grammars = grammars;
+        this.masks = masks;
         this.arrival = arrival;
         this.chain = job.generation().chain(pageTokens);
         this.listener = listener;
@@ -158,18 +163,29 @@ final class Sequence {
                 uniform(sampling.seed(), chain.length()),
                 sampling.topLogprobs(),
                 sampling.steering().bias(),
-                allowed(sampling.steering().grammar()),
+                mask == null ? null : mask.allowed(),
                 Draw.FREE);
     }
 
-    private int @Nullable [] allowed(@Nullable Grammar grammar) {
-        if (grammar == null) {
-            return null;
+    /** Call it once the tokens before the next are all known. */
+    void startMask() {
+        Generation generation = job.generation();
+        Grammar grammar = generation.sampling().steering().grammar();
+        if (grammar != null) {
+            cursor = cursor == null ? masks.follow(grammar, generation.stopTokenIds()) : cursor;
+            mask = masks.start(cursor, chain.tokens(), generation.promptIds().length, chain.length());
         }
-        if (cursor == null) {
-            cursor = grammars.follow(grammar, job.generation().stopTokenIds());
+    }
+
+    void giveUpMask() {
+        if (mask != null) {
+            mask.giveUp();
+            mask = null;
         }
-        return cursor.allowedAfter(chain.tokens(), job.generation().promptIds().length, chain.length());
+    }
+
+    boolean awaitsMask() {
+        return mask != null && !mask.isReady();
     }
 
     /** SplitMix64 at a position, so that any worker can go on from any token. */

@@ -1,5 +1,7 @@
 package dev.headgate.engine;
 
+import dev.headgate.engine.cache.Tiers;
+import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.engine.model.Model;
 import dev.headgate.engine.model.Weights;
 import dev.headgate.engine.pace.Pace;
@@ -23,6 +25,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.BiFunction;
 import java.util.function.UnaryOperator;
 
 /** An engine on a fixture model, stepped by the test. */
@@ -49,7 +52,8 @@ final class TestEngine implements AutoCloseable {
         }
     }
 
-    final Engine engine;
+    Engine engine;
+    private final BiFunction<Tiers, Grammars, Engine> engines;
 
     private final List<CpuDevice> devices;
     private final RankGroup group;
@@ -124,12 +128,19 @@ final class TestEngine implements AutoCloseable {
         Weights weights = narrowing.apply(model.weights(Checkpoint.open(folder)));
         Program program = group.compile(rank ->
                 model.compile(devices.get(rank), weights.forRank(), pool, memories.get(rank), limits.maxStepTokens()));
-        engine = new Engine(
+        engines = (tiers, grammars) -> new Engine(
                 program,
                 blocks,
+                tiers,
                 limits,
+                grammars,
                 new Pace(chunkTokens, model.attentionParityTokens(), System::nanoTime),
                 () -> {});
+        restartWith(Tiers.none(), Grammars.without(limits.vocabulary()));
+    }
+
+    void restartWith(Tiers tiers, Grammars grammars) {
+        engine = engines.apply(tiers, grammars);
     }
 
     String kernels() {

@@ -19,6 +19,8 @@ import org.jspecify.annotations.Nullable;
 final class Automaton {
     private static final int STATE_BYTES = 1200;
     private static final int FRAME_BYTES = 100;
+    private static final int NODE_BYTES = 60;
+    private static final int TESTS_PER_STEP = 8;
 
     /** The rest of one node, then {@code rest}. Equal ones are usually the same object, and are compared as such. */
     private static final class Frame {
@@ -40,13 +42,21 @@ final class Automaton {
     private final Map<Place, Frame> frames = new HashMap<>();
     private final Map<Alternatives, State> states = new HashMap<>();
 
+    /** Most bytes advance the same stacks as some other byte, and so lead to its state without unfolding them. */
+    private final Map<List<@Nullable Frame>, State> unfolded = new HashMap<>();
+
     Automaton(Grammar grammar, GrammarBudget budget) {
         this.nodes = grammar.nodes();
         this.root = grammar.root();
         this.budget = budget;
     }
 
+    long grammarBytes() {
+        return (long) nodes.size() * NODE_BYTES;
+    }
+
     State start() {
+        budget.beginState();
         return state(Collections.singletonList(frame(root, 0, null)));
     }
 
@@ -54,6 +64,7 @@ final class Automaton {
     void forget() {
         states.values().forEach(State::forget);
         states.clear();
+        unfolded.clear();
         frames.clear();
     }
 
@@ -92,7 +103,8 @@ final class Automaton {
         }
 
         private State step(int value) {
-            budget.work(alternatives.waiting().size());
+            budget.beginState();
+            budget.work(1 + alternatives.waiting().size() / TESTS_PER_STEP);
             List<@Nullable Frame> advanced = new ArrayList<>();
             for (Frame frame : alternatives.waiting()) {
                 Place place = frame.place;
@@ -103,7 +115,13 @@ final class Automaton {
                     advanced.add(frame(place.node(), place.position() + 1, place.rest()));
                 }
             }
-            State found = state(advanced);
+            budget.work(advanced.size());
+            State found = unfolded.get(advanced);
+            if (found == null) {
+                found = state(advanced);
+                unfolded.put(advanced, found);
+                budget.remember(Automaton.this, FRAME_BYTES + 2L * Integer.BYTES * advanced.size());
+            }
             next[value] = found;
             return found;
         }

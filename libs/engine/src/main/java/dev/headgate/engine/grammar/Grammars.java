@@ -8,7 +8,10 @@ import java.util.SequencedMap;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** One engine's automata. Requests with the same grammar share what it has worked out. */
+/**
+ * One engine's automata. Requests with the same grammar share what it has worked out. One thread may
+ * call {@link #follow} while another uses the cursors.
+ */
 public final class Grammars {
     private static final int KEPT = 16;
 
@@ -41,6 +44,7 @@ public final class Grammars {
         private final int[] stopTokenIds;
         private Automaton.@Nullable State state;
         private int followed;
+        private GrammarBudget.Spent spent = new GrammarBudget.Spent();
 
         private Cursor(Automaton automaton, int[] stopTokenIds) {
             this.automaton = automaton;
@@ -53,15 +57,32 @@ public final class Grammars {
          * @throws GrammarException if none may
          */
         public int[] allowedAfter(int[] sequence, int outputStart, int end) {
-            budget.beginToken();
+            budget.beginSlice(Long.MAX_VALUE);
+            return advance(sequence, outputStart, end);
+        }
+
+        /** The same, or null if that takes more than these steps. A further call then goes on with the work. */
+        int @Nullable [] allowedWithin(long steps, int[] sequence, int outputStart, int end) {
+            budget.beginSlice(steps);
+            try {
+                return advance(sequence, outputStart, end);
+            } catch (GrammarBudget.SliceOver _) {
+                return null;
+            }
+        }
+
+        private int[] advance(int[] sequence, int outputStart, int end) {
+            budget.chargeTo(spent);
             Automaton.State current = state == null ? automaton.start() : state;
+            state = current;
             for (; outputStart + followed < end; followed++) {
                 for (byte value : tokens.bytesOf(sequence[outputStart + followed])) {
                     current = current.after(value);
                 }
-                budget.beginToken();
+                state = current;
+                spent = new GrammarBudget.Spent();
+                budget.chargeTo(spent);
             }
-            state = current;
             int[] allowed = current.mask(tokens).clone();
             for (int stop : stopTokenIds) {
                 int word = stop / Integer.SIZE;

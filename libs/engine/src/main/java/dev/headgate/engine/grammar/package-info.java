@@ -1,4 +1,4 @@
-/** Which tokens a grammar allows next. Only the engine's thread uses it. */
+/** Which tokens a grammar allows next. The engine's thread asks, and the thread of {@code Masks} works it out. */
 @NullMarked
 package dev.headgate.engine.grammar;
 
