@@ -2,6 +2,8 @@ package dev.headgate.modelfiles;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.util.function.IntPredicate;
+
 /**
  * Turns a stream of tokens into text, holding back only the (at most three) bytes of an unfinished character. The pieces
  * add up to {@link Tokenizer#decode} of the whole stream. A token costs one table look-up, so this may run on an event
@@ -11,11 +13,11 @@ public final class Detokenizer {
     private final Vocabulary vocabulary;
     private final Utf8Decoder utf8 = new Utf8Decoder();
     private final StringBuilder text = new StringBuilder();
-    private final boolean keepsSpecial;
+    private final IntPredicate spelled;
     private boolean dropLeadingSpace;
 
-    Detokenizer(Vocabulary vocabulary, boolean dropLeadingSpace, boolean keepsSpecial) {
-        this.keepsSpecial = keepsSpecial;
+    Detokenizer(Vocabulary vocabulary, boolean dropLeadingSpace, IntPredicate spelled) {
+        this.spelled = spelled;
         this.vocabulary = vocabulary;
         this.dropLeadingSpace = dropLeadingSpace;
     }
@@ -23,7 +25,7 @@ public final class Detokenizer {
     /** Returns the text that this token completes, which may be empty. */
     public String push(int id) {
         if (!vocabulary.isText(id)) {
-            return keepsSpecial ? finish() + new String(vocabulary.bytes(id), UTF_8) : "";
+            return spelled.test(id) ? finish() + new String(vocabulary.bytes(id), UTF_8) : "";
         }
         byte[] bytes = vocabulary.bytes(id);
         int first = dropLeadingSpace && bytes[0] == ' ' ? 1 : 0;

@@ -7,6 +7,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -116,7 +117,7 @@ public final class Tokenizer implements AutoCloseable {
 
     /** From the start of a text, with special tokens spelled out. */
     public Detokenizer verbatimDetokenizer() {
-        return new Detokenizer(vocabulary, vocabulary.dropsLeadingSpace(), true);
+        return new Detokenizer(vocabulary, vocabulary.dropsLeadingSpace(), _ -> true);
     }
 
     private static String decode(int[] ids, Detokenizer detokenizer) {
@@ -142,9 +143,19 @@ public final class Tokenizer implements AutoCloseable {
      *     continuation must keep.
      */
     public Detokenizer detokenizer(int[] precedingIds) {
+        return detokenizer(precedingIds, _ -> false);
+    }
+
+    /** @param spelled the special tokens that are not to be dropped */
+    public Detokenizer detokenizer(int[] precedingIds, IntPredicate spelled) {
         boolean dropLeadingSpace =
                 vocabulary.dropsLeadingSpace() && Arrays.stream(precedingIds).noneMatch(vocabulary::isText);
-        return new Detokenizer(vocabulary, dropLeadingSpace, false);
+        return new Detokenizer(vocabulary, dropLeadingSpace, spelled);
+    }
+
+    /** Whether decoding drops a space at the very start of a text, as SentencePiece does. */
+    public boolean dropsLeadingSpace() {
+        return vocabulary.dropsLeadingSpace();
     }
 
     /** Waits for calls to {@link #encode} in progress; later ones throw. Decoding goes on working. */
