@@ -16,6 +16,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Field(String path, JsonNode value) {
     private static final int MAX_QUOTED_CHARS = 80;
+    private static final double EXACT_DOUBLES = 0x1p53;
 
     public static Field root(JsonNode object) {
         return new Field("", object);
@@ -63,13 +64,19 @@ public record Field(String path, JsonNode value) {
     }
 
     private long integer(long min, long max) {
-        if (!value.isIntegralNumber()) {
+        if (!isWhole(value)) {
             throw wrongType("an integer");
         }
         if (!value.canConvertToLong() || value.longValue() < min || value.longValue() > max) {
             throw invalid("must be from " + min + " to " + max);
         }
         return value.longValue();
+    }
+
+    /** Many languages write 4 as 4.0. One that is too large for that to be exact may have been rounded. */
+    private static boolean isWhole(JsonNode number) {
+        return number.isIntegralNumber()
+                || (number.canConvertToExactIntegral() && Math.abs(number.doubleValue()) < EXACT_DOUBLES);
     }
 
     /** The range is checked before narrowing, so nothing rounds or overflows its way in. */
@@ -143,7 +150,7 @@ public record Field(String path, JsonNode value) {
         int[] ids = new int[value.size()];
         for (int i = 0; i < ids.length; i++) {
             JsonNode id = value.get(i);
-            if (!id.isInt() || id.intValue() < 0 || id.intValue() >= vocabSize) {
+            if (!isWhole(id) || !id.canConvertToInt() || id.intValue() < 0 || id.intValue() >= vocabSize) {
                 throw invalid("must hold token ids from 0 to %d, and entry %d is not one".formatted(vocabSize - 1, i));
             }
             ids[i] = id.intValue();

@@ -14,6 +14,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectReader;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import java.io.IOException;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Reads a request body as exactly one JSON object, of bounded depth and size. */
@@ -45,7 +46,7 @@ public final class RequestJson {
             try {
                 return Field.root(readObject(parser));
             } catch (JsonProcessingException e) {
-                throw explain(e, parser);
+                throw explain(e, parser, body);
             }
         } catch (IOException _) {
             throw invalid(null, "The request body is not text in UTF-8.");
@@ -74,18 +75,24 @@ public final class RequestJson {
     }
 
     /** In our own words, because Jackson's quote the body and name its settings. */
-    private static ApiError explain(JsonProcessingException e, JsonParser parser) {
+    private static ApiError explain(JsonProcessingException e, JsonParser parser, byte[] body) {
         String problem = "is not valid JSON";
         if (e instanceof StreamConstraintsException) {
             problem = "passes a limit (%d levels, %d elements, %d characters in a key, %d in a number)"
                     .formatted(MAX_DEPTH, MAX_ELEMENTS, MAX_KEY_CHARS, MAX_NUMBER_CHARS);
         } else if (String.valueOf(e.getOriginalMessage()).startsWith("Duplicate field")) {
             problem = "repeats a key";
+        } else if (!isUtf8(body)) {
+            problem = "must be text in UTF-8, and is not,";
         }
         JsonLocation at = parser.currentLocation();
         return invalid(
                 topLevelKey(parser),
                 "The request body %s at line %d, column %d.".formatted(problem, at.getLineNr(), at.getColumnNr()));
+    }
+
+    private static boolean isUtf8(byte[] body) {
+        return Arrays.equals(new String(body, UTF_8).getBytes(UTF_8), body);
     }
 
     private static @Nullable String topLevelKey(JsonParser parser) {
