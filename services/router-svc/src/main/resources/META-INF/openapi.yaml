@@ -229,7 +229,7 @@ components:
           required: [schema]
           properties:
             schema: {type: object}
-            strict: {type: [boolean, "null"], default: true, description: Whether a keyword that cannot be enforced is refused.}
+            strict: {type: [boolean, "null"], default: false, description: Whether a keyword that cannot be enforced is refused.}
     TokenLimit:
       type: [integer, "null"]
       format: int64
@@ -286,7 +286,7 @@ components:
           required: [name, arguments]
           properties:
             name: {type: string}
-            arguments: {type: string, description: A JSON object.}
+            arguments: {type: string, description: "A JSON object, though a request may replay a broken one."}
     Message:
       type: object
       required: [role]
@@ -305,7 +305,7 @@ components:
               items:
                 type: object
                 required: [type, text]
-                properties: {type: {type: string, const: text}, text: {type: string}}
+                properties: {type: {type: string, enum: [text, input_text, output_text]}, text: {type: string}}
     CompletionRequest:
       allOf:
         - $ref: "#/components/schemas/GenerationOptions"

@@ -51,7 +51,9 @@ class BadInputTest {
         byte[] brokenUtf8 = {'{', '"', 'a', '"', ':', '"', (byte) 0xff, '"', '}'};
         byte[] noEncoding = {0, 0, '{', 0, 1, 2, 3, 4};
 
-        api.send(api.request(CHAT).POST(BodyPublishers.ofByteArray(brokenUtf8))).assertError(400, "invalid_json", "a");
+        assertThat(api.send(api.request(CHAT).POST(BodyPublishers.ofByteArray(brokenUtf8)))
+                        .assertError(400, "invalid_json", "a"))
+                .contains("UTF-8");
         api.send(api.request(CHAT).POST(BodyPublishers.ofByteArray(noEncoding))).assertError(400, "invalid_json", null);
     }
 
@@ -77,6 +79,7 @@ class BadInputTest {
             frequency_penalty    | 3                      | invalid_value
             repetition_penalty   | 1e-60                  | invalid_value
             seed                 | 9223372036854775808    | invalid_value
+            seed                 | 9007199254740993.0     | invalid_type
             stop                 | 5                      | invalid_type
             stop                 | ''                     | invalid_value
             cache_salt           | 7                      | invalid_type
@@ -91,8 +94,8 @@ class BadInputTest {
             modalities           | ['text', 'audio']      | unsupported_parameter
             audio                | {}                     | unsupported_parameter
             min_tokens           | 5                      | unsupported_parameter
-            guided_json          | {'not': {}}            | unsupported_parameter
-            regex                | 'a+'                   | unsupported_parameter
+            guided_json          | {'if': {}}             | unsupported_parameter
+            regex                | '(?<a)'                 | unsupported_parameter
             skip_special_tokens  | false                  | unsupported_parameter
             """)
     void aBadParameterIsNamedOnBothRoutes(String key, String value, String code) throws Exception {
@@ -135,7 +138,7 @@ class BadInputTest {
             [-1]          | invalid_value
             [5, 512]      | invalid_value
             [4294967301]  | invalid_value
-            [5.0]         | invalid_value
+            [5.5]         | invalid_value
             [5, 'a']      | invalid_value
             [null]        | invalid_value
             '\\ud83c'     | invalid_value

@@ -63,6 +63,58 @@ class RequestsTest {
     }
 
     @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "'role': 'assistant', 'content': [{'type': 'refusal', 'refusal': 'No.'}]",
+                "'role': 'assistant', 'content': null, 'refusal': 'No.'",
+                "'role': 'assistant', 'content': [{'type': 'output_text', 'text': 'No.', 'annotations': []}]",
+                "'role': 'assistant', 'content': [{'type': 'input_text', 'text': 'No.'}]",
+                "'role': 'assistant', 'content': [{'type': 'thinking', 'thinking': 'No.', 'signature': 'x'}]",
+                "'role': 'assistant', 'content': [{'type': 'thinking', 'thinking': [{'type': 'text', 'text': 'No.'}]}]",
+                "'role': 'assistant', 'content': [{'type': 'reasoning', 'text': 'No.'}]",
+                "'role': 'assistant', 'content': [{'text': 'No.'}]",
+                "'role': 'assistant', 'content': ['No.']",
+                "'role': 'assistant', 'content': {'type': 'text', 'text': 'No.'}",
+                "'role': 'Assistant', 'content': 'No.', 'refusal': null, 'audio': null, 'function_call': null, 'tool_calls': null"
+            })
+    void aReplayedAnswerIsItsTextHoweverItIsWrapped(String message) throws Exception {
+        assertThat(started(api.post(CHAT, "{'messages': [{" + message + "}]}")).promptIds())
+                .isEqualTo(encode("<|im_start|>assistant\nNo.<|im_end|>\n<|im_start|>assistant\n"));
+    }
+
+    @Test
+    void aWholeNumberMayHaveAPointOrAnExponent() throws Exception {
+        Generation generation = started(api.post(COMPLETIONS, """
+                {'prompt': [5.0, 6], 'max_tokens': 4.0, 'top_k': 40.0, 'seed': 1e3, 'n': 1.0, 'stop_token_ids': [9.0]}"""));
+
+        assertThat(generation.promptIds()).containsExactly(5, 6);
+        assertThat(generation.maxTokens()).isEqualTo(4);
+        assertThat(generation.sampling().topK()).isEqualTo(40);
+        assertThat(generation.sampling().seed()).isEqualTo(1000);
+        assertThat(generation.stopTokenIds()).contains(9);
+    }
+
+    @Test
+    void aBodyIsTheSameWithAByteOrderMarkAndWindowsLineEnds() throws Exception {
+        assertThat(started(api.post(COMPLETIONS, "\uFEFF{\r\n\t'prompt': 'é'\r\n}\r\n"))
+                        .promptIds())
+                .isEqualTo(encode("é"));
+    }
+
+    @Test
+    void otherServersNamesForTheLimitAndThePenaltyHold() throws Exception {
+        assertThat(started(api.chat("'n_predict': 5, 'max_tokens': 9")).maxTokens())
+                .isEqualTo(5);
+        assertThat(started(api.chat("'n_predict': -1, 'max_new_tokens': 6")).maxTokens())
+                .isEqualTo(6);
+        assertThat(started(api.post("/generate", "{'text': 'a', 'sampling_params': {'max_tokens': 200}}"))
+                        .maxTokens())
+                .isEqualTo(200);
+        assertThat(started(api.chat("'repeat_penalty': 1.5")).sampling().repetitionPenalty())
+                .isEqualTo(1.5f);
+    }
+
+    @ParameterizedTest
     @ValueSource(strings = {"'The keeper'", "['The keeper']", "[291, 399]", "[[291, 399]]"})
     void aPromptIsTextOrIdsAloneOrInAListOfOne(String prompt) throws Exception {
         assertThat(started(api.post(COMPLETIONS, "{'prompt': " + prompt + "}")).promptIds())
@@ -82,6 +134,11 @@ class RequestsTest {
         assertThat(started(api.post(COMPLETIONS, "{'prompt': 'f'}")).promptIds())
                 .containsExactly(0, 72);
         assertThat(started(api.chat("")).promptIds()).doesNotContain(0);
+        assertThat(api.post(COMPLETIONS, "{'prompt': ['f', '<|endoftext|>f', [0, 72]], 'echo': true, 'max_tokens': 0}")
+                        .json()
+                        .findValuesAsText("text"))
+                .as("an echo, which has only those that the client sent")
+                .containsExactly("f", "<|endoftext|>f", "<|endoftext|>f");
     }
 
     @Test

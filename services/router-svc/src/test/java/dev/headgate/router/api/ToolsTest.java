@@ -14,6 +14,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Chat with Qwen3's template, which has tools and reasoning. */
@@ -92,13 +93,51 @@ class ToolsTest {
                 "'tool_choice': 'auto'",
                 "'tool_choice': 'required'",
                 "'tool_choice': {'type': 'function', 'function': {'name': 'add'}}",
+                "'tool_choice': {'allowed_tools': {'mode': 'auto', 'tools': [{'function': {'name': 'add'}}]}}",
+                "'tool_choice': {'allowed_tools': {'mode': 'required', 'tools': [{'function': {'name': 'add'}}]}}",
                 "'response_format': {'type': 'json_object'}")) {
             api.chat(TOOLS + ", " + more).json();
             constrained.add(
                     api.generator.nextRun().generation.sampling().steering().grammar() != null);
         }
 
-        assertThat(constrained).containsExactly(false, true, true, true);
+        assertThat(constrained).containsExactly(false, true, true, false, true, true);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "'tools': [{'function': {'name': 'add', 'strict': true}}]",
+                "'tools': [{'function': {'name': 'add'}, 'strict': true}]",
+                "'tools': [{'function': {'name': 'add'}}, {'function': {'name': 'sub'}}],"
+                        + "'tool_choice': {'allowed_tools': {'mode': 'auto', 'tools': [{'function': {'name': 'add'}}]}}"
+            })
+    void soDoesAStrictToolOrAShorterListWhenTheModelDecides(String fields) throws Exception {
+        api.chat(fields).json();
+
+        assertThat(api.generator.nextRun().generation.sampling().steering().grammar())
+                .isNotNull();
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
+            '{\\'path\\': \\'notes.t'         | {'arguments': '{\\'path\\': \\'notes.t'}
+            '{\\'a\\': 1}{\\'a\\': 2}'        | {'arguments': '{\\'a\\': 1}{\\'a\\': 2}'}
+            '{\\'a\\': 1, \\'a\\': 2}'        | {'arguments': '{\\'a\\': 1, \\'a\\': 2}'}
+            '{\\'a\\': \\'\\\\ud83d\\'}'      | {'arguments': '{\\'a\\': \\'\\\\ud83d\\'}'}
+            '[1]'                           | {'arguments': '[1]'}
+            [1]                             | {'arguments': [1]}
+            {'a': 1}                        | {'a': 1}
+            null                            | {}
+            ' '                             | {}
+            """)
+    void aCallIsReplayedWhateverTheModelMadeOfItsArguments(String given, String shown) throws Exception {
+        String prompt = promptOf(api.post(ApiServer.CHAT, """
+                {'messages': [{'role': 'user', 'content': 'Open my notes.'},
+                  {'role': 'assistant', 'tool_calls': [{'id': 'c', 'function': {'name': 'add', 'arguments': %s}}]},
+                  {'role': 'tool', 'tool_call_id': 'c', 'content': 'Try again.'}], %s}""".formatted(given, TOOLS)));
+
+        assertThat(prompt).contains(("{'name': 'add', 'arguments': " + shown + "}").replace('\'', '"'));
     }
 
     @Test
@@ -108,9 +147,9 @@ class ToolsTest {
         api.chat("'tools': [{'function': {'name': 'a b'}}]")
                 .assertError(400, "invalid_value", "tools[0].function.name");
         String odd =
-                "'tool_choice': 'required', 'tools': [{'function': {'name': 'f', 'parameters': {'not': {}}, 'strict': ";
+                "'tool_choice': 'required', 'tools': [{'function': {'name': 'f', 'parameters': {'if': {}}, 'strict': ";
         assertThat(api.chat(odd + "true}}]").assertError(400, "unsupported_parameter", "tools"))
-                .contains("\"not\"");
+                .contains("\"if\" at 'f'", "leave out \"strict\"");
         api.chat(odd + "false}}]").json();
         api.serve(ApiServer.MODEL);
         assertThat(api.chat(TOOLS).assertError(400, "tools_not_supported", "tools"))

@@ -3,7 +3,9 @@ package dev.headgate.router.api.openai;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.protocol.message.Sampling;
+import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.http.RequestJson;
 import dev.headgate.router.api.pipeline.ChatRenderer;
@@ -14,7 +16,9 @@ import dev.headgate.router.api.pipeline.PreparedRequest;
 import dev.headgate.router.api.pipeline.ReplyWriter;
 import dev.headgate.router.models.ServedModel;
 import java.util.List;
+import java.util.Locale;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** {@code /v1/chat/completions}. */
 public final class ChatDialect implements Dialect {
@@ -22,7 +26,7 @@ public final class ChatDialect implements Dialect {
     private static final Unsupported UNSUPPORTED =
             Unsupported.COMMON.unlessNull("input_ids").unless(false, "add_special_tokens echo return_logprob");
     private static final Unsupported UNSUPPORTED_IN_MESSAGES =
-            Unsupported.NONE.unlessEmpty("function_call audio refusal");
+            Unsupported.NONE.unlessEmpty("function_call audio tools");
 
     @Override
     public String path() {
@@ -34,7 +38,7 @@ public final class ChatDialect implements Dialect {
         Conversation conversation = conversation(body, model);
         var fields = new SharedFields(body, body, model);
         Sampling sampling = fields.sampling("seed", topLogprobs(body));
-        return fields.request(conversation, sampling, fields.maxTokens(), InferenceRequest.Echo.NONE);
+        return fields.request(conversation, sampling, fields.maxTokens(Long.MAX_VALUE), InferenceRequest.Echo.NONE);
     }
 
     @Override
@@ -84,7 +88,11 @@ public final class ChatDialect implements Dialect {
         }
         return new Conversation.Message(
                 role,
-                mayBeAbsent && !content.isPresent() ? "" : content(content),
+                Stream.of(
+                                mayBeAbsent && !content.isPresent() ? "" : content(content),
+                                message.get("refusal").textOrNull())
+                        .filter(text -> text != null && !text.isEmpty())
+                        .collect(Collectors.joining("\n")),
                 message.get("name").textOrNull(),
                 reasoning.textOrNull(),
                 calls.stream().map(ChatDialect::call).toList(),
@@ -92,7 +100,7 @@ public final class ChatDialect implements Dialect {
     }
 
     private static Conversation.Role role(Field role, ServedModel model) {
-        return switch (role.text()) {
+        return switch (role.text().toLowerCase(Locale.ROOT)) {
             case "system", "developer" -> Conversation.Role.SYSTEM;
             case "user" -> Conversation.Role.USER;
             case "assistant" -> Conversation.Role.ASSISTANT;
@@ -105,38 +113,59 @@ public final class ChatDialect implements Dialect {
         };
     }
 
-    /** Clients send the arguments as the text that they were given, and any name, since the model may have made one up. */
+    /** A call comes back as the model made it, so its name may be made up and its arguments broken. */
     private static Conversation.Call call(Field call) {
         Field function = call.object().get("function").object();
-        Field arguments = function.get("arguments");
-        if (!arguments.value().isObject()) {
-            boolean none = !arguments.isPresent()
-                    || List.of("", "null", "[]").contains(arguments.text().strip());
-            arguments = none ? Field.root(JsonNodeFactory.instance.objectNode()) : RequestJson.parseEmbedded(arguments);
-        }
         return new Conversation.Call(
                 requireNonNullElse(call.get("id").textOrNull(), ""),
-                function.get("name").text(),
-                arguments);
+                requireNonNullElse(function.get("name").textOrNull(), ""),
+                arguments(function.get("arguments")));
+    }
+
+    /** Templates take an object. What is not one is shown as the value of its only member, so the model sees its mistake. */
+    private static Field arguments(Field given) {
+        ObjectNode wrapper = JsonNodeFactory.instance.objectNode();
+        if (given.value().isObject()) {
+            return given;
+        }
+        String text = given.value().isTextual() ? given.text() : given.value().toString();
+        if (List.of("", "null", "[]").contains(text.strip())) {
+            return new Field(given.path(), wrapper);
+        }
+        try {
+            Field parsed = RequestJson.parseEmbedded(given);
+            parsed.data(string -> string); // It may have an escape for half of a character.
+            return parsed;
+        } catch (ApiError _) {
+            return new Field(given.path(), wrapper.set("arguments", given.value()));
+        }
     }
 
     private static String content(Field content) {
         if (content.value().isTextual()) {
             return content.text();
         }
+        if (content.value().has("type")) {
+            return textPart(content);
+        }
         if (!content.value().isArray()) {
             throw content.wrongType("a string or a list of text parts");
         }
         return content.list(MAX_LIST_ENTRIES).stream()
-                .map(ChatDialect::textPart)
+                .map(part -> part.value().isTextual() ? part.text() : textPart(part))
                 .collect(Collectors.joining("\n"));
     }
 
     private static String textPart(Field part) {
         Field type = part.get("type");
-        if (!type.text().equals("text")) {
-            throw type.unsupported("send only parts of type \"text\"");
-        }
-        return part.get("text").text();
+        String kind = !type.isPresent() && part.get("text").isPresent() ? "text" : type.text();
+        return switch (kind) {
+            case "text", "input_text", "output_text" -> part.get("text").text();
+            case "refusal", "thinking", "reasoning" ->
+                part.get(kind).isPresent()
+                        ? content(part.get(kind))
+                        : part.get("text").text();
+            default -> throw type.unsupported("send only parts that hold text");
+        };
     }
 }

@@ -10,9 +10,8 @@ import dev.headgate.router.models.ServedModel;
 
 /** {@code /v1/completions}. */
 public final class CompletionsDialect implements Dialect {
-    private static final Unsupported UNSUPPORTED = Unsupported.COMMON
+    private static final Unsupported UNSUPPORTED = Unsupported.OUTSIDE_CHAT
             .unlessNull("input_ids")
-            .unlessEmpty("tools chat_template_kwargs")
             .unless(false, "return_logprob")
             .unless(0, "top_logprobs");
 
@@ -30,7 +29,7 @@ public final class CompletionsDialect implements Dialect {
         return fields.request(
                 fields.rawPrompt(body.get("prompt")),
                 fields.sampling("seed", topLogprobs),
-                echo == InferenceRequest.Echo.PROMPT_ONLY ? 1 : fields.maxTokens(),
+                echo == InferenceRequest.Echo.PROMPT_ONLY ? 1 : fields.maxTokens(Long.MAX_VALUE),
                 echo);
     }
 

@@ -1,10 +1,8 @@
 package dev.headgate.router.api.openai;
 
-import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Steering;
 import dev.headgate.router.api.http.Field;
-import dev.headgate.router.api.http.RequestJson;
 import dev.headgate.router.api.pipeline.InferenceRequest;
 import dev.headgate.router.models.SamplingDefaults;
 import dev.headgate.router.models.ServedModel;
@@ -14,6 +12,7 @@ import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,8 +31,8 @@ public record SharedFields(Field body, Field options, ServedModel model) {
     /** Below this, sampling is greedy in all but name, and dividing by the temperature could overflow. */
     private static final float MIN_TEMPERATURE = 1e-5f;
 
-    /** vLLM's and SGLang's names for a schema on its own. */
-    private static final List<String> SCHEMA_KEYS = List.of("guided_json", "json_schema");
+    /** OpenAI's two names, and SGLang's. */
+    private static final List<String> LIMIT_KEYS = List.of("max_tokens", "max_completion_tokens", "max_new_tokens");
 
     public InferenceRequest request(
             InferenceRequest.Prompt prompt, Sampling sampling, long maxTokens, InferenceRequest.Echo echo) {
@@ -45,7 +44,7 @@ public record SharedFields(Field body, Field options, ServedModel model) {
                 choicesPerPrompt(),
                 new InferenceRequest.Stops(
                         stopStrings(), stopTokenIds(), options.get("ignore_eos").flag()),
-                schema(),
+                OutputFormFields.read(body, options),
                 echo,
                 cacheSalt(),
                 alias == null ? null : Field.shorten(alias, MAX_SALT_CHARS),
@@ -67,7 +66,11 @@ public record SharedFields(Field body, Field options, ServedModel model) {
                 options.get("min_p").number(0, 1, defaults.minP()),
                 options.get("presence_penalty").number(-2, 2, 0),
                 options.get("frequency_penalty").number(-2, 2, 0),
-                options.get("repetition_penalty").number(0.01, 100, defaults.repetitionPenalty()),
+                options.get("repetition_penalty")
+                        .number(
+                                0.01,
+                                100,
+                                options.get("repeat_penalty").number(0.01, 100, defaults.repetitionPenalty())),
                 options.get(seedKey)
                         .integer(
                                 Long.MIN_VALUE,
@@ -77,10 +80,15 @@ public record SharedFields(Field body, Field options, ServedModel model) {
                 new Steering(bias(), null, false));
     }
 
-    long maxTokens() {
-        return Math.min(
-                body.get("max_tokens").integer(1, Long.MAX_VALUE, Long.MAX_VALUE),
-                body.get("max_completion_tokens").integer(1, Long.MAX_VALUE, Long.MAX_VALUE));
+    /** The lowest of the limits that are given. llama.cpp's is no limit at -1. */
+    public long maxTokens(long fallback) {
+        Stream<Field> llamaCpp = Stream.of(options.get("n_predict"))
+                .filter(limit -> limit.value().asInt() != -1);
+        return Stream.concat(LIMIT_KEYS.stream().map(options::get), llamaCpp)
+                .filter(Field::isPresent)
+                .mapToLong(limit -> limit.integer(1, Long.MAX_VALUE, fallback))
+                .min()
+                .orElse(fallback);
     }
 
     private int choicesPerPrompt() {
@@ -132,27 +140,6 @@ public record SharedFields(Field body, Field options, ServedModel model) {
         List<Field> given =
                 stop.value().isArray() ? stop.list(MAX_STOP_STRINGS) : stop.isPresent() ? List.of(stop) : List.of();
         return given.stream().map(each -> bounded(each, MAX_STOP_CHARS)).toList();
-    }
-
-    private InferenceRequest.@Nullable OutputSchema schema() {
-        Field format = options.get("response_format");
-        Field type = format.get("type");
-        Field schema = switch (format.isPresent() ? type.text() : "text") {
-            case "json_object" ->
-                new Field(format.path(), JsonNodeFactory.instance.objectNode().put("type", "object"));
-            case "json_schema" ->
-                format.get("json_schema").object().get("schema").object();
-            case "text" ->
-                SCHEMA_KEYS.stream()
-                        .map(options::get)
-                        .filter(Field::isPresent)
-                        .map(given -> given.value().isTextual() ? RequestJson.parseEmbedded(given) : given.object())
-                        .findFirst()
-                        .orElse(null);
-            default -> throw type.invalid("must be text, json_object or json_schema");
-        };
-        boolean strict = format.get("json_schema").get("strict").flag(true);
-        return schema == null ? null : new InferenceRequest.OutputSchema(schema, strict);
     }
 
     private static String bounded(Field field, int maxChars) {

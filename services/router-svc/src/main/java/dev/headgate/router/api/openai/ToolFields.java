@@ -6,7 +6,9 @@ import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.pipeline.Conversation;
 import dev.headgate.router.api.pipeline.tools.Tool;
 import java.util.List;
+import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /** Reads the tools of a chat request, and what it demands of them. */
 final class ToolFields {
@@ -22,18 +24,24 @@ final class ToolFields {
         List<Tool> tools = offered.isPresent()
                 ? offered.list(MAX_TOOLS).stream().map(ToolFields::tool).toList()
                 : List.of();
-        boolean named = choice.value().isObject();
-        String mode = named ? "required" : choice.isPresent() ? choice.text() : "auto";
+        Field allowed =
+                new Field(choice.path() + ".allowed_tools", choice.value().path("allowed_tools"));
+        boolean named = choice.value().isObject() && !allowed.isPresent();
+        String mode = named
+                ? "required"
+                : choice.isPresent() ? (allowed.isPresent() ? allowed.get("mode") : choice).text() : "auto";
         if (!List.of("auto", "none", "required").contains(mode)) {
             throw choice.invalid("must be auto, none, required, or an object that names a function");
         }
+        if (choice.value().isObject()) {
+            Set<String> wanted = (named ? List.of(choice) : allowed.get("tools").list(MAX_TOOLS))
+                    .stream()
+                            .map(each -> each.get("function").get("name").text())
+                            .collect(Collectors.toSet());
+            tools = tools.stream().filter(tool -> wanted.contains(tool.name())).toList();
+        }
         if (mode.equals("none") || (mode.equals("auto") && tools.isEmpty())) {
             return new Conversation.Tools(offered, List.of(), false, parallel);
-        }
-        if (named) {
-            Field name = choice.get("function").get("name");
-            String wanted = name.text();
-            tools = tools.stream().filter(tool -> tool.name().equals(wanted)).toList();
         }
         if (tools.isEmpty()) {
             throw choice.invalid("demands a call of a tool that is not in 'tools'");
@@ -58,7 +66,9 @@ final class ToolFields {
         }
         schema.put("type", "object");
         return new Tool(
-                name(function.get("name")), schema, function.get("strict").flag());
+                name(function.get("name")),
+                schema,
+                function.get("strict").flag() || tool.get("strict").flag());
     }
 
     private static String name(Field name) {

@@ -7,31 +7,35 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * Parameters of OpenAI, vLLM and SGLang that would change the result and that we do not implement. Each is refused
+ * Parameters of OpenAI, vLLM, SGLang and llama.cpp that would change the result and that we do not implement. Each is refused
  * unless its value asks for nothing, since clients send such defaults unbidden. Keys are separated by spaces.
  */
 public final class Unsupported {
     private record Rule(String key, String neutral, Predicate<JsonNode> isNeutral) {}
 
     static final Unsupported NONE = new Unsupported(List.of());
-    public static final Unsupported COMMON = NONE.unless(1, "length_penalty typical_p")
-            .unless(0, "min_tokens min_new_tokens no_repeat_ngram_size")
+    public static final Unsupported COMMON = NONE.unless(1, "length_penalty typical_p n_cmpl")
+            .unless(0, """
+                    min_tokens min_new_tokens no_repeat_ngram_size mirostat dry_multiplier xtc_probability dynatemp_range
+                    n_indent t_max_predict_ms""")
+            .unless(-1, "thinking_token_budget thinking_budget_tokens")
             .unless(false, """
                     use_beam_search include_stop_str_in_output no_stop_trim continue_final_message
                     return_hidden_states""")
             .unless(true, "skip_special_tokens add_generation_prompt")
             .unlessEmpty("""
                     suffix functions documents chat_template bad_words image_data audio_data video_data
-                    logits_processors custom_logit_processor lora_path stop_regex regex ebnf guided_regex
-                    guided_grammar guided_choice structured_outputs structural_tag""")
+                    logits_processors custom_logit_processor lora_path lora stop_regex""")
             .unlessNull("""
                     audio prediction web_search_options verbosity allowed_token_ids truncate_prompt_tokens prompt_logprobs
-                    prompt_embeds input_embeds token_ids_logprob""")
-            .with("\"none\" or \"auto\"", value -> is(value, "none") || is(value, "auto"), "function_call")
+                    prompt_embeds input_embeds token_ids_logprob logprob_token_ids repetition_detection""")
+            .with("\"none\" or \"auto\"", Unsupported::demandsNoCall, "function_call")
             .with(
                     "[\"text\"]",
                     value -> value.isArray() && value.valueStream().allMatch(each -> is(each, "text")),
                     "modalities");
+    public static final Unsupported OUTSIDE_CHAT = COMMON.unlessEmpty("tools chat_template_kwargs")
+            .with("\"none\" or \"auto\"", Unsupported::demandsNoCall, "tool_choice");
 
     private final List<Rule> rules;
 
@@ -67,6 +71,10 @@ public final class Unsupported {
     private Unsupported with(String neutral, Predicate<JsonNode> isNeutral, String keys) {
         Stream<Rule> added = Stream.of(keys.strip().split("\\s+")).map(key -> new Rule(key, neutral, isNeutral));
         return new Unsupported(Stream.concat(rules.stream(), added).toList());
+    }
+
+    private static boolean demandsNoCall(JsonNode choice) {
+        return is(choice, "none") || is(choice, "auto");
     }
 
     private static boolean is(JsonNode value, String text) {

@@ -1,5 +1,7 @@
 package dev.headgate.router.api.pipeline;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.headgate.modelfiles.Detokenizer;
 import dev.headgate.modelfiles.Tokenizer;
 import dev.headgate.protocol.message.FinishReason;
@@ -9,6 +11,7 @@ import dev.headgate.router.api.pipeline.Output.PlacedToken;
 import dev.headgate.router.api.pipeline.tools.ReplySplitter;
 import dev.headgate.router.request.Usage;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -32,8 +35,9 @@ final class ChoiceDecoder {
         this.choice = choice;
         this.tokenizer = request.model().tokenizer();
         generation = request.promptOf(choice);
-        detokenizer = tokenizer.detokenizer(request.continuesPrompt() ? generation.promptIds() : new int[0]);
         stops = new StopMatcher(request.stopStrings());
+        detokenizer = tokenizer.detokenizer(
+                request.continuesPrompt() ? generation.promptIds() : new int[0], id -> stops.spells(spelling(id)));
         splitter = request.splitters().get();
         usage = new Usage(generation.promptIds().length, 0, 0);
     }
@@ -48,21 +52,30 @@ final class ChoiceDecoder {
                 token.index() == 0 && request.echo() != InferenceRequest.Echo.NONE ? echo(text) : List.of();
         boolean told = request.echo() != InferenceRequest.Echo.PROMPT_ONLY;
         usage = new Usage(usage.promptTokens(), cachedPromptTokens, usage.completionTokens() + (told ? 1 : 0));
-        String decoded = !told || generation.finishAt(token) == FinishReason.STOP ? "" : detokenizer.push(token.id());
+        boolean ends = generation.finishAt(token) == FinishReason.STOP;
+        String decoded = !told || ends ? "" : detokenizer.push(token.id());
         PlacedToken placed = place(token, decoded);
-        return output(
-                splitter.push(text.append(stops.push(decoded)).toString()),
-                echoed,
-                told ? List.of(placed) : List.of(),
-                null);
+        text.append(stops.push(decoded));
+        if (told && ends && stops.spells(spelling(token.id()))) {
+            text.append(stops.push(detokenizer.finish())).append(stops.pushUnshown(spelling(token.id())));
+        }
+        return output(splitter.push(text.toString()), echoed, told ? List.of(placed) : List.of(), null);
     }
 
+    private String spelling(int id) {
+        return new String(tokenizer.tokenBytes(id), UTF_8);
+    }
+
+    /** The prompt as the client spelled it: with its special tokens, but not those that the tokenizer put around it. */
     private List<PlacedToken> echo(StringBuilder text) {
-        Detokenizer prompt = tokenizer.detokenizer(new int[0]);
+        Detokenizer prompt = tokenizer.verbatimDetokenizer();
         int[] ids = generation.promptIds();
+        int[] added = request.addedTo(choice);
+        int first = Arrays.mismatch(added, ids) < 0 ? added.length : Arrays.mismatch(added, ids);
+        int end = ids.length - (added.length - first);
         List<PlacedToken> echoed = new ArrayList<>();
         for (int i = 0; i < ids.length; i++) {
-            String decoded = prompt.push(ids[i]) + (i == ids.length - 1 ? prompt.finish() : "");
+            String decoded = (i >= first && i < end ? prompt.push(ids[i]) : "") + (i == end - 1 ? prompt.finish() : "");
             echoed.add(place(
                     i == 0 || scoredPrompt.isEmpty() ? new Token(i, ids[i], null) : scoredPrompt.get(i - 1), decoded));
             text.append(decoded);

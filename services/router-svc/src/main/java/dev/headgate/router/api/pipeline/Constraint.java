@@ -1,59 +1,118 @@
 package dev.headgate.router.api.pipeline;
 
-import com.fasterxml.jackson.databind.JsonNode;
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import dev.headgate.protocol.message.Grammar;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
 import dev.headgate.router.api.pipeline.schema.JsonGrammar;
 import dev.headgate.router.api.pipeline.schema.Schema;
 import dev.headgate.router.api.pipeline.schema.SchemaException;
+import dev.headgate.router.api.pipeline.schema.Strings;
+import dev.headgate.router.api.pipeline.tools.CallSyntax;
 import dev.headgate.router.api.pipeline.tools.Thinking;
+import dev.headgate.router.api.pipeline.tools.Tool;
+import java.util.List;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Compiles what a request demands of its output's form into one grammar over bytes: a schema, a call to a tool, or either.
+ * Compiles what a request demands of its output into one grammar over bytes: a form, a call to a tool, or either.
  * A worker derives its place in the grammar from the tokens so far, so it survives a KV transfer and a failover.
  */
 final class Constraint {
+    private static final String NOT_STRICT = "remove it, or leave out \"strict\" to have it ignored";
+
+    private final GrammarBuilder grammar = new GrammarBuilder();
+    private final JsonGrammar json = new JsonGrammar(grammar);
+
     private Constraint() {}
 
-    /** @return null if the output is free */
+    /**
+     * @param hidesFirstSpace whether a space that starts the output is left out of the reply, as SentencePiece's is
+     * @return null if the output is free
+     */
     static @Nullable Grammar compile(
-            InferenceRequest.@Nullable OutputSchema schema, ChatRenderer.@Nullable Rendered chat) {
-        if (chat != null && chat.syntax() != null && chat.tools().required()) {
-            return blaming(chat.tools().offered(), () -> build(null, chat));
-        }
-        return schema == null ? null : blaming(schema.value(), () -> build(schema, chat));
-    }
-
-    private static Grammar build(InferenceRequest.@Nullable OutputSchema schema, ChatRenderer.@Nullable Rendered chat) {
-        var grammar = new GrammarBuilder();
-        var json = new JsonGrammar(grammar);
-        IntStream.Builder answers = IntStream.builder();
-        if (schema != null) {
-            JsonNode root = schema.value().value();
-            int value = new Schema(json, root, schema.strict()).compile(root);
-            grammar.requireSatisfiable(value);
-            // SentencePiece starts a text with a space, which the reply does not show.
-            answers.add(grammar.sequence(grammar.optional(grammar.text(" ")), value));
-        }
-        if (chat != null && chat.syntax() != null) {
-            answers.add(chat.syntax()
-                    .demand(grammar, json, chat.tools().callable(), chat.tools().parallel()));
-        }
+            @Nullable OutputForm form, ChatRenderer.@Nullable Rendered chat, boolean hidesFirstSpace) {
         Thinking thinking = chat == null ? Thinking.NEVER : chat.thinking();
-        return grammar.build(thinking.before(grammar, grammar.choice(answers.build())));
+        if (chat == null || chat.syntax() == null) {
+            return form == null ? null : new Constraint().of(form, hidesFirstSpace, thinking, null);
+        }
+        Conversation.Tools tools = chat.tools();
+        if (form != null && !tools.required()) {
+            return new Constraint().of(form, hidesFirstSpace, thinking, chat);
+        }
+        boolean checked = tools.required()
+                || tools.restricted()
+                || tools.callable().stream().anyMatch(Tool::strict);
+        return checked ? new Constraint().ofCalls(chat) : null;
     }
 
-    private static Grammar blaming(Field field, Supplier<Grammar> compiler) {
+    /** @param calling the chat, if the reply may be a call instead */
+    private Grammar of(
+            OutputForm form, boolean hidesFirstSpace, Thinking thinking, ChatRenderer.@Nullable Rendered calling) {
+        int calls = calling == null
+                ? grammar.nothing()
+                : calls(calling, calling.tools().callable());
+        String wayOut = form.source().path().contains("response_format")
+                ? NOT_STRICT
+                : form instanceof OutputForm.Json
+                        ? "remove it, or use 'response_format' to have it ignored"
+                        : "rewrite it";
+        return blaming(form.source(), wayOut, () -> {
+            int text = switch (form) {
+                case OutputForm.Json(Field source, boolean strict) -> {
+                    var schema = new Schema(json, source.value(), strict);
+                    int value = schema.compile(source.value(), "");
+                    schema.requireSatisfiable(value);
+                    yield value;
+                }
+                case OutputForm.Regex(Field source) -> Strings.matchingWhole(grammar, source.text());
+                case OutputForm.Choice choice ->
+                    grammar.choice(choice.texts().stream().mapToInt(grammar::text));
+            };
+            boolean spaced = hidesFirstSpace || form instanceof OutputForm.Json;
+            int answer = spaced ? grammar.sequence(grammar.optional(grammar.text(" ")), text) : text;
+            return grammar.build(thinking.before(grammar, grammar.choice(answer, calls)));
+        });
+    }
+
+    private Grammar ofCalls(ChatRenderer.Rendered chat) {
+        Conversation.Tools tools = chat.tools();
+        CallSyntax syntax = requireNonNull(chat.syntax());
+        int calls = calls(
+                chat,
+                tools.callable().stream()
+                        .map(tool -> tools.required() || tool.strict() ? tool : withAnyArguments(tool))
+                        .toList());
+        return blaming(
+                tools.offered(),
+                NOT_STRICT,
+                () -> grammar.build(
+                        chat.thinking().before(grammar, tools.required() ? calls : syntax.orText(grammar, calls))));
+    }
+
+    private int calls(ChatRenderer.Rendered chat, List<Tool> tools) {
+        return blaming(
+                chat.tools().offered(),
+                NOT_STRICT,
+                () -> requireNonNull(chat.syntax())
+                        .demand(grammar, json, tools, chat.tools().parallel()));
+    }
+
+    private static Tool withAnyArguments(Tool tool) {
+        return new Tool(tool.name(), JsonNodeFactory.instance.objectNode().put("type", "object"), false);
+    }
+
+    private static <T> T blaming(Field field, String wayOut, Supplier<T> compiler) {
         try {
             return compiler.get();
         } catch (SchemaException e) {
-            throw field.error(
-                    e.isUnsupported() ? "unsupported_parameter" : "invalid_value",
-                    "has a schema that " + e.getMessage());
+            throw e.isUnsupported()
+                    ? field.error(
+                            "unsupported_parameter", e.getMessage() + ", which this server cannot enforce; " + wayOut)
+                    : field.invalid(String.valueOf(e.getMessage()));
         }
     }
 }

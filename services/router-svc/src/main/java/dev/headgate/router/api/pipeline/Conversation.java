@@ -39,8 +39,13 @@ public record Conversation(
 
     /**
      * @param offered the list that the template shows, with each tool in OpenAI's form, which templates expect
-     * @param callable all that were offered, or the one that was named; empty if none may be called
+     * @param callable all that were offered, or those that were named; empty if none may be called
      * @param required whether the reply must be a call
      */
-    public record Tools(Field offered, List<Tool> callable, boolean required, boolean parallel) {}
+    public record Tools(Field offered, List<Tool> callable, boolean required, boolean parallel) {
+        /** Whether some that are shown may not be called. */
+        boolean restricted() {
+            return callable.size() < offered.value().size();
+        }
+    }
 }

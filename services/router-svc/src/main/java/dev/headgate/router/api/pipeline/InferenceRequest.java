@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  * What a client asks for, whatever API it spoke.
  *
  * @param maxTokens for each choice; it is cut to what the context leaves
- * @param schema null if the output's form is free
+ * @param form null if the output is free
  * @param cacheSalt only requests with the same salt share cached prefixes
  * @param alias the client's own name for it, by which it can be aborted
  */
@@ -19,7 +19,7 @@ public record InferenceRequest(
         long maxTokens,
         int choicesPerPrompt,
         Stops stops,
-        @Nullable OutputSchema schema,
+        @Nullable OutputForm form,
         Echo echo,
         @Nullable String cacheSalt,
         @Nullable String alias,
@@ -34,9 +34,6 @@ public record InferenceRequest(
 
     /** @param tokenIds beyond the model's own end tokens */
     public record Stops(List<String> strings, List<Integer> tokenIds, boolean ignoreEos) {}
-
-    /** @param strict whether a keyword that cannot be enforced is an error */
-    public record OutputSchema(Field value, boolean strict) {}
 
     public enum Echo {
         NONE,

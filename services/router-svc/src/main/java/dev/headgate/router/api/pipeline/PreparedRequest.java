@@ -10,6 +10,7 @@ import dev.headgate.router.api.pipeline.tools.ReplySplitter;
 import dev.headgate.router.api.pipeline.tools.Thinking;
 import dev.headgate.router.models.ServedModel;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
@@ -18,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * A request that has been rendered and tokenized: what the cluster is to generate, and how its tokens become text.
  *
+ * @param addedTokens for each prompt that is echoed, those that the tokenizer put around its text, such as BOS
  * @param batched whether the prompts came as a list, even of one
  * @param continuesPrompt whether the reply goes on with the prompt's text; a chat's starts a text of its own
  * @param splitters makes what sorts one choice's text into reasoning, content and calls
@@ -27,6 +29,7 @@ public record PreparedRequest(
         @Nullable String alias,
         ServedModel model,
         List<Generation> prompts,
+        List<int[]> addedTokens,
         boolean batched,
         int choicesPerPrompt,
         List<String> stopStrings,
@@ -41,7 +44,8 @@ public record PreparedRequest(
         ChatRenderer.Rendered chat = asked.prompt() instanceof Conversation conversation
                 ? new ChatRenderer(model).render(conversation)
                 : null;
-        Grammar grammar = Constraint.compile(asked.schema(), chat);
+        Grammar grammar = Constraint.compile(
+                asked.form(), chat, chat != null && model.tokenizer().dropsLeadingSpace());
         List<int[]> prompts = switch (asked.prompt()) {
             case Conversation conversation ->
                 List.of(tokenizer.chat(
@@ -72,6 +76,9 @@ public record PreparedRequest(
                 asked.alias(),
                 model,
                 generations,
+                asked.echo() != InferenceRequest.Echo.NONE && asked.prompt() instanceof InferenceRequest.RawPrompt raw
+                        ? tokenizer.addedTokens(raw)
+                        : Collections.nCopies(prompts.size(), new int[0]),
                 asked.prompt() instanceof InferenceRequest.RawPrompt raw && PromptTokenizer.isBatch(raw.value()),
                 asked.choicesPerPrompt(),
                 asked.stops().strings(),
@@ -87,6 +94,10 @@ public record PreparedRequest(
 
     public Generation promptOf(int choice) {
         return prompts.get(choice / choicesPerPrompt);
+    }
+
+    int[] addedTo(int choice) {
+        return addedTokens.get(choice / choicesPerPrompt);
     }
 
     /** How many alternatives come with each token, or {@link Sampling#NO_LOGPROBS}. */

@@ -6,6 +6,7 @@ import dev.headgate.router.api.http.Field;
 import dev.headgate.router.models.ServedModel;
 import java.util.List;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /** Turns a field's prompts into token ids that leave room for at least one more. */
 public final class PromptTokenizer {
@@ -49,6 +50,15 @@ public final class PromptTokenizer {
         return each.stream()
                 .map(single ->
                         fitting(prompt, textOrIds(new Field(prompt.path(), single.value()), raw.addSpecialTokens())))
+                .toList();
+    }
+
+    /** For each prompt, the special tokens that {@link #prompts} puts around it. */
+    List<int[]> addedTokens(InferenceRequest.RawPrompt raw) {
+        int[] added = model.tokenizer().encode("", raw.addSpecialTokens());
+        JsonNode prompt = raw.value().value();
+        return (isBatch(raw.value()) ? prompt.valueStream() : Stream.of(prompt))
+                .map(single -> single.isTextual() ? added : new int[0])
                 .toList();
     }
 

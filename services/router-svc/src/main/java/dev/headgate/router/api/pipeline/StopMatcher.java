@@ -8,6 +8,9 @@ import java.util.List;
  * back. Each stop string has a Knuth-Morris-Pratt automaton, so time is linear in the text.
  */
 final class StopMatcher {
+    /** A lone {@code <} or {@code [} is ordinary text, and no wish to stop at a special token. */
+    private static final int LEAST_SPELLED = 2;
+
     private final Automaton[] automata;
     private final StringBuilder held = new StringBuilder();
     private boolean stopped;
@@ -30,6 +33,30 @@ final class StopMatcher {
         String released = held.substring(0, held.length() - undecided);
         held.delete(0, stopped ? held.length() : released.length());
         return released;
+    }
+
+    /** Like {@link #push} for a last text that may complete a stop string, but is not itself returned. */
+    String pushUnshown(String text) {
+        String shown = held.toString();
+        String released = push(text);
+        held.setLength(0);
+        return stopped && released.length() < shown.length() ? released : shown;
+    }
+
+    /** Whether a stop string has this special token's spelling, or ends with the start of it. */
+    boolean spells(String token) {
+        for (Automaton automaton : automata) {
+            String stop = automaton.pattern;
+            for (int length = LEAST_SPELLED; length < token.length(); length++) {
+                if (stop.regionMatches(stop.length() - length, token, 0, length)) {
+                    return true;
+                }
+            }
+            if (!token.isEmpty() && stop.contains(token)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Ends the stream, and returns what was held back in vain. */

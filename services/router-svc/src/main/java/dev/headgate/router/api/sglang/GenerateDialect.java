@@ -17,7 +17,7 @@ import dev.headgate.router.request.Tenant;
 public final class GenerateDialect implements Dialect {
     private static final int DEFAULT_MAX_TOKENS = 128;
     private static final Unsupported UNSUPPORTED =
-            Unsupported.COMMON.unlessEmpty("tools chat_template_kwargs").unless(false, "echo return_text_in_logprobs");
+            Unsupported.OUTSIDE_CHAT.unless(false, "echo return_text_in_logprobs");
     private static final Unsupported UNSUPPORTED_WITH_LOGPROBS = UNSUPPORTED.unless(-1, "logprob_start_len");
 
     /** Answers {@code /abort_request}. */
@@ -47,7 +47,7 @@ public final class GenerateDialect implements Dialect {
         return fields.request(
                 fields.rawPrompt(ids.isPresent() ? ids : body.get("text")),
                 fields.sampling("sampling_seed", logprobs ? topLogprobs : Sampling.NO_LOGPROBS),
-                options.get("max_new_tokens").integer(1, Long.MAX_VALUE, DEFAULT_MAX_TOKENS),
+                fields.maxTokens(DEFAULT_MAX_TOKENS),
                 InferenceRequest.Echo.NONE);
     }
 

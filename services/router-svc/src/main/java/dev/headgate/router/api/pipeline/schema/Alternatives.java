@@ -3,11 +3,15 @@ package dev.headgate.router.api.pipeline.schema;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.BooleanNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.net.URLDecoder;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -22,18 +26,6 @@ import java.util.stream.Stream;
 final class Alternatives {
     static final List<String> COMBINERS = List.of("$ref", "allOf", "anyOf", "oneOf");
 
-    private static final Set<String> ANNOTATIONS = Set.of(
-            "title",
-            "description",
-            "default",
-            "examples",
-            "$defs",
-            "definitions",
-            "$schema",
-            "$id",
-            "$comment",
-            "deprecated",
-            "discriminator");
     private static final int MOST_DEPTH = 32;
     private static final int MOST_STEPS = 200_000;
 
@@ -50,7 +42,7 @@ final class Alternatives {
         return schema.has(keyword)
                 && schema.propertyStream()
                         .map(Map.Entry::getKey)
-                        .allMatch(key -> key.equals(keyword) || ANNOTATIONS.contains(key));
+                        .allMatch(key -> key.equals(keyword) || !Keywords.constrains(key));
     }
 
     List<JsonNode> of(JsonNode schema) {
@@ -70,23 +62,40 @@ final class Alternatives {
         if (schema.has("$ref")) {
             all = both(all, of(resolve(schema), depth + 1));
         }
-        for (JsonNode part : Schema.list(schema, "allOf")) {
+        for (JsonNode part : Keywords.list(schema, "allOf")) {
             all = both(all, of(part, depth + 1));
         }
         for (String keyword : List.of("anyOf", "oneOf")) {
             if (schema.has(keyword)) {
-                List<JsonNode> before = all;
-                List<List<JsonNode>> branches = Schema.list(schema, keyword)
+                List<JsonNode> before = both(all, List.of(tagged(schema)));
+                List<List<JsonNode>> branches = Keywords.list(schema, keyword)
                         .valueStream()
                         .map(branch -> both(before, of(branch, depth + 1)))
                         .toList();
                 if (keyword.equals("oneOf") && !areDisjoint(branches)) {
-                    cannotEnforce.accept("a \"oneOf\" whose schemas differ in no type or required constant");
+                    cannotEnforce.accept("has a \"oneOf\" whose schemas differ in no type or required constant");
                 }
                 all = branches.stream().flatMap(List::stream).toList();
             }
         }
         return all;
+    }
+
+    /** A union's tag must be written even where it has a default, or a reader could not tell which branch it has. */
+    private static JsonNode tagged(JsonNode union) {
+        ObjectNode rule = JsonNodeFactory.instance.objectNode();
+        JsonNode tag = union.path("discriminator").path("propertyName");
+        return tag.isTextual() ? rule.set("required", rule.arrayNode().add(tag)) : rule;
+    }
+
+    /** A schema for the values that satisfy all of these. */
+    static JsonNode allOf(Stream<JsonNode> schemas) {
+        List<JsonNode> rules =
+                schemas.filter(rule -> !rule.isMissingNode()).distinct().toList();
+        ObjectNode all = JsonNodeFactory.instance.objectNode();
+        return rules.size() == 1
+                ? rules.getFirst()
+                : all.set("allOf", all.arrayNode().addAll(rules));
     }
 
     /** What the schema's {@code $ref} names. */
@@ -117,22 +126,64 @@ final class Alternatives {
         ObjectNode merged = JsonNodeFactory.instance.objectNode().setAll((ObjectNode) one);
         other.forEachEntry((key, theirs) -> {
             JsonNode ours = one.path(key);
-            if (ours.isMissingNode() || ours.equals(theirs) || ANNOTATIONS.contains(key)) {
+            if (ours.isMissingNode() || ours.equals(theirs) || !Keywords.constrains(key)) {
                 merged.set(key, theirs);
-            } else if (key.equals("type")) {
-                commonTypes(one, other).forEach(merged.putArray(key)::add);
-            } else if (key.equals("required")) {
-                Stream.concat(ours.valueStream(), theirs.valueStream())
-                        .distinct()
-                        .forEach(merged.putArray(key)::add);
-            } else if (!key.equals("properties")) {
-                cannotEnforce.accept("two different \"" + key + "\" for one value");
+            } else {
+                merged.set(key, both(key, one, other));
             }
         });
         if (describesProperties(one) && describesProperties(other)) {
             merged.set("properties", bothsProperties(one, other));
         }
+        // Each of these would exempt some of a value's parts from what the other schema says of them all.
+        for (List<String> pair :
+                List.of(List.of("prefixItems", "items"), List.of("patternProperties", "additionalProperties"))) {
+            if (Stream.of(one, other).anyMatch(schema -> schema.has(pair.getLast()) && !schema.has(pair.getFirst()))
+                    && merged.has(pair.getFirst())) {
+                cannotEnforce.accept("has \"" + pair.getFirst() + "\" and \"" + pair.getLast() + "\" in two schemas");
+            }
+        }
         return merged;
+    }
+
+    /** The value of a keyword that two schemas give differently. */
+    private JsonNode both(String key, JsonNode one, JsonNode other) {
+        JsonNode ours = one.get(key);
+        JsonNode theirs = other.get(key);
+        ArrayNode list = JsonNodeFactory.instance.arrayNode();
+        spend(ours.size() + theirs.size());
+        if (ours.isNumber() && theirs.isNumber() && key.matches("(?i)(exclusive)?(min|max).*")) {
+            boolean isLower = key.matches("(?i)(exclusive)?min.*");
+            return (ours.doubleValue() > theirs.doubleValue()) == isLower ? ours : theirs;
+        }
+        if (key.matches("items|additionalProperties|propertyNames") && !ours.isArray() && !theirs.isArray()) {
+            return allOf(Stream.of(ours, theirs));
+        }
+        switch (key) {
+            case "type" -> commonTypes(one, other).forEach(list::add);
+            case "enum" -> {
+                Set<Object> allowed =
+                        Keywords.values(other).map(Keywords::identity).collect(Collectors.toSet());
+                ours.valueStream()
+                        .filter(value -> allowed.contains(Keywords.identity(value)))
+                        .forEach(list::add);
+            }
+            case "required", "pattern", "format", "multipleOf" ->
+                Stream.concat(Keywords.each(one, key), Keywords.each(other, key))
+                        .distinct()
+                        .forEach(list::add);
+            case "properties" -> {
+                return ours;
+            }
+            case "uniqueItems" -> {
+                return BooleanNode.TRUE;
+            }
+            default -> {
+                cannotEnforce.accept("has two different \"" + key + "\"");
+                return ours;
+            }
+        }
+        return list;
     }
 
     private static boolean describesProperties(JsonNode schema) {
@@ -148,37 +199,36 @@ final class Alternatives {
                 .distinct()
                 .forEach(name -> {
                     spend(1);
-                    List<JsonNode> rules = Stream.of(one, other)
-                            .map(schema -> schema.path("properties").has(name)
-                                    ? schema.get("properties").get(name)
-                                    : schema.path("additionalProperties"))
-                            .filter(rule -> !rule.isMissingNode())
-                            .distinct()
-                            .toList();
                     properties.set(
                             name,
-                            rules.size() == 1
-                                    ? rules.getFirst()
-                                    : properties
-                                            .objectNode()
-                                            .set("allOf", properties.arrayNode().addAll(rules)));
+                            allOf(Stream.of(one, other)
+                                    .map(schema -> schema.path("properties").has(name)
+                                            ? schema.get("properties").get(name)
+                                            : schema.path("additionalProperties"))));
                 });
         return properties;
     }
 
     private static List<String> commonTypes(JsonNode one, JsonNode other) {
-        return Schema.TYPES.stream()
+        return Keywords.TYPES.stream()
                 .filter(type -> allows(one, type) && allows(other, type))
                 .toList();
     }
 
     private static boolean allows(JsonNode schema, String type) {
         return !schema.has("type")
-                || Schema.types(schema).contains(type)
+                || Keywords.types(schema).contains(type)
                 || (type.equals("integer") && allows(schema, "number"));
     }
 
     private boolean areDisjoint(List<List<JsonNode>> branches) {
+        // A long list of constants, each with its title, is not compared pair by pair.
+        List<Set<Object>> constants =
+                branches.stream().flatMap(List::stream).map(this::listed).toList();
+        if (constants.stream().noneMatch(Set::isEmpty)
+                && constants.stream().flatMap(Set::stream).allMatch(new HashSet<>()::add)) {
+            return true;
+        }
         List<JsonNode> earlier = new ArrayList<>();
         for (List<JsonNode> branch : branches) {
             if (!branch.stream().allMatch(one -> earlier.stream().allMatch(other -> areDisjoint(one, other)))) {
@@ -193,7 +243,7 @@ final class Alternatives {
         spend(1 + one.path("required").size());
         List<String> types = commonTypes(one, other);
         return types.isEmpty()
-                || listOtherTexts(one, other)
+                || listOtherValues(one, other)
                 || (types.equals(List.of("object"))
                         && one.path("required")
                                 .valueStream()
@@ -202,28 +252,23 @@ final class Alternatives {
                                                 .valueStream()
                                                 .anyMatch(theirs ->
                                                         theirs.asText().equals(name))
-                                        && listOtherTexts(
+                                        && listOtherValues(
                                                 one.path("properties").path(name),
                                                 other.path("properties").path(name))));
     }
 
-    /** Texts only, since 1 and 1.0 are one value. */
-    private boolean listOtherTexts(JsonNode one, JsonNode other) {
-        Set<JsonNode> ours = listed(one);
-        Set<JsonNode> theirs = listed(other);
-        return !ours.isEmpty()
-                && !theirs.isEmpty()
-                && ours.stream().allMatch(value -> value.isTextual() && !theirs.contains(value));
+    private boolean listOtherValues(JsonNode one, JsonNode other) {
+        Set<Object> ours = listed(one);
+        Set<Object> theirs = listed(other);
+        return !ours.isEmpty() && !theirs.isEmpty() && Collections.disjoint(ours, theirs);
     }
 
-    private Set<JsonNode> listed(JsonNode schema) {
+    private Set<Object> listed(JsonNode schema) {
         spend(schema.path("enum").size());
-        return schema.has("const")
-                ? Set.of(schema.get("const"))
-                : schema.path("enum").valueStream().collect(Collectors.toSet());
+        return Keywords.values(schema).map(Keywords::identity).collect(Collectors.toSet());
     }
 
-    private void spend(int count) {
+    void spend(int count) {
         steps += count;
         if (steps > MOST_STEPS) {
             throw SchemaException.invalid("combines its parts in too many ways to enforce, or in a circle");

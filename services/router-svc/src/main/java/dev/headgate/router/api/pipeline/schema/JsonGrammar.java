@@ -1,7 +1,10 @@
 package dev.headgate.router.api.pipeline.schema;
 
 import dev.headgate.protocol.message.Grammar;
-import java.util.BitSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
 
 /** The parts of JSON's own grammar. White space and digits are bounded, since a model can go on with either for ever. */
 public final class JsonGrammar {
@@ -9,22 +12,24 @@ public final class JsonGrammar {
     private static final int MOST_DIGITS = 16;
 
     final GrammarBuilder grammar;
+    final Strings strings;
     final int space;
     final int comma;
     final int character;
-    final int string;
-    final int integer;
-    final int number;
-    final int any;
+    public final int any;
+    private final int integer;
+    private final int number;
+    private final Map<Numbers.Rules, Integer> integers = new HashMap<>();
+    private final Map<Numbers.Rules, Integer> decimals = new HashMap<>();
 
     public JsonGrammar(GrammarBuilder grammar) {
         this.grammar = grammar;
+        strings = new Strings(grammar, characters -> Characters.inJson(grammar, characters));
         int indent = grammar.repeat(grammar.oneByte(' ', ' ', '\t', '\t'), 0, MOST_INDENT);
         space = grammar.optional(grammar.choice(grammar.text(" "), grammar.sequence(grammar.text("\n"), indent)));
         comma = grammar.sequence(grammar.text(","), space);
-        character = grammar.choice(
-                Characters.inJson(grammar, Characters.allBut(new BitSet())), grammar.text("\\/"), escape());
-        string = quoted(grammar.repeat(character, 0, Grammar.UNBOUNDED));
+        character = grammar.choice(Characters.inJson(grammar, Characters.ALL), grammar.text("\\/"), escape());
+        int string = quoted(grammar.repeat(character, 0, Grammar.UNBOUNDED));
         int digit = grammar.oneByte('0', '9');
         integer = grammar.sequence(
                 grammar.optional(grammar.text("-")),
@@ -42,7 +47,12 @@ public final class JsonGrammar {
         grammar.define(
                 any,
                 grammar.choice(
-                        string, number, bool(), grammar.text("null"), map(any), array(any, 0, Grammar.UNBOUNDED)));
+                        string,
+                        number,
+                        bool(),
+                        grammar.text("null"),
+                        map(member(string, any), 0, Grammar.UNBOUNDED),
+                        array(new int[0], any, 0, Grammar.UNBOUNDED)));
     }
 
     /** Of no surrogate, so that no half of a pair can stand alone. */
@@ -66,25 +76,62 @@ public final class JsonGrammar {
         return grammar.sequence(key, grammar.text(":"), grammar.optional(grammar.text(" ")), value);
     }
 
-    int map(int value) {
-        return list("{", member(string, value), 0, Grammar.UNBOUNDED, "}");
+    int number(Numbers.Rules rules, boolean whole) {
+        if (rules.ends().findAny().isEmpty() && rules.multipleOf() == null) {
+            return whole ? integer : number;
+        }
+        return (whole ? integers : decimals).computeIfAbsent(rules, _ -> Numbers.between(grammar, rules, whole));
     }
 
-    int array(int item, int least, int most) {
-        return list("[", item, least, most, "]");
+    int map(int member, int least, int most) {
+        return list("{", new int[0], member, least, most, "}");
+    }
+
+    /** @param first the items at its first places, no more than {@code most}; {@code item} is each one after them */
+    int array(int[] first, int item, int least, int most) {
+        return list("[", first, item, least, most, "]");
+    }
+
+    /** An array that has each of these items once at most, in any order. */
+    int set(List<Integer> items, int least, int most) {
+        // By the bits of those that are written: what can follow them.
+        int[] rests = new int[1 << items.size()];
+        for (int written = rests.length - 1; written >= 0; written--) {
+            int count = Integer.bitCount(written);
+            IntStream.Builder options = IntStream.builder();
+            for (int item = 0; item < items.size() && count != most; item++) {
+                if ((written >> item & 1) == 0) {
+                    options.add(grammar.sequence(items.get(item), rests[written | 1 << item]));
+                }
+            }
+            int more = grammar.choice(options.build());
+            rests[written] = written == 0 ? more : orEnd(grammar.sequence(comma, more), count >= least);
+        }
+        return grammar.choice(least == 0 ? grammar.text("[]") : grammar.nothing(), enclosed("[", rests[0], "]"));
     }
 
     int enclosed(String open, int contents, String close) {
         return grammar.sequence(grammar.text(open), space, contents, space, grammar.text(close));
     }
 
-    private int list(String open, int item, int least, int most, String close) {
-        int more = grammar.repeat(
+    private int list(String open, int[] first, int item, int least, int most, String close) {
+        if (GrammarBuilder.lower(least, most) < least) {
+            return grammar.nothing();
+        }
+        int[] heads = first.length == 0 ? new int[] {item} : first;
+        int rest = grammar.repeat(
                 grammar.sequence(comma, item),
-                Math.max(0, least - 1),
-                most == Grammar.UNBOUNDED ? most : Math.max(0, most - 1));
+                Math.max(0, least - heads.length),
+                most == Grammar.UNBOUNDED ? most : Math.max(0, most - heads.length));
+        for (int index = heads.length - 1; index > 0; index--) {
+            rest = orEnd(grammar.sequence(comma, heads[index], rest), index >= least);
+        }
         return grammar.choice(
-                least == 0 ? grammar.text(open + close) : grammar.choice(),
-                most == 0 ? grammar.choice() : enclosed(open, grammar.sequence(item, more), close));
+                least == 0 ? grammar.text(open + close) : grammar.nothing(),
+                most == 0 ? grammar.nothing() : enclosed(open, grammar.sequence(heads[0], rest), close));
+    }
+
+    private int orEnd(int more, boolean mayEnd) {
+        return mayEnd ? grammar.optional(more) : more;
     }
 }

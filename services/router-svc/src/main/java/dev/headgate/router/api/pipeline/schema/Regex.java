@@ -1,109 +1,147 @@
 package dev.headgate.router.api.pipeline.schema;
 
 import dev.headgate.protocol.message.Grammar;
+import java.util.ArrayList;
 import java.util.BitSet;
-import java.util.HexFormat;
+import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.IntStream;
+import java.util.regex.PatternSyntaxException;
 import org.jspecify.annotations.Nullable;
 
-/** The contents of the JSON strings in which a regular expression, of JavaScript's dialect, finds a match. */
+/** Reads a regular expression of JavaScript's dialect, with the few spellings that Python's and Rust's add to it. */
 final class Regex {
-    private static final int MAX_CHARS = 1000;
-    private static final Pattern COUNTS = Pattern.compile("\\{(\\d{1,5})(,(\\d{0,5}))?}");
+    private static final int MOST_CHARS = 10_000;
+    private static final int MOST_DEPTH = 32;
+    private static final int STEPS_PER_PROPERTY = 2000;
+    private static final Pattern FLAGS = Pattern.compile("\\(\\?([isu]+)\\)");
+    private static final Pattern COUNTS = Pattern.compile("\\{(\\d{1,9}|(?=,\\d))(,(\\d{0,9}))?}");
     private static final Pattern PLAIN_GROUP = Pattern.compile("\\?(:|P?<\\w+>)");
-    private static final BitSet LINE_ENDS = Characters.of('\n', '\n', '\r', '\r', 0x2028, 0x2029);
+    private static final Pattern LOOKAHEAD = Pattern.compile("\\?([=!])");
+    private static final Pattern ANCHOR = Pattern.compile("[$^]|\\\\[AzZbB]");
+    private static final Pattern PROPERTY = Pattern.compile("\\{([\\w=]{1,40})}|[A-Z]");
+    private static final Pattern CODE =
+            Pattern.compile("x\\p{XDigit}{2}|u\\p{XDigit}{4}|[ux]\\{(10|\\p{XDigit})?\\p{XDigit}{1,4}}");
+    private static final Pattern LOW_SURROGATE = Pattern.compile("\\\\u([dD][c-fC-F]\\p{XDigit}{2})");
+    private static final Pattern POSIX_CLASS = Pattern.compile("\\[:\\^?[a-z]+:]");
+    private static final BitSet WITHIN_LINE = Characters.allBut(Characters.of('\n', '\n', '\r', '\r', 0x2028, 0x2029));
     private static final BitSet DIGITS = Characters.of('0', '9');
-    private static final BitSet WORD = Characters.of('0', '9', 'A', 'Z', '_', '_', 'a', 'z');
     private static final BitSet SPACES = Characters.of(
             '\t', '\r', ' ', ' ', 0xa0, 0xa0, 0x1680, 0x1680, 0x2000, 0x200a, 0x2028, 0x2029, 0x202f, 0x202f, 0x205f,
             0x205f, 0x3000, 0x3000, 0xfeff, 0xfeff);
 
-    private final GrammarBuilder grammar;
+    private final Terms terms;
     private final String pattern;
+    private final String flags;
     private int at;
+    private int depth;
 
-    private Regex(GrammarBuilder grammar, String pattern) {
-        this.grammar = grammar;
+    private Regex(Terms terms, String pattern) {
+        this.terms = terms;
         this.pattern = pattern;
+        Matcher given = take(FLAGS);
+        this.flags = given == null ? "" : given.group(1);
     }
 
-    /** @param anyText what may come before and after the match, where that is not anchored */
-    static int compile(GrammarBuilder grammar, String pattern, int anyText) {
-        if (pattern.length() > MAX_CHARS) {
-            throw SchemaException.unsupported("has a \"pattern\" of over " + MAX_CHARS + " characters");
+    /** @param around what may come before and after the match, where that is not anchored */
+    static Term parse(Terms terms, String pattern, Term around) {
+        if (pattern.length() > MOST_CHARS) {
+            throw SchemaException.unsupported("has a \"pattern\" of over " + MOST_CHARS + " characters");
         }
-        var regex = new Regex(grammar, pattern);
-        IntStream.Builder options = IntStream.builder();
+        var regex = new Regex(terms, pattern);
+        List<Term> options = new ArrayList<>();
         do {
-            int before = regex.take('^') ? grammar.sequence() : anyText;
-            int match = regex.sequence();
-            options.add(grammar.sequence(before, match, regex.take('$') ? grammar.sequence() : anyText));
+            List<Term> parts = regex.parts();
+            boolean starts = !parts.isEmpty() && parts.getFirst() == terms.start;
+            boolean ends = !parts.isEmpty() && parts.getLast() == terms.end;
+            Term match = terms.sequence(parts.subList(starts ? 1 : 0, parts.size() - (ends ? 1 : 0)));
+            options.add(terms.sequence(starts ? terms.empty : around, match, ends ? terms.empty : around));
         } while (regex.take('|'));
         if (regex.at < pattern.length()) {
             throw regex.unexpected();
         }
-        return grammar.choice(options.build());
+        return terms.choice(options);
     }
 
-    private int sequence() {
-        IntStream.Builder parts = IntStream.builder();
-        while (at < pattern.length() && "|)$".indexOf(pattern.charAt(at)) < 0) {
+    private List<Term> parts() {
+        List<Term> parts = new ArrayList<>();
+        while (at < pattern.length() && "|)".indexOf(pattern.charAt(at)) < 0) {
             parts.add(repeated(atom()));
         }
-        return grammar.sequence(parts.build().toArray());
+        return parts;
     }
 
-    private int atom() {
+    private Term atom() {
+        Matcher anchor = take(ANCHOR);
+        if (anchor != null) {
+            return switch (anchor.group()) {
+                case "^", "\\A" -> terms.start;
+                case "\\b" -> terms.wordBoundary;
+                case "\\B" -> terms.ahead(terms.sequence(terms.wordBoundary, terms.anyText), false);
+                default -> terms.end;
+            };
+        }
         if (take('(')) {
             return group();
         }
-        if (take('[')) {
-            return Characters.inJson(grammar, bracket());
+        if (take('.')) {
+            return terms.character(flags.contains("s") ? Characters.ALL : WITHIN_LINE);
         }
-        if ("^*+?".indexOf(pattern.charAt(at)) >= 0) {
+        if ("*+?".indexOf(pattern.charAt(at)) >= 0) {
             throw unexpected();
         }
-        return Characters.inJson(grammar, take('.') ? Characters.allBut(LINE_ENDS) : character());
+        return terms.character(take('[') ? bracket() : cased(character()));
     }
 
-    private int group() {
-        take(PLAIN_GROUP);
-        IntStream.Builder options = IntStream.builder();
+    private Term group() {
+        Matcher lookahead = take(PLAIN_GROUP) == null ? take(LOOKAHEAD) : null;
+        if (++depth > MOST_DEPTH) {
+            throw SchemaException.unsupported("has a \"pattern\" with over " + MOST_DEPTH + " levels of groups");
+        }
+        List<Term> options = new ArrayList<>();
         do {
-            options.add(sequence());
+            options.add(terms.sequence(parts()));
         } while (take('|'));
         if (!take(')')) {
             throw unexpected();
         }
-        return grammar.choice(options.build());
+        depth--;
+        Term inner = terms.choice(options);
+        return lookahead == null
+                ? inner
+                : terms.ahead(
+                        terms.sequence(inner, terms.anyText), lookahead.group(1).equals("="));
     }
 
-    private int repeated(int atom) {
-        int repeated;
+    private Term repeated(Term atom) {
+        int least = 0;
+        int most = Grammar.UNBOUNDED;
         Matcher counts = take(COUNTS);
         if (counts != null) {
-            String most = counts.group(2) == null ? counts.group(1) : counts.group(3);
-            repeated = grammar.repeat(
-                    atom,
-                    Integer.parseInt(counts.group(1)),
-                    most.isEmpty() ? Grammar.UNBOUNDED : Integer.parseInt(most));
-        } else if (take('*') || take('+')) {
-            repeated = grammar.repeat(atom, pattern.charAt(at - 1) == '+' ? 1 : 0, Grammar.UNBOUNDED);
+            String upper = counts.group(2) == null ? counts.group(1) : counts.group(3);
+            least = Integer.parseInt("0" + counts.group(1));
+            most = upper.isEmpty() ? most : Integer.parseInt(upper);
+        } else if (take('+')) {
+            least = 1;
         } else if (take('?')) {
-            repeated = grammar.optional(atom);
-        } else {
+            most = 1;
+        } else if (!take('*')) {
             return atom;
         }
+        if (most != Grammar.UNBOUNDED && most < least) {
+            throw unexpected();
+        }
         take('?'); // A lazy repeat matches the same strings.
-        return repeated;
+        return terms.repeat(atom, least, most);
     }
 
     private BitSet bracket() {
         boolean negated = take('^');
         var set = new BitSet();
         while (!take(']')) {
+            if (take(POSIX_CLASS) != null) {
+                throw unexpected();
+            }
             BitSet low = character();
             set.or(low);
             if (low.cardinality() == 1 && !pattern.startsWith("-]", at) && take('-')) {
@@ -113,8 +151,17 @@ final class Regex {
                 }
                 set.set(low.length() - 1, high.length());
             }
+            terms.spend(set);
         }
-        return negated ? Characters.allBut(set) : set;
+        return negated ? Characters.allBut(cased(set)) : cased(set);
+    }
+
+    private BitSet cased(BitSet set) {
+        if (!flags.contains("i")) {
+            return set;
+        }
+        terms.spend(set.cardinality() / Long.SIZE);
+        return Characters.inEitherCase(set);
     }
 
     private BitSet character() {
@@ -122,37 +169,46 @@ final class Regex {
         if (first != '\\') {
             return Characters.of(first, first);
         }
+        Matcher code = take(CODE);
+        if (code != null) {
+            int value = Integer.parseInt(code.group().replaceAll("[ux{}]", ""), 16);
+            Matcher low = value >> 10 == Character.MIN_HIGH_SURROGATE >> 10 ? take(LOW_SURROGATE) : null;
+            value = low == null
+                    ? value
+                    : Character.toCodePoint((char) value, (char) Integer.parseInt(low.group(1), 16));
+            return Characters.of(value, value);
+        }
         int escaped = next();
         BitSet named = switch (escaped) {
             case 'd', 'D' -> DIGITS;
-            case 'w', 'W' -> WORD;
+            case 'w', 'W' -> Characters.WORD;
             case 's', 'S' -> SPACES;
+            case 'p', 'P' -> property();
             default -> null;
         };
         if (named != null) {
             return Character.isUpperCase(escaped) ? Characters.allBut(named) : named;
         }
-        int literal = unescaped(escaped);
-        return Characters.of(literal, literal);
-    }
-
-    private int unescaped(int escaped) {
-        int control = "tnvfr".indexOf(escaped);
-        if (control >= 0) {
-            return '\t' + control;
-        }
-        int digits = escaped == 'x' ? 2 : escaped == 'u' ? 4 : 0;
-        if (digits > 0
-                && at + digits <= pattern.length()
-                && pattern.substring(at, at + digits).chars().allMatch(HexFormat::isHexDigit)) {
-            at += digits;
-            return HexFormat.fromHexDigits(pattern, at - digits, at);
-        }
-        if (Character.isLetterOrDigit(escaped)) {
+        int control = "btnvfr".indexOf(escaped);
+        if (control < 0 && Character.isLetterOrDigit(escaped)) {
             at--;
             throw unexpected();
         }
-        return escaped;
+        int literal = control < 0 ? escaped : '\b' + control;
+        return Characters.of(literal, literal);
+    }
+
+    private BitSet property() {
+        Matcher name = take(PROPERTY);
+        if (name == null) {
+            throw unexpected();
+        }
+        terms.spend(STEPS_PER_PROPERTY);
+        try {
+            return Characters.withProperty(name.group(1) == null ? name.group() : name.group(1));
+        } catch (PatternSyntaxException _) {
+            throw unexpected();
+        }
     }
 
     private int next() {
@@ -180,7 +236,7 @@ final class Regex {
     }
 
     private SchemaException unexpected() {
-        return SchemaException.unsupported("has a \"pattern\" that is malformed near character " + (at + 1)
-                + ", or has a lookaround, a back-reference, a property class or an inner anchor there");
+        return SchemaException.unsupported(
+                "has a \"pattern\" with a lookbehind, a back-reference or unknown syntax near character " + (at + 1));
     }
 }

@@ -3,21 +3,20 @@ package dev.headgate.router.api.pipeline.schema;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.BooleanNode;
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.TextNode;
 import dev.headgate.protocol.message.Grammar;
-import java.math.BigDecimal;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
-import java.util.TreeSet;
-import java.util.function.IntSupplier;
-import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -26,57 +25,30 @@ import java.util.stream.Stream;
  * their order, and no others unless it lists none.
  */
 public final class Schema {
-    static final List<String> TYPES = List.of("object", "array", "string", "number", "integer", "boolean", "null");
+    /** A set takes a node for each subset of its possible items. */
+    private static final int MOST_UNIQUE_VALUES = 8;
 
-    private static final List<String> CONSTRAINTS = List.of(
-            "properties",
-            "required",
-            "additionalProperties",
-            "items",
-            "prefixItems",
-            "minItems",
-            "maxItems",
-            "pattern",
-            "format",
-            "minimum",
-            "maximum",
-            "exclusiveMinimum",
-            "exclusiveMaximum",
-            "multipleOf");
-    private static final List<String> UNSUPPORTED = List.of(
-            "not",
-            "if",
-            "then",
-            "else",
-            "dependentRequired",
-            "dependentSchemas",
-            "dependencies",
-            "patternProperties",
-            "propertyNames",
-            "minProperties",
-            "maxProperties",
-            "unevaluatedProperties",
-            "unevaluatedItems",
-            "contains",
-            "minContains",
-            "maxContains",
-            "uniqueItems",
-            "$dynamicRef",
-            "$recursiveRef");
-    private static final Set<String> ASKS_NOTHING = Set.of("uniqueItems false", "propertyNames {\"type\":\"string\"}");
-    private static final int MOST_PATTERN_CHARS = 20_000;
+    private static final int MOST_PATTERN_PROPERTIES = 32;
+    private static final int MOST_PATH_CHARS = 60;
 
     /** One property of an object. */
     public record Property(String name, JsonNode schema, boolean required) {}
+
+    /** A schema that has a node already, and the path at which it was met. */
+    private record Deferred(JsonNode schema, String path) {}
 
     private final JsonGrammar json;
     private final GrammarBuilder grammar;
     private final Alternatives alternatives;
     private final boolean strict;
     private final Map<JsonNode, Integer> references = new HashMap<>();
-    private final Queue<JsonNode> undefined = new ArrayDeque<>();
-    private final Map<String, Integer> patterns = new HashMap<>();
-    private int patternChars;
+    private final Queue<Deferred> undefined = new ArrayDeque<>();
+
+    /** The path of each required value, by its node. */
+    private final Map<Integer, String> requiredValues = new LinkedHashMap<>();
+
+    /** Of the value that is being compiled, such as {@code orders[].id}. An error leaves it as it was. */
+    private String path = "";
 
     /** @param strict whether a keyword that cannot be enforced is refused; otherwise it is passed over */
     public Schema(JsonGrammar json, JsonNode root, boolean strict) {
@@ -88,15 +60,34 @@ public final class Schema {
 
     /**
      * @param part the root, or a schema inside it
-     * @throws SchemaException that names the keyword at fault
+     * @param name what errors call the value, or nothing
+     * @throws SchemaException that names the keyword and the property at fault
      */
-    public int compile(JsonNode part) {
-        int node = value(part);
-        // In a loop, so that a long chain of references cannot exhaust the stack.
-        for (JsonNode referrer; (referrer = undefined.poll()) != null; ) {
-            grammar.define(requireNonNull(references.get(referrer)), expanded(referrer));
+    public int compile(JsonNode part, String name) {
+        path = name;
+        try {
+            int node = value(part);
+            // In a loop, so that a long chain of references cannot exhaust the stack.
+            for (Deferred next; (next = undefined.poll()) != null; ) {
+                path = next.path();
+                grammar.define(requireNonNull(references.get(next.schema())), expanded(next.schema()));
+            }
+            return node;
+        } catch (SchemaException e) {
+            throw e.at(path);
         }
-        return node;
+    }
+
+    /** @throws SchemaException if nothing matches the node that {@link #compile} gave */
+    public void requireSatisfiable(int node) {
+        BitSet live = grammar.satisfiable();
+        if (!live.get(node)) {
+            throw SchemaException.invalid("allows no value")
+                    .at(requiredValues.entrySet().stream()
+                            .filter(value -> !live.get(value.getKey()))
+                            .map(Map.Entry::getValue)
+                            .reduce("", (outer, inner) -> inner.startsWith(outer) ? inner : outer));
+        }
     }
 
     /** Plain schemas, without references or choices at their top, of which a value must satisfy one. */
@@ -107,26 +98,56 @@ public final class Schema {
     /** Those that are listed, then any that are only required. */
     public List<Property> properties(JsonNode schema) {
         Set<String> required = new LinkedHashSet<>();
-        for (JsonNode name : typed(schema, "required", JsonNode::isArray, "a list of names")) {
-            required.add(name.asText());
+        Keywords.list(schema, "required").forEach(name -> required.add(name.asText()));
+        Set<String> names = new LinkedHashSet<>();
+        Keywords.object(schema, "properties").forEachEntry((name, _) -> names.add(name));
+        names.addAll(required);
+        return names.stream()
+                .map(name -> new Property(name, schemaOf(name, schema), required.contains(name)))
+                .toList();
+    }
+
+    private JsonNode schemaOf(String property, JsonNode object) {
+        var name = TextNode.valueOf(property);
+        if (object.has("propertyNames")
+                && alternatives.of(object.get("propertyNames")).stream().noneMatch(rule -> allows(rule, name))) {
+            return BooleanNode.FALSE;
         }
-        List<Property> properties = new ArrayList<>();
-        typed(schema, "properties", JsonNode::isObject, "an object")
-                .forEachEntry((name, inner) -> properties.add(new Property(name, inner, required.remove(name))));
-        required.forEach(name -> properties.add(new Property(name, schema.path("additionalProperties"), true)));
-        return properties;
+        List<JsonNode> rules = Stream.concat(
+                        Stream.ofNullable(object.path("properties").get(property)),
+                        patternProperties(object).entrySet().stream()
+                                .filter(rule -> allows(matching(rule.getKey()), name))
+                                .map(Map.Entry::getValue))
+                .toList();
+        return rules.isEmpty() ? object.path("additionalProperties") : Alternatives.allOf(rules.stream());
+    }
+
+    private int value(String step, JsonNode schema) {
+        String outer = path;
+        path = pathOf(step);
+        int node = value(schema);
+        path = outer;
+        return node;
+    }
+
+    /** Only its end is kept, as references can make it far longer than the schema is deep. */
+    private String pathOf(String step) {
+        String whole = path.isEmpty() || step.startsWith("[") ? path + step : path + "." + step;
+        return whole.codePointCount(0, whole.length()) <= MOST_PATH_CHARS
+                ? whole
+                : "..." + whole.substring(whole.offsetByCodePoints(whole.length(), -MOST_PATH_CHARS));
     }
 
     private int value(JsonNode schema) {
         if (schema.isMissingNode() || schema.isBoolean()) {
-            return schema.asBoolean(true) ? json.any : grammar.choice();
+            return schema.asBoolean(true) ? json.any : grammar.nothing();
         }
         if (schema.isObject() && Alternatives.COMBINERS.stream().noneMatch(schema::has)) {
             return plain(schema);
         }
         // Named before it is defined, since it may hold itself.
         return references.computeIfAbsent(schema, _ -> {
-            undefined.add(schema);
+            undefined.add(new Deferred(schema, path));
             return grammar.placeholder();
         });
     }
@@ -136,199 +157,190 @@ public final class Schema {
             return value(alternatives.resolve(schema));
         }
         if (Alternatives.isOnly(schema, "anyOf")) {
-            return grammar.choice(list(schema, "anyOf").valueStream().mapToInt(this::value));
+            return grammar.choice(Keywords.list(schema, "anyOf").valueStream().mapToInt(this::value));
         }
         return grammar.choice(alternatives.of(schema).stream().mapToInt(this::plain));
     }
 
     private int plain(JsonNode schema) {
-        UNSUPPORTED.stream()
-                .filter(schema::has)
-                .filter(key -> !ASKS_NOTHING.contains(key + " " + schema.get(key)))
-                .forEach(key -> cannotEnforce(quote(key)));
-        if (!schema.has("enum") && !schema.has("const")) {
-            return grammar.choice(types(schema).stream().mapToInt(type -> ofType(type, schema)));
+        alternatives.spend(1);
+        if (schema.path("not").isObject() && schema.get("not").isEmpty()) {
+            return grammar.nothing();
         }
-        CONSTRAINTS.stream()
-                .filter(schema::has)
-                .forEach(other -> cannotEnforce(quote(other) + " beside \"enum\" or \"const\""));
-        Stream<JsonNode> values =
-                schema.has("enum") ? list(schema, "enum").valueStream() : Stream.of(schema.get("const"));
-        return literals(
-                values.filter(value -> !schema.has("const") || value.equals(schema.get("const")))
-                        .filter(value -> !value.isTextual()
-                                || allowsLength(
-                                        schema, value.textValue().codePoints().count())),
-                schema);
+        reportUnsupported(schema);
+        IntStream options = Keywords.listsValues(schema)
+                ? literals(schema).mapToInt(value -> grammar.text(value.toString()))
+                : Keywords.types(schema).stream().mapToInt(type -> ofType(type, schema));
+        return grammar.choice(
+                grammar.choice(options),
+                schema.path("nullable").booleanValue() ? grammar.text("null") : grammar.nothing());
     }
 
-    private static boolean allowsLength(JsonNode schema, long length) {
-        return length >= count(schema, "minLength", 0) && length <= count(schema, "maxLength", Integer.MAX_VALUE);
+    private void reportUnsupported(JsonNode schema) {
+        Keywords.UNSUPPORTED.stream().filter(schema::has).forEach(key -> cannotEnforce("has " + quote(key)));
     }
 
-    static List<String> types(JsonNode schema) {
-        JsonNode type = schema.path("type");
-        List<String> types =
-                type.isArray() ? type.valueStream().map(JsonNode::asText).toList() : List.of(type.asText());
-        if (type.isMissingNode()) {
-            return schema.has("properties")
-                    ? List.of("object")
-                    : schema.has("items") || schema.has("prefixItems") ? List.of("array") : TYPES;
-        }
-        if (!TYPES.containsAll(types)) {
-            throw SchemaException.invalid("has a \"type\" that is none of " + String.join(", ", TYPES));
-        }
-        return types.stream().distinct().toList();
+    private Stream<JsonNode> literals(JsonNode schema) {
+        return Keywords.values(schema).filter(value -> fits(schema, value));
     }
 
-    private int literals(Stream<JsonNode> values, JsonNode schema) {
-        List<String> types = types(schema);
-        return grammar.choice(values.filter(
-                        value -> types.contains(value.getNodeType().name().toLowerCase(Locale.ROOT))
-                                || (value.canConvertToExactIntegral() && types.contains("integer")))
-                .mapToInt(value -> grammar.text(value.toString())));
+    private boolean allows(JsonNode schema, JsonNode value) {
+        reportUnsupported(schema);
+        alternatives.spend(1 + schema.path("enum").size() / Long.SIZE);
+        return (!Keywords.listsValues(schema) || Keywords.values(schema).anyMatch(value::equals))
+                && fits(schema, value);
+    }
+
+    /** Whether a value that the schema lists meets its other keywords. */
+    private boolean fits(JsonNode schema, JsonNode value) {
+        alternatives.spend(Stream.of("type", "pattern", "format", "contentEncoding", "multipleOf")
+                        .mapToInt(key -> schema.path(key).size())
+                        .sum()
+                + 1);
+        List<String> types = Keywords.types(schema);
+        if (!types.contains(value.getNodeType().name().toLowerCase(Locale.ROOT))
+                && !(value.canConvertToExactIntegral() && types.contains("integer"))) {
+            return false;
+        }
+        if (value.isContainerNode()) {
+            Keywords.OF_CONTAINERS.stream()
+                    .filter(schema::has)
+                    .forEach(key -> cannotEnforce("has " + quote(key) + " beside \"enum\" or \"const\""));
+        }
+        if (value.isNumber()) {
+            return Keywords.isDecimal(value) && Keywords.numberRules(schema).allows(value.decimalValue());
+        }
+        return !value.isTextual()
+                || json.strings.allows(Keywords.stringRules(schema), value.textValue(), this::cannotEnforce);
     }
 
     private int ofType(String type, JsonNode schema) {
         return switch (type) {
             case "object" -> object(schema);
             case "array" -> array(schema);
-            case "string" -> json.quoted(characters(schema));
-            case "number", "integer" -> number(schema, type.equals("integer"));
+            case "string" -> json.quoted(characters(Keywords.stringRules(schema)));
+            case "number", "integer" -> json.number(Keywords.numberRules(schema), type.equals("integer"));
             case "boolean" -> json.bool();
             default -> grammar.text("null");
         };
     }
 
-    /** A tuple has all its listed items, and no more. */
+    private int characters(Strings.Rules rules) {
+        return rules.patterns().isEmpty() && rules.formats().isEmpty()
+                ? grammar.repeat(json.character, rules.least(), rules.most())
+                : json.strings.compile(rules, this::cannotEnforce);
+    }
+
     private int array(JsonNode schema) {
-        int least = count(schema, "minItems", 0);
-        JsonNode listed = schema.path("items").isArray() ? schema.get("items") : list(schema, "prefixItems");
-        if (listed.isEmpty()) {
-            return json.array(value(schema.path("items")), least, count(schema, "maxItems", Grammar.UNBOUNDED));
+        boolean oldTuple = schema.path("items").isArray();
+        JsonNode listed = oldTuple ? schema.get("items") : Keywords.list(schema, "prefixItems");
+        JsonNode others = schema.path(oldTuple ? "additionalItems" : "items");
+        int most = Keywords.count(schema, "maxItems", Grammar.UNBOUNDED);
+        int least = Keywords.count(schema, "minItems", GrammarBuilder.lower(listed.size(), most));
+        if (schema.path("uniqueItems").booleanValue() && GrammarBuilder.lower(most, 2) == 2) {
+            List<Integer> items = listed.isEmpty() ? fewValues(others) : List.of();
+            if (!items.isEmpty()) {
+                return json.set(items, least, most);
+            }
+            cannotEnforce("has \"uniqueItems\" for more than " + MOST_UNIQUE_VALUES + " possible items");
         }
-        if (listed.size() < least || listed.size() > count(schema, "maxItems", Integer.MAX_VALUE)) {
-            cannotEnforce("\"prefixItems\" outside \"minItems\" and \"maxItems\"");
+        // A tuple goes on only if the schema says how, or that it must.
+        boolean closed = !listed.isEmpty() && others.isMissingNode() && least <= listed.size();
+        return json.array(
+                IntStream.range(0, GrammarBuilder.lower(listed.size(), most))
+                        .map(index -> value("[" + index + "]", listed.get(index)))
+                        .toArray(),
+                closed ? grammar.nothing() : value("[]", others),
+                least,
+                most);
+    }
+
+    /** A node for each of the schema's values; none unless it lists them, and they are few. */
+    private List<Integer> fewValues(JsonNode schema) {
+        List<JsonNode> options = schema.isMissingNode() ? List.of() : alternatives.of(schema);
+        if (!options.stream().allMatch(Keywords::listsValues)) {
+            return List.of();
         }
-        return json.enclosed(
-                "[",
-                grammar.sequence(listed.valueStream()
-                        .flatMapToInt(item -> IntStream.of(json.comma, value(item)))
-                        .skip(1)
-                        .toArray()),
-                "]");
+        options.forEach(this::reportUnsupported);
+        Map<Object, Integer> values = new LinkedHashMap<>();
+        options.stream()
+                .flatMap(this::literals)
+                .forEach(value -> values.putIfAbsent(Keywords.identity(value), grammar.text(value.toString())));
+        return values.size() <= MOST_UNIQUE_VALUES ? List.copyOf(values.values()) : List.of();
     }
 
     private int object(JsonNode schema) {
         List<Property> properties = properties(schema);
-        JsonNode others = schema.path("additionalProperties");
+        int least = Keywords.count(schema, "minProperties", 0);
+        int most = Keywords.count(schema, "maxProperties", Grammar.UNBOUNDED);
         if (properties.isEmpty()) {
-            return schema.has("properties") && others.isMissingNode() ? grammar.text("{}") : json.map(value(others));
+            if (least > 1) {
+                cannotEnforce("has a \"minProperties\" above 1, which a repeated name could evade");
+            }
+            boolean closed = schema.has("properties")
+                    && least == 0
+                    && Stream.of("additionalProperties", "patternProperties", "propertyNames")
+                            .noneMatch(schema::has);
+            return json.map(closed ? grammar.nothing() : anyMember(schema), least, most);
         }
-        int first = grammar.choice();
+        long required = properties.stream().filter(Property::required).count();
+        if (least > Math.max(1, required) || GrammarBuilder.lower(properties.size(), most) < properties.size()) {
+            cannotEnforce("has a \"minProperties\" or \"maxProperties\" that its \"required\" does not settle");
+        }
+        int first = grammar.nothing();
         int later = grammar.sequence();
         for (Property property : properties.reversed()) {
-            int member = json.member(grammar.text(quote(property.name())), value(property.schema()));
-            first = grammar.choice(grammar.sequence(member, later), property.required() ? grammar.choice() : first);
+            int value = value(property.name(), property.schema());
+            if (property.required()) {
+                requiredValues.putIfAbsent(value, pathOf(property.name()));
+            }
+            int member = json.member(grammar.text(quote(property.name())), value);
+            first = grammar.choice(grammar.sequence(member, later), property.required() ? grammar.nothing() : first);
             int next = grammar.sequence(json.comma, member);
             later = grammar.sequence(property.required() ? next : grammar.optional(next), later);
         }
         return grammar.choice(
-                json.enclosed("{", first, "}"),
-                properties.stream().anyMatch(Property::required) ? grammar.choice() : grammar.text("{}"));
+                json.enclosed("{", first, "}"), required + least > 0 ? grammar.nothing() : grammar.text("{}"));
     }
 
-    private int characters(JsonNode schema) {
-        int free = grammar.repeat(
-                json.character, count(schema, "minLength", 0), count(schema, "maxLength", Grammar.UNBOUNDED));
-        List<String> given = Stream.of("pattern", "format", "minLength", "maxLength")
-                .filter(schema::has)
-                .filter(key -> !key.endsWith("Length")
-                        || schema.has("pattern")
-                        || !allowsLength(schema, 1)
-                        || !allowsLength(schema, Formats.LONGEST))
-                .toList();
-        if (!schema.has("pattern") && !schema.has("format")) {
-            return free;
+    /** Of an object that lists no property. Where it has patterns, each name matches exactly one of them. */
+    private int anyMember(JsonNode schema) {
+        Map<String, JsonNode> byPattern = patternProperties(schema);
+        if (byPattern.isEmpty()) {
+            return json.member(name(schema, Stream.of()), value("*", schema.path("additionalProperties")));
         }
-        String keyword = given.getFirst();
-        String text = typed(schema, keyword, JsonNode::isTextual, "a string").textValue();
-        if (given.size() > 1) {
-            cannotEnforce(quote(given.get(1)) + " beside " + quote(keyword));
+        return grammar.choice(byPattern.entrySet().stream()
+                .mapToInt(rule -> json.member(
+                        name(
+                                schema,
+                                byPattern.keySet().stream()
+                                        .map(each -> each.equals(rule.getKey()) ? each : "^(?![^]*(" + each + "))")
+                                        .map(Schema::matching)),
+                        value("*", rule.getValue()))));
+    }
+
+    private int name(JsonNode object, Stream<JsonNode> more) {
+        JsonNode string = JsonNodeFactory.instance.objectNode().put("type", "string");
+        return value("*", Alternatives.allOf(Stream.concat(Stream.of(string, object.path("propertyNames")), more)));
+    }
+
+    private static Map<String, JsonNode> patternProperties(JsonNode schema) {
+        Map<String, JsonNode> byPattern = new LinkedHashMap<>();
+        Keywords.object(schema, "patternProperties").forEachEntry(byPattern::put);
+        if (byPattern.size() > MOST_PATTERN_PROPERTIES) {
+            throw SchemaException.invalid("has over " + MOST_PATTERN_PROPERTIES + " \"patternProperties\"");
         }
-        if (keyword.equals("format") && !Formats.PATTERNS.containsKey(text)) {
-            cannotEnforce("a \"format\" other than " + String.join(", ", new TreeSet<>(Formats.PATTERNS.keySet())));
-            return free;
-        }
-        return orElse(() -> matching(keyword.equals("format") ? "^" + Formats.PATTERNS.get(text) + "$" : text), free);
+        return byPattern;
     }
 
-    private int matching(String pattern) {
-        return patterns.computeIfAbsent(pattern, _ -> {
-            patternChars += pattern.length();
-            if (patternChars > MOST_PATTERN_CHARS) {
-                throw SchemaException.unsupported("has over " + MOST_PATTERN_CHARS + " characters of \"pattern\"");
-            }
-            return Regex.compile(grammar, pattern, grammar.repeat(json.character, 0, Grammar.UNBOUNDED));
-        });
+    private static JsonNode matching(String pattern) {
+        return JsonNodeFactory.instance.objectNode().put("pattern", pattern);
     }
 
-    private int number(JsonNode schema, boolean whole) {
-        List<Numbers.Bound> lows = bounds(schema, "minimum", "exclusiveMinimum");
-        List<Numbers.Bound> highs = bounds(schema, "maximum", "exclusiveMaximum");
-        BigDecimal step = schema.has("multipleOf") ? decimal(schema, "multipleOf") : null;
-        if (step != null && step.signum() <= 0) {
-            throw SchemaException.invalid("needs \"multipleOf\" to be above 0");
-        }
-        int free = whole ? json.integer : json.number;
-        return lows.isEmpty() && highs.isEmpty() && step == null
-                ? free
-                : orElse(() -> Numbers.between(grammar, lows, highs, step, whole), free);
-    }
-
-    private static List<Numbers.Bound> bounds(JsonNode schema, String inclusive, String exclusive) {
-        return Stream.of(inclusive, exclusive)
-                .filter(schema::has)
-                .map(key -> new Numbers.Bound(decimal(schema, key), key.equals(exclusive)))
-                .toList();
-    }
-
-    private static BigDecimal decimal(JsonNode schema, String key) {
-        return typed(schema, key, value -> value.isNumber() && Double.isFinite(value.doubleValue()), "a number")
-                .decimalValue();
-    }
-
-    private static int count(JsonNode schema, String key, int fallback) {
-        JsonNode count = typed(
-                schema, key, value -> value.canConvertToExactIntegral() && value.doubleValue() >= 0, "a whole number");
-        return count.isMissingNode() ? fallback : (int) count.doubleValue();
-    }
-
-    static JsonNode list(JsonNode schema, String key) {
-        return typed(schema, key, JsonNode::isArray, "a list");
-    }
-
-    private static JsonNode typed(JsonNode schema, String key, Predicate<JsonNode> valid, String expected) {
-        if (schema.has(key) && !valid.test(schema.get(key))) {
-            throw SchemaException.invalid("needs " + quote(key) + " to be " + expected);
-        }
-        return schema.path(key);
-    }
-
-    private int orElse(IntSupplier enforced, int unenforced) {
-        try {
-            return enforced.getAsInt();
-        } catch (SchemaException e) {
-            if (strict || !e.isUnsupported()) {
-                throw e;
-            }
-            return unenforced;
-        }
-    }
-
-    private void cannotEnforce(String what) {
+    /** @param problem completes "the schema ..." */
+    private void cannotEnforce(String problem) {
         if (strict) {
-            throw SchemaException.unsupported("has " + what + ", which this server cannot enforce");
+            throw SchemaException.unsupported(problem);
         }
     }
 

@@ -1,6 +1,6 @@
 package dev.headgate.router.api.pipeline.schema;
 
-/** A schema that is malformed, or asks for what cannot be enforced. The message completes "the schema ...". */
+/** A schema that is malformed, or asks for what cannot be enforced. The message follows the name of its field. */
 public final class SchemaException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
@@ -17,6 +17,19 @@ public final class SchemaException extends RuntimeException {
 
     static SchemaException unsupported(String message) {
         return new SchemaException(message, true);
+    }
+
+    /** @param property the path of the value that it is about, which is empty for the whole */
+    SchemaException at(String property) {
+        return property.isEmpty() ? this : new SchemaException(getMessage() + " at '" + property + "'", unsupported);
+    }
+
+    /** Its message, for a caller that can do without what is unsupported. One about a malformed schema is thrown on. */
+    String ifUnsupported() {
+        if (!unsupported) {
+            throw this;
+        }
+        return String.valueOf(getMessage());
     }
 
     public boolean isUnsupported() {

@@ -41,4 +41,9 @@ public sealed interface CallSyntax permits QwenCalls, LlamaCalls, DeepseekCalls 
 
     /** A grammar node for an answer that is one call of these tools or, if {@code several}, more. */
     int demand(GrammarBuilder grammar, JsonGrammar json, List<Tool> tools, boolean several);
+
+    /** A node for an answer that is any text, but whose calls, if it has any, are {@code calls}. */
+    default int orText(GrammarBuilder grammar, int calls) {
+        return grammar.sequence(grammar.without(opener()), grammar.optional(calls));
+    }
 }

@@ -81,13 +81,17 @@ record DeepseekCalls() implements CallSyntax {
     @Override
     public int demand(GrammarBuilder grammar, JsonGrammar json, List<Tool> tools, boolean several) {
         int rawText = grammar.upTo(END_OF_PARAMETER);
+        int anyParameters = anyParameters(grammar, json, rawText);
         int call = grammar.choice(tools.stream().mapToInt(tool -> {
             var schema = new Schema(json, tool.parameters(), tool.strict());
-            schema.compile(tool.parameters()); // For its refusals, and since the parts below may refer to the whole.
+            // For its refusals, and since the parts below may refer to the whole.
+            schema.compile(tool.parameters(), tool.name());
             int parameters = grammar.choice(schema.alternatives(tool.parameters()).stream()
-                    .mapToInt(object -> grammar.sequence(schema.properties(object).stream()
-                            .mapToInt(property -> parameter(grammar, schema, property, rawText))
-                            .toArray())));
+                    .mapToInt(object -> isOpen(object)
+                            ? anyParameters
+                            : grammar.sequence(schema.properties(object).stream()
+                                    .mapToInt(property -> parameter(grammar, schema, property, rawText))
+                                    .toArray())));
             return grammar.sequence(
                     grammar.text("<｜DSML｜invoke name=\"" + tool.name() + "\">\n"),
                     parameters,
@@ -101,13 +105,30 @@ record DeepseekCalls() implements CallSyntax {
                 grammar.text(closer()));
     }
 
+    private static boolean isOpen(JsonNode object) {
+        return object.properties().stream().allMatch(keyword -> SAYS_NOTHING.contains(keyword.getKey()));
+    }
+
+    private static int anyParameters(GrammarBuilder grammar, JsonGrammar json, int rawText) {
+        int parameter = grammar.sequence(
+                grammar.text("<｜DSML｜parameter name=\""),
+                grammar.repeat(grammar.oneByte(' ', '!', '#', ';', '=', 0xff), 1, Grammar.UNBOUNDED),
+                grammar.choice(
+                        grammar.sequence(grammar.text("\" string=\"true\">"), rawText),
+                        grammar.sequence(
+                                grammar.text("\" string=\"false\">"), json.any, grammar.text(END_OF_PARAMETER))),
+                grammar.text("\n"));
+        return grammar.repeat(parameter, 0, Grammar.UNBOUNDED);
+    }
+
     private static int parameter(GrammarBuilder grammar, Schema schema, Schema.Property property, int rawText) {
         JsonNode own = property.schema();
-        boolean freeText = own.path("type").asText().equals("string")
-                && own.properties().stream().allMatch(keyword -> SAYS_NOTHING.contains(keyword.getKey()));
+        boolean freeText = own.path("type").asText().equals("string") && isOpen(own);
         int parameter = grammar.sequence(
                 grammar.text("<｜DSML｜parameter name=\"" + property.name() + "\" string=\"" + freeText + "\">"),
-                freeText ? rawText : grammar.sequence(schema.compile(own), grammar.text(END_OF_PARAMETER)),
+                freeText
+                        ? rawText
+                        : grammar.sequence(schema.compile(own, property.name()), grammar.text(END_OF_PARAMETER)),
                 grammar.text("\n"));
         return property.required() ? parameter : grammar.optional(parameter);
     }

@@ -45,7 +45,7 @@ final class JsonCalls {
         return grammar.choice(tools.stream()
                 .mapToInt(tool -> grammar.sequence(
                         grammar.text("{\"name\": \"" + tool.name() + "\", \"" + argumentsKey + "\": "),
-                        new Schema(json, tool.parameters(), tool.strict()).compile(tool.parameters()),
+                        new Schema(json, tool.parameters(), tool.strict()).compile(tool.parameters(), tool.name()),
                         grammar.text("}"))));
     }
 }

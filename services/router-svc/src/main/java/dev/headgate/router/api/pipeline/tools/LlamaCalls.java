@@ -1,5 +1,6 @@
 package dev.headgate.router.api.pipeline.tools;
 
+import dev.headgate.protocol.message.Grammar;
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
 import dev.headgate.router.api.pipeline.schema.JsonGrammar;
 import java.util.List;
@@ -27,5 +28,16 @@ record LlamaCalls(Set<String> names) implements CallSyntax {
     @Override
     public int demand(GrammarBuilder grammar, JsonGrammar json, List<Tool> tools, boolean several) {
         return JsonCalls.demand(grammar, json, tools, "parameters");
+    }
+
+    /** Any answer that starts like a call has to be one. */
+    @Override
+    public int orText(GrammarBuilder grammar, int calls) {
+        int text = grammar.sequence(
+                grammar.oneByte('!', '{' - 1, '{' + 1, 0xff),
+                grammar.repeat(grammar.oneByte(0, 0xff), 0, Grammar.UNBOUNDED));
+        return grammar.sequence(
+                grammar.repeat(grammar.oneByte('\t', '\r', ' ', ' '), 0, Grammar.UNBOUNDED),
+                grammar.optional(grammar.choice(calls, text)));
     }
 }
