@@ -1,5 +1,6 @@
 package dev.headgate.engine.pace;
 
+import dev.headgate.protocol.StepFit;
 import dev.headgate.protocol.message.Cost;
 import dev.headgate.runtime.Span;
 import java.util.List;
@@ -8,6 +9,13 @@ import java.util.function.LongSupplier;
 /** An engine's speed. Its thread records the steps; any thread may read the cost. */
 public final class Pace {
     private static final int RATED_PROMPT_TOKENS = 512;
+
+    /** Reading the weights once takes about as long as computing this many tokens. */
+    private static final double STEP_OVERHEAD_TOKENS = 8;
+
+    private static final double UNMEASURED_SECONDS_PER_TOKEN = 1e-3;
+    private static final double KEPT_PER_STEP = 0.98;
+    private static final double HALF_LIFE_CHUNKS = 8;
 
     private final LongSupplier nanoClock;
     private final int chunkTokens;
@@ -19,8 +27,8 @@ public final class Pace {
     public Pace(int chunkTokens, double parityTokens, LongSupplier nanoClock) {
         this.nanoClock = nanoClock;
         this.chunkTokens = chunkTokens;
-        this.prefill = new StepFit(parityTokens, chunkTokens);
-        this.decode = new StepFit(parityTokens, chunkTokens);
+        this.prefill = new StepFit(STEP_OVERHEAD_TOKENS, parityTokens, UNMEASURED_SECONDS_PER_TOKEN);
+        this.decode = new StepFit(STEP_OVERHEAD_TOKENS, parityTokens, UNMEASURED_SECONDS_PER_TOKEN);
         this.cost = fitted();
     }
 
@@ -44,7 +52,8 @@ public final class Pace {
 
     /** Spans hold computed tokens only, so cache hits cannot inflate the rate. */
     public void record(List<Span> step, long startNanos) {
-        fitFor(step).add(tokens(step), pairs(step), (nanoTime() - startNanos) / 1e9);
+        double kept = KEPT_PER_STEP * Math.pow(0.5, tokens(step) / (HALF_LIFE_CHUNKS * chunkTokens));
+        fitFor(step).add(1, tokens(step), pairs(step), (nanoTime() - startNanos) / 1e9, kept);
         cost = fitted();
     }
 

@@ -1,4 +1,4 @@
-package dev.headgate.engine.pace;
+package dev.headgate.protocol;
 
 import dev.headgate.protocol.message.Cost;
 import java.util.Arrays;
@@ -13,16 +13,10 @@ import java.util.stream.IntStream;
  * <p>The three terms are scaled so that the model's arithmetic says that they cost the same. The fit is drawn towards
  * that shape but takes its scale from the samples alone, so steps that all look alike still price a longer prompt well.
  */
-final class StepFit {
+public final class StepFit {
     private static final int TERMS = 3;
 
-    /** Reading the weights once takes about as long as computing this many tokens. */
-    private static final double STEP_OVERHEAD_TOKENS = 8;
-
-    private static final double UNMEASURED_SECONDS_PER_TOKEN = 1e-3;
     private static final double PULL_TO_SHAPE = 0.003;
-    private static final double KEPT_PER_STEP = 0.98;
-    private static final int HALF_LIFE_CHUNKS = 8;
 
     /** A pause of the process counts as no more than this many times the step's expected time. */
     private static final double OUTLIER_FACTOR = 4;
@@ -30,37 +24,44 @@ final class StepFit {
     private static final int SAMPLES_BEFORE_CLIPPING = 3;
 
     private final double parityTokens;
-    private final double halfLifeTokens;
+    private final double overheadTokens;
     private double[][] moments = new double[TERMS][TERMS];
     private double[] timed = new double[TERMS];
-    private double[] weights = uniform(UNMEASURED_SECONDS_PER_TOKEN);
+    private double[] weights;
     private long samples;
 
-    StepFit(double parityTokens, int chunkTokens) {
+    /**
+     * @param overheadTokens as many as take the time of a step's fixed part
+     * @param parityTokens the context at which a token's attention costs as much as the rest of the model
+     * @param secondsPerToken holds until the first sample
+     */
+    public StepFit(double overheadTokens, double parityTokens, double secondsPerToken) {
+        this.overheadTokens = overheadTokens;
         this.parityTokens = parityTokens;
-        this.halfLifeTokens = (double) HALF_LIFE_CHUNKS * chunkTokens;
+        this.weights = uniform(secondsPerToken);
     }
 
-    Cost.Step cost() {
-        return new Cost.Step(weights[0] * STEP_OVERHEAD_TOKENS, weights[1], weights[2] / parityTokens);
+    public Cost.Step cost() {
+        return new Cost.Step(weights[0] * overheadTokens, weights[1], weights[2] / parityTokens);
     }
 
     /** Multiplies the cost, and forgets the samples behind it. */
-    void rescale(double factor) {
+    public void rescale(double factor) {
         weights = DoubleStream.of(weights).map(weight -> weight * factor).toArray();
         moments = new double[TERMS][TERMS];
         timed = new double[TERMS];
         samples = 0;
     }
 
-    void add(int tokens, double pairs, double measuredSeconds) {
+    /** @param kept the share of their weight that earlier samples keep */
+    public void add(double steps, double tokens, double pairs, double measuredSeconds, double kept) {
         double seconds = Math.max(measuredSeconds, 1e-9);
         if (samples++ >= SAMPLES_BEFORE_CLIPPING) {
-            seconds = Math.min(seconds, OUTLIER_FACTOR * cost().seconds(1, tokens, pairs));
+            seconds = Math.min(seconds, OUTLIER_FACTOR * cost().seconds(steps, tokens, pairs));
         }
-        double[] terms = {STEP_OVERHEAD_TOKENS, tokens, pairs / parityTokens};
+        double[] terms = {steps * overheadTokens, tokens, pairs / parityTokens};
         double size = sum(terms);
-        double kept = KEPT_PER_STEP * Math.pow(0.5, tokens / halfLifeTokens);
+
         // Weighted by 1 / size, which makes the fitted times add up to the measured ones.
         for (int row = 0; row < TERMS; row++) {
             timed[row] = kept * timed[row] + terms[row] * seconds / size;
