@@ -6,7 +6,8 @@ info:
   version: 0.1.0
   description: >-
     OpenAI's chat and completions API. A null field counts as absent and unknown fields are ignored. A known field that
-    the server cannot honour, such as regex or suffix, gets a 400 unless its value is neutral.
+    the server cannot honour, such as regex or suffix, gets a 400 unless its value is neutral. For a model
+    of another engine, requests and replies are that engine's own, also on /v1/responses and /v1/messages.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 
 security: [{}, {key: []}]
@@ -70,6 +71,36 @@ paths:
                   - $ref: "#/components/schemas/Generated"
                   - {type: array, items: {$ref: "#/components/schemas/Generated"}}
             text/event-stream: {schema: {$ref: "#/components/schemas/EventStream"}}
+  /v1/embeddings:
+    post:
+      operationId: createEmbedding
+      summary: Embeddings, passed through to another engine; Headgate's own workers have no such route
+      parameters:
+        - $ref: "#/components/parameters/Deadline"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {type: object}}
+      responses:
+        "200":
+          description: The engine's own reply.
+          content:
+            application/json: {schema: {}}
+  /v1/rerank:
+    post:
+      operationId: rerank
+      summary: Reranking, passed through to another engine; Headgate's own workers have no such route
+      parameters:
+        - $ref: "#/components/parameters/Deadline"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {type: object}}
+      responses:
+        "200":
+          description: The engine's own reply.
+          content:
+            application/json: {schema: {}}
   /abort_request:
     post:
       operationId: abortRequest

@@ -29,23 +29,33 @@ class RouterArchitectureTest {
             Map.entry("request", ""),
             Map.entry("workers", ""),
             Map.entry("workers.headgate", "workers"),
+            Map.entry("relay", ""),
+            Map.entry("workers.engine", "workers relay"),
+            Map.entry("workers.http", "workers workers.engine"),
+            Map.entry("workers.sglang", "workers workers.engine relay"),
+            Map.entry("workers.vllm", "workers workers.engine relay"),
+            Map.entry("workers.llamacpp", "workers workers.engine relay"),
+            Map.entry("workers.ollama", "workers workers.engine relay"),
+            Map.entry("cluster", "generation models workers workers.engine"),
             Map.entry("placement", "workers"),
             Map.entry("admission", "placement workers"),
             Map.entry("peers", "admission placement workers"),
             Map.entry("generation", "peers admission placement workers"),
             Map.entry("explain", "generation workers"),
             Map.entry("tenant", ""),
-            Map.entry("models", ""),
+            Map.entry("models", "relay"),
             Map.entry("telemetry", "explain generation tenant workers"),
             Map.entry("access", "api.http"),
             Map.entry("api.http", ""),
             Map.entry("api.pipeline.schema", ""),
             Map.entry("api.pipeline.tools", "api.pipeline.schema"),
-            Map.entry("api.pipeline", "api.http api.pipeline.* models"),
+            Map.entry("api.pipeline", "api.http api.pipeline.* models relay"),
             Map.entry("api.openai", "api.http api.pipeline.. models"),
-            Map.entry("api.sglang", "api.http api.pipeline.. api.openai api.admin models generation workers"),
-            Map.entry("api.admin", "api.http models explain generation workers"),
-            Map.entry("api", "api.. access"));
+            Map.entry(
+                    "api.sglang",
+                    "api.http api.pipeline.. api.openai api.admin cluster models relay generation workers"),
+            Map.entry("api.admin", "api.http cluster models explain generation workers workers.engine"),
+            Map.entry("api", "api.. access relay"));
 
     private static JavaClasses router;
 

@@ -140,7 +140,7 @@ class CacheRoutingTest {
         prompts.forEach(prompt -> cluster.serve(prompt, 1));
 
         fleet.remove(worker.url);
-        fleet.add(worker.url, worker.role);
+        cluster.directory.add(Cluster.listing(worker.url, worker.role));
         cluster.world.runFor(Duration.ofSeconds(1));
 
         Worker rejoined = List.copyOf(fleet.workers()).getLast();

@@ -8,8 +8,10 @@ import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.GenerationRequest;
 import dev.headgate.router.request.Generator;
 import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Usage;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -73,6 +75,10 @@ final class Call implements Consumer<Generator.Event> {
                 assertThat(last.outputTokens())
                         .isEqualTo(choices.stream().mapToInt(List::size).sum());
             }
+            case Generator.Counted(Usage usage) -> {
+                firstTokenNanos = hasToken() ? firstTokenNanos : world.now();
+                tokens.addAll(Collections.nCopies(usage.completionTokens() - tokens.size(), 0));
+            }
             case Generator.PromptScored _ -> {}
         }
     }
@@ -125,7 +131,9 @@ final class Call implements Consumer<Generator.Event> {
             List<Integer> got = choices.get(choice);
             assertThat(!served() || finished.contains(choice)).isTrue();
             int length = finished.contains(choice) && !stopped.contains(choice) ? asked.maxTokens() : got.size();
-            if (length > 0) {
+            if (request.passthrough() != null) {
+                assertThat(got).hasSize(length);
+            } else if (length > 0) {
                 assertThat(got).as(asked.requestId()).isEqualTo(HashModel.expected(asked.promptIds(), length));
             }
         }

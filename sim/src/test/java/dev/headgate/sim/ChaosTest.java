@@ -234,7 +234,7 @@ class ChaosTest {
             case 8 -> {
                 Tier deepest = List.of(Tier.DEVICE, Tier.HOST, Tier.DISK).get(world.random.nextInt(3));
                 cluster.router.execute(() -> {
-                    var _ = cluster.dispatcher.fleet().flush(deepest);
+                    var _ = cluster.directory.flush(deepest);
                 });
             }
             default -> {

@@ -2,17 +2,34 @@ package dev.headgate.sim;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Sampling;
+import dev.headgate.router.cluster.Directory;
 import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.generation.Pools;
+import dev.headgate.router.models.ModelRegistry;
+import dev.headgate.router.models.RelayedModel;
+import dev.headgate.router.relay.EngineRequest;
+import dev.headgate.router.relay.EngineRoute;
+import dev.headgate.router.relay.Relay;
+import dev.headgate.router.relay.Trees;
 import dev.headgate.router.request.GenerationRequest;
 import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Policy;
 import dev.headgate.router.request.RequestContext;
+import dev.headgate.router.workers.Listing;
+import dev.headgate.router.workers.Worker;
+import dev.headgate.router.workers.WorkerKind;
 import dev.headgate.router.workers.WorkerStatus;
+import dev.headgate.router.workers.engine.Adapter;
+import dev.headgate.router.workers.engine.Engines;
 import dev.headgate.router.workers.headgate.HeadgateWorker;
+import dev.headgate.router.workers.ollama.Ollama;
+import dev.headgate.router.workers.sglang.Sglang;
+import dev.headgate.router.workers.vllm.Vllm;
 import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
@@ -21,6 +38,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /** The router's dispatcher and its workers, in one thread of one process. */
 final class Cluster implements AutoCloseable {
@@ -31,17 +49,24 @@ final class Cluster implements AutoCloseable {
         LOGS.setLevel(System.getProperty("seed") == null ? java.util.logging.Level.OFF : java.util.logging.Level.INFO);
     }
 
+    static final String MODEL = "hash";
+
     final World world;
     final Faults faults = new Faults();
     final VirtualNetwork network;
     final VirtualTransport transport;
     final Host router;
     final VirtualDisk disk = new VirtualDisk();
+    final VirtualEngines engines;
+    final ModelRegistry models = new ModelRegistry(Map.of());
+    final Pools pools;
+    final Directory directory;
     final Dispatcher dispatcher;
     final Recorder recorder;
     /** The first is {@link #dispatcher}. */
     final List<Dispatcher> routers = new ArrayList<>();
 
+    final List<Directory> directories = new ArrayList<>();
     final List<Host> routerHosts = new ArrayList<>();
     final List<SimWorker> workers = new ArrayList<>();
     final Map<String, Call> calls = new LinkedHashMap<>();
@@ -58,35 +83,83 @@ final class Cluster implements AutoCloseable {
         this.network = new VirtualNetwork(world, faults);
         this.transport = new VirtualTransport(world, faults);
         this.router = new Host(world);
-        this.dispatcher = dispatcherOn(router);
-        this.recorder = new Recorder(dispatcher, () -> Instant.EPOCH.plusNanos(world.now()), null);
+        this.engines = new VirtualEngines(world, router);
+        this.pools = routerOn(router, models);
+        this.directory = directories.getFirst();
+        this.dispatcher = routers.getFirst();
+        this.recorder = new Recorder(pools, directory::snapshot, () -> Instant.EPOCH.plusNanos(world.now()), null);
         recorder.start(router);
-        routers.add(dispatcher);
-        routerHosts.add(router);
     }
 
     /** Before any worker is added. */
     void addRouter() {
-        var host = new Host(world);
-        routerHosts.add(host);
-        routers.add(dispatcherOn(host));
+        routerOn(new Host(world), new ModelRegistry(Map.of()));
     }
 
-    private Dispatcher dispatcherOn(Host host) {
+    private Pools routerOn(Host host, ModelRegistry registry) {
         var random = world.random.split();
-        return new Dispatcher(
-                host,
-                HeadgateWorker.factory(host, network.from(host), random.nextLong()),
-                policy,
-                random,
-                this::record);
+        Worker.Factory ownWorkers = HeadgateWorker.factory(host, network.from(host), random.nextLong());
+        var all = new Pools(host, policy, random, this::record);
+        var options = new Engines.Options(Optional.empty(), Optional.empty(), Duration.ofSeconds(15), false);
+        List<Adapter.Detector> detectors = List.of(Sglang::detect, Vllm::detect, (client, _) -> Ollama.detect(client));
+        routerHosts.add(host);
+        routers.add(all.open(MODEL, false).dispatcher());
+        directories.add(new Directory(
+                all,
+                registry,
+                generator -> generator,
+                ownWorkers,
+                catalog -> new Engines(host, engines, detectors, options, catalog)));
+        return all;
+    }
+
+    BatchingEngine add(BatchingEngine engine) {
+        directory.add(new Listing(engines.start(engine), WorkerKind.ENGINE, null, null));
+        world.runFor(Duration.ofSeconds(1));
+        assertThat(directory.snapshot()).allMatch(WorkerStatus::ready);
+        return engine;
+    }
+
+    /** A completion for a model of other engines. */
+    Call relay(String model, String prompt, int maxTokens, boolean streamed, RequestContext context) {
+        var served = (RelayedModel) models.find(model).orElseThrow().model();
+        String id = "r" + calls.size();
+        JsonNode body = Trees.object()
+                .put("prompt", prompt)
+                .put("max_tokens", maxTokens)
+                .put("ignore_eos", true)
+                .put("stream", streamed);
+        var relay = new Relay(
+                EngineRequest.of(EngineRoute.COMPLETIONS, Map.of(), body),
+                body,
+                null,
+                served.estimator(),
+                served.contextTokens(),
+                _ -> {});
+        var call = new Call(world, new GenerationRequest(model, List.of(relay.standIn(id)), 1, context, relay));
+        calls.put(id, call);
+        call.handle = served.generator().start(call.request, call);
+        return call;
+    }
+
+    /** One word is one token to a {@link BatchingEngine}, which is a third more than the router first guesses. */
+    String text(int words) {
+        var text = new StringBuilder();
+        world.random
+                .ints(3L * words, 'a', 'z' + 1)
+                .forEach(letter -> text.append((char) letter).append(text.length() % 4 == 3 ? " " : ""));
+        return text.toString();
     }
 
     SimWorker add(LoadReport.Role role, WorkerSpec spec) {
         SimWorker worker = start(URI.create("http://worker-" + workers.size()), role, spec);
-        routers.forEach(each -> each.fleet().add(worker.url, role));
+        directories.forEach(each -> each.add(listing(worker.url, role)));
         world.runUntil("workers are ready", Duration.ofSeconds(5), this::allReady);
         return worker;
+    }
+
+    static Listing listing(URI url, LoadReport.Role role) {
+        return new Listing(url, WorkerKind.of(role, false), null, null);
     }
 
     /** One that no router is told of. */
@@ -126,7 +199,7 @@ final class Cluster implements AutoCloseable {
         List<Generation> generations = prompts.stream()
                 .map(prompt -> Generation.of(id, prompt, maxTokens, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS)))
                 .toList();
-        var call = new Call(world, new GenerationRequest(generations, choicesPerPrompt, context));
+        var call = new Call(world, new GenerationRequest(MODEL, generations, choicesPerPrompt, context, null));
         calls.put(id, call);
         call.handle = through.start(call.request, call);
         return call;
@@ -150,6 +223,7 @@ final class Cluster implements AutoCloseable {
                 () -> workers.stream()
                         .allMatch(worker ->
                                 !worker.host.alive() || worker.engine.load().equals(LoadReport.Load.IDLE)));
+        world.runUntil("every engine is idle", Duration.ofSeconds(20), engines::areIdle);
         calls.values().forEach(Call::checkTokens);
         world.runUntil(
                 "the router's counters return to zero",

@@ -149,7 +149,7 @@ class DiagnosisTest {
             cluster.settle();
         }
         SimWorker retired = cluster.workers.getFirst();
-        cluster.dispatcher.fleet().drain(retired.url);
+        cluster.directory.drain(retired.url);
         retired.host.kill();
 
         assertThat(explainAfter(Duration.ofMinutes(1)).cause()).isEqualTo(Diagnosis.HEALTHY);
@@ -158,7 +158,7 @@ class DiagnosisTest {
     @Test
     void requestsThatFailBecauseTheLastDecodeWorkerWasDrainedAreAnOutage() {
         start(Policy.Mode.ENFORCE, 1);
-        cluster.dispatcher.fleet().drain(cluster.workers.getLast().url);
+        cluster.directory.drain(cluster.workers.getLast().url);
         cluster.send(cluster.prompt(10), 1);
 
         Explanation explanation = explainAfter(Duration.ofSeconds(1));

@@ -21,7 +21,7 @@ class DiscoveryTest {
     private final Cluster cluster = new Cluster(1, 64);
     private final Map<String, List<String>> dns = new HashMap<>();
     private final Discovery discovery = new Discovery(
-            cluster.dispatcher.fleet(),
+            cluster.directory,
             cluster.router,
             name -> dns.containsKey(name)
                     ? CompletableFuture.completedFuture(
@@ -33,7 +33,7 @@ class DiscoveryTest {
     }
 
     private void follow(String host) {
-        discovery.follow(URI.create("http://" + host + ":1"), LoadReport.Role.DECODE);
+        discovery.follow(Cluster.listing(URI.create("http://" + host + ":1"), LoadReport.Role.DECODE));
     }
 
     private void assertFleet(Duration after, String... expected) {
@@ -96,7 +96,7 @@ class DiscoveryTest {
         follow("decode");
         cluster.world.runFor(LOOKUPS);
 
-        cluster.dispatcher.fleet().drain(drained.url);
+        cluster.directory.drain(drained.url);
         dns.put("decode", List.of("10.0.0.2"));
         assertFleet(LOOKUPS, "10.0.0.1 READY", "10.0.0.2 DRAINING");
     }
@@ -107,7 +107,7 @@ class DiscoveryTest {
         dns.put("decode", List.of("10.0.0.1"));
         follow("decode");
         cluster.world.runFor(LOOKUPS);
-        cluster.dispatcher.fleet().remove(removed.url);
+        cluster.directory.remove(removed.url);
 
         dns.clear();
         assertFleet(LOOKUPS);
@@ -119,7 +119,7 @@ class DiscoveryTest {
     void anAddressMayPassToTheOtherRoleBeforeItsOldNameDropsIt() {
         start("10.0.0.1");
         dns.put("prefill", List.of("10.0.0.1"));
-        discovery.follow(URI.create("http://prefill:1"), LoadReport.Role.PREFILL);
+        discovery.follow(Cluster.listing(URI.create("http://prefill:1"), LoadReport.Role.PREFILL));
         follow("decode");
         assertFleet(LOOKUPS, "10.0.0.1 DOWN");
 

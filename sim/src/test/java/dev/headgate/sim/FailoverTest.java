@@ -93,7 +93,7 @@ class FailoverTest {
         other.protocol += versionsAhead;
         var stranger = new SimWorker(cluster, URI.create("http://stranger"), LoadReport.Role.DECODE, other);
         cluster.workers.add(stranger);
-        cluster.dispatcher.fleet().add(stranger.url, stranger.role);
+        cluster.directory.add(Cluster.listing(stranger.url, stranger.role));
         world.runFor(Duration.ofSeconds(1));
         IntStream.range(0, 4).forEach(_ -> cluster.send(cluster.prompt(20), 20));
         cluster.settle();
@@ -219,7 +219,7 @@ class FailoverTest {
     void aDrainedWorkerFinishesItsStreamsAndGetsNoMore() {
         List<SimWorker> decoders = add(LoadReport.Role.DECODE, 2);
         Call under = streaming(100);
-        cluster.dispatcher.fleet().drain(decoders.getFirst().url);
+        cluster.directory.drain(decoders.getFirst().url);
         sendSteadily(10);
 
         assertThat(under.outcome.attempts()).isEqualTo(1);

@@ -6,6 +6,7 @@ import dev.headgate.router.request.Tenant;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
@@ -20,6 +21,7 @@ final class Load {
     private final Cluster cluster;
     private final RequestContext terms;
     private List<Dispatcher> routers;
+    private Function<Integer, Call> sender = this::toOwnWorkers;
 
     Load(Cluster cluster, Tenant tenant) {
         this.cluster = cluster;
@@ -29,6 +31,11 @@ final class Load {
 
     Load through(Dispatcher router) {
         routers = List.of(router);
+        return this;
+    }
+
+    Load toEngines(String model, boolean streamed) {
+        sender = tokens -> cluster.relay(model, cluster.text(tokens), 4, streamed, terms);
         return this;
     }
 
@@ -48,9 +55,13 @@ final class Load {
     }
 
     private void send() {
-        int[] prompt = cluster.prompt(cluster.world.random.nextInt(SHORTEST, LONGEST));
+        calls.add(sender.apply(cluster.world.random.nextInt(SHORTEST, LONGEST)).waitingAtMost(PATIENCE));
+    }
+
+    private Call toOwnWorkers(int tokens) {
+        int[] prompt = cluster.prompt(tokens);
         Dispatcher router = routers.get(routers.size() == 1 ? 0 : cluster.world.random.nextInt(routers.size()));
-        calls.add(cluster.send(router, prompt, 4, terms).waitingAtMost(PATIENCE));
+        return cluster.send(router, prompt, 4, terms);
     }
 
     /** The idle prefill seconds of the served requests, over the time until the last response. */

@@ -320,8 +320,7 @@ class TiersTest {
         start();
         cluster.serve(prompt, 1);
 
-        CompletableFuture<Map<URI, Optional<String>>> answers =
-                cluster.dispatcher.fleet().flush(deepest);
+        CompletableFuture<Map<URI, Optional<String>>> answers = cluster.directory.flush(deepest);
         cluster.world.runUntil("both answer", Duration.ofSeconds(1), answers::isDone);
 
         assertThat(answers.join().values()).containsExactly(Optional.empty(), Optional.empty());

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Named.named;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.e2e.harness.Call;
 import dev.headgate.e2e.harness.Checkout;
@@ -21,12 +22,14 @@ import org.junit.jupiter.api.Named;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Each router in front of each kind of fake. What the fakes were sent is kept in {@code e2e/target/sends}. */
 @Tag("engines")
 class RouterSendsTest {
-    private static final List<Named<Function<Fleet, Router>>> ROUTERS = List.of(named("smg", Router::smg));
+    private static final List<Named<Function<Fleet, Router>>> ROUTERS =
+            List.of(named("smg", Router::smg), named("headgate", Router::headgate));
     private static final String COMPLETIONS = "/v1/completions";
     private static final String CHAT = "/v1/chat/completions";
     private static final int TOKENS = 6;
@@ -58,6 +61,37 @@ class RouterSendsTest {
                 keepSends(name, fleet);
             }
         }
+    }
+
+    /** The fields that pair two halves are the same, and Headgate adds no default of its own. */
+    @ParameterizedTest
+    @EnumSource(Fleet.Kind.class)
+    void headgateSendsWhatSmgSends(Fleet.Kind kind) {
+        try (Fleet fleet = Fleet.start(kind);
+                Router smg = Router.smg(fleet);
+                Router headgate = Router.headgate(fleet)) {
+            for (boolean stream : List.of(false, true)) {
+                for (String body : List.of(
+                        "{prompt:'a b', max_tokens:9, min_tokens:2, echo:false, stop:'x'}",
+                        "{messages:[{role:'user', content:'Hi'}], max_tokens:9, logprobs:false}")) {
+                    assertThat(sends(headgate, fleet, stream, body)).isEqualTo(sends(smg, fleet, stream, body));
+                }
+            }
+        }
+    }
+
+    /** Without what differs from one request to the next, and the id by which Headgate aborts one. */
+    private static List<JsonNode> sends(Router router, Fleet fleet, boolean stream, String template) {
+        ask(router, template.contains("prompt") ? COMPLETIONS : CHAT, stream, template);
+        List<JsonNode> bodies = fleet.engines().stream()
+                .map(engine -> engine.inferences().getLast().json())
+                .toList();
+        for (String field : List.of("bootstrap_room", "remote_request_id", "remote_blocks_expiry_time")) {
+            bodies.forEach(
+                    body -> body.findParents(field).forEach(parent -> ((ObjectNode) parent).put(field, "varies")));
+        }
+        bodies.forEach(body -> ((ObjectNode) body).remove("rid"));
+        return bodies;
     }
 
     private static void askEveryRoute(Router router, Fleet fleet, boolean stream) {

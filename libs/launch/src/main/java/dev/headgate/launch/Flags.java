@@ -398,9 +398,9 @@ public final class Flags {
                     FlagGroup.WORKERS,
                     "watchdog-timeout",
                     ValueType.duration(Duration.ofMillis(1)),
-                    WORKERS,
-                    "A worker exits when its engine has been stuck for this long.")
-            .byDefault("300s"));
+                    LISTENERS,
+                    "A worker exits when its engine has been stuck for this long. A router then takes another engine to hang.")
+            .byDefault(command -> command == Command.ROUTER ? "15s" : "300s"));
 
     public static final Setting<Boolean> EXIT_WITH_PARENT = add(define(
                     FlagGroup.WORKERS,

@@ -4,15 +4,15 @@ import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
+import dev.headgate.launch.StartupException;
 import dev.headgate.protocol.FileFailures;
+import dev.headgate.router.cluster.Topology;
 import dev.headgate.router.explain.StateFolder;
-import dev.headgate.router.workers.Discovery;
 import io.quarkus.runtime.Quarkus;
 import io.quarkus.runtime.annotations.QuarkusMain;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.security.Security;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 @QuarkusMain
@@ -27,8 +27,8 @@ public final class RouterMain {
         Security.setProperty("networkaddress.cache.ttl", "1");
         Security.setProperty("networkaddress.cache.negative.ttl", "1");
         Settings settings = Launch.prepare(Role.ROUTER, args);
-        requireAnAuthorityForNames(settings);
-        // Before Quarkus starts, so that a folder that cannot be used is refused in one line.
+        // Before Quarkus starts, so that what cannot be used is refused in one line.
+        checkTopology(settings);
         settings.get(Flags.STATE_DIR).ifPresent(RouterMain::openState);
         Quarkus.run();
     }
@@ -37,19 +37,13 @@ public final class RouterMain {
         return state;
     }
 
-    /** A name's workers are reached by their addresses, which a certificate for the name does not cover. */
-    private static void requireAnAuthorityForNames(Settings settings) {
-        Stream.concat(settings.get(Flags.PREFILL).stream(), settings.get(Flags.DECODE).stream())
-                .filter(url -> url.getScheme().equals("https")
-                        && Discovery.isName(url)
-                        && settings.get(Flags.CLUSTER_CA).isEmpty())
-                .findFirst()
-                .ifPresent(url -> {
-                    Launch.fail(
-                            Role.ROUTER,
-                            url + " needs --cluster-ca, since a name's workers are reached by their addresses");
-                    System.exit(Launch.EXIT_REFUSED);
-                });
+    private static void checkTopology(Settings settings) {
+        try {
+            Topology.of(settings);
+        } catch (StartupException e) {
+            Launch.fail(Role.ROUTER, String.valueOf(e.getMessage()));
+            System.exit(Launch.EXIT_REFUSED);
+        }
     }
 
     private static void openState(Path folder) {

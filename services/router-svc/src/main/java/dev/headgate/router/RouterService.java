@@ -1,20 +1,12 @@
 package dev.headgate.router;
 
-import dev.headgate.launch.DefaultsSource;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
 import dev.headgate.launch.LogFormat;
-import dev.headgate.launch.PlacementPolicy;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
-import dev.headgate.modelfiles.ModelFileException;
-import dev.headgate.modelfiles.ModelFolder;
-import dev.headgate.protocol.cache.Fingerprint;
-import dev.headgate.protocol.http.ClusterSecret;
-import dev.headgate.protocol.http.Http2Network;
 import dev.headgate.protocol.http.Scrapes;
 import dev.headgate.protocol.http.VertxLoop;
-import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.router.access.KeyCheck;
 import dev.headgate.router.access.Keyring;
@@ -23,25 +15,21 @@ import dev.headgate.router.api.admin.ClusterHealth;
 import dev.headgate.router.api.admin.Console;
 import dev.headgate.router.api.http.Limits;
 import dev.headgate.router.api.pipeline.ApiRoutes;
+import dev.headgate.router.cluster.Directory;
 import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.explain.StateFolder;
-import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.generation.Pools;
 import dev.headgate.router.models.ModelRegistry;
-import dev.headgate.router.models.ServedModel;
-import dev.headgate.router.request.Policy;
+import dev.headgate.router.request.Generator;
 import dev.headgate.router.telemetry.OutcomeLog;
 import dev.headgate.router.telemetry.Outcomes;
 import dev.headgate.router.telemetry.RouterMetrics;
 import dev.headgate.router.telemetry.TracedGenerator;
 import dev.headgate.router.tenant.Allowances;
 import dev.headgate.router.tenant.TenantLimiter;
-import dev.headgate.router.workers.Discovery;
-import dev.headgate.router.workers.Fleet;
-import dev.headgate.router.workers.headgate.HeadgateWorker;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.config.MeterFilter;
 import io.micrometer.prometheus.PrometheusMeterRegistry;
-import io.quarkus.runtime.Quarkus;
 import io.quarkus.runtime.ShutdownDelayInitiatedEvent;
 import io.quarkus.runtime.ShutdownEvent;
 import io.vertx.core.Vertx;
@@ -51,23 +39,16 @@ import jakarta.enterprise.inject.Produces;
 import jakarta.inject.Singleton;
 import java.io.IOException;
 import java.time.InstantSource;
-import java.util.Random;
-import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 import org.eclipse.microprofile.health.HealthCheck;
 import org.eclipse.microprofile.health.HealthCheckResponse;
 import org.eclipse.microprofile.health.Readiness;
 import org.jboss.logging.Logger;
 
-/** Wires the public API to the dispatcher. */
+/** Wires the public API to the models' dispatchers, which {@link ClusterService} makes. */
 @Singleton
 final class RouterService {
     private static final Logger LOG = Logger.getLogger(RouterService.class);
-
-    @Produces
-    @Singleton
-    ModelRegistry models() {
-        return new ModelRegistry();
-    }
 
     @Produces
     @Singleton
@@ -112,10 +93,15 @@ final class RouterService {
     @Produces
     @Singleton
     Recorder recorder(
-            Dispatcher dispatcher, VertxLoop loop, Outcomes outcomes, RouterMetrics metrics, Allowances allowances) {
-        var recorder = new Recorder(dispatcher, InstantSource.system(), RouterMain.state());
+            Pools pools,
+            Directory directory,
+            VertxLoop loop,
+            Outcomes outcomes,
+            RouterMetrics metrics,
+            Allowances allowances) {
+        var recorder = new Recorder(pools, directory::snapshot, InstantSource.system(), RouterMain.state());
         outcomes.subscribe(recorder::record);
-        metrics.watch(dispatcher, allowances, recorder);
+        metrics.watch(pools, directory::snapshot, allowances, recorder);
         loop.execute(() -> recorder.start(loop));
         return recorder;
     }
@@ -140,22 +126,6 @@ final class RouterService {
 
     @Produces
     @Singleton
-    Dispatcher dispatcher(Settings settings, VertxLoop loop, Outcomes outcomes) {
-        var network = new Http2Network(
-                loop, ClusterSecret.of(settings.get(Flags.CLUSTER_SECRET)), settings.get(Flags.CLUSTER_CA));
-        var random = new Random();
-        var dispatcher = new Dispatcher(
-                loop, HeadgateWorker.factory(loop, network, random.nextLong()), policy(settings), random, outcomes);
-        var discovery = new Discovery(dispatcher.fleet(), loop, Discovery.system());
-        loop.execute(() -> {
-            settings.get(Flags.PREFILL).forEach(url -> discovery.follow(url, LoadReport.Role.PREFILL));
-            settings.get(Flags.DECODE).forEach(url -> discovery.follow(url, LoadReport.Role.DECODE));
-        });
-        return dispatcher;
-    }
-
-    @Produces
-    @Singleton
     ApiRoutes api(Settings settings, KeyCheck keys, ModelRegistry models, RouterMetrics metrics, Outcomes outcomes) {
         Limits limits = Limits.withMaxBody(settings.get(Flags.MAX_BODY_SIZE));
         return new ApiRoutes(keys::requireTenant, models, outcomes, metrics::count, limits);
@@ -164,9 +134,8 @@ final class RouterService {
     /** What a request passes through once it is token ids, from the outside in. */
     @Produces
     @Singleton
-    TracedGenerator generator(
-            Tracing tracing, RouterMetrics metrics, Allowances allowances, Outcomes outcomes, Dispatcher dispatcher) {
-        return new TracedGenerator(new TenantLimiter(dispatcher, allowances, outcomes), tracing, metrics);
+    UnaryOperator<Generator> limits(Tracing tracing, RouterMetrics metrics, Allowances allowances, Outcomes outcomes) {
+        return dispatcher -> new TracedGenerator(new TenantLimiter(dispatcher, allowances, outcomes), tracing, metrics);
     }
 
     @Produces
@@ -183,19 +152,11 @@ final class RouterService {
             Settings settings,
             Keyring keys,
             ApiRoutes api,
-            ModelRegistry models,
             Recorder recorder,
-            ClusterHealth health,
-            TracedGenerator generator,
-            Dispatcher dispatcher,
-            VertxLoop loop) {
+            ClusterHealth health) {
         Dialects.register(router, api);
         Console.register(router);
         keys.warning(settings.get(Flags.HOST)).ifPresent(LOG::warn);
-        Thread.ofPlatform()
-                .daemon()
-                .name("model-loader")
-                .start(() -> load(settings, model -> models.add(model, generator), dispatcher.fleet(), loop));
     }
 
     void serveMetrics(@Observes Router router, PrometheusMeterRegistry registry) {
@@ -206,59 +167,14 @@ final class RouterService {
         });
     }
 
-    static Policy policy(Settings settings) {
-        Policy.Mode mode = switch (settings.get(Flags.ADMISSION)) {
-            case ENFORCE -> Policy.Mode.ENFORCE;
-            case OBSERVE -> Policy.Mode.OBSERVE;
-            case OFF -> Policy.Mode.OFF;
-        };
-        return new Policy(
-                mode,
-                settings.get(Flags.TTFT_DEADLINE).orElse(null),
-                settings.get(Flags.MAX_QUEUED_REQUESTS),
-                settings.get(Flags.MAX_RUNNING_REQUESTS),
-                settings.get(Flags.POLICY) == PlacementPolicy.ROUND_ROBIN);
-    }
-
-    private void load(Settings settings, Consumer<ServedModel> onLoad, Fleet fleet, VertxLoop loop) {
-        String path = settings.get(Flags.MODEL_PATH);
-        try {
-            ModelFolder folder = ModelFolder.resolve(
-                    path,
-                    settings.get(Flags.REVISION),
-                    ModelFolder.Contents.WITHOUT_WEIGHTS,
-                    System.getenv(),
-                    System.err,
-                    _ -> {});
-            String config = Fingerprint.ofConfig(folder.config().canonicalJson());
-            loop.execute(() -> fleet.requireConfig(config));
-            onLoad.accept(ServedModel.load(
-                    folder,
-                    settings.get(Flags.SERVED_MODEL_NAME).orElse(ModelFolder.nameOf(path)),
-                    new ServedModel.Options(
-                            settings.get(Flags.CONTEXT_LENGTH),
-                            settings.get(Flags.CHAT_TEMPLATE),
-                            settings.get(Flags.PARSE_CONTROL_TOKENS),
-                            settings.get(Flags.SAMPLING_DEFAULTS) == DefaultsSource.MODEL)));
-            // Parsing the tokenizer has grown the heap several times over, and only a full collection shrinks it.
-            System.gc();
-        } catch (ModelFileException e) {
-            Launch.fail(Role.ROUTER, String.valueOf(e.getMessage()));
-            Quarkus.asyncExit(Launch.EXIT_REFUSED);
-        } catch (RuntimeException | LinkageError e) {
-            LOG.error("The tokenizer or chat template could not be loaded", e);
-            Quarkus.asyncExit(1);
-        }
-    }
-
     /** By the time of {@link ShutdownEvent}, Quarkus has closed the HTTP server. */
-    void drain(@Observes ShutdownDelayInitiatedEvent event, Settings settings, Dispatcher dispatcher, ApiRoutes api) {
-        Shutdown.drain(dispatcher, api, settings.get(Flags.SHUTDOWN_GRACE));
+    void drain(@Observes ShutdownDelayInitiatedEvent event, Settings settings, Pools pools, ApiRoutes api) {
+        Shutdown.drain(pools, api, settings.get(Flags.SHUTDOWN_GRACE));
     }
 
-    void stop(@Observes ShutdownEvent event, VertxLoop loop, Dispatcher dispatcher, Recorder recorder, Tracing tracing)
+    void stop(@Observes ShutdownEvent event, VertxLoop loop, Directory directory, Recorder recorder, Tracing tracing)
             throws IOException {
-        loop.execute(dispatcher.fleet()::disconnect);
+        loop.execute(directory::disconnect);
         recorder.closeSample();
         StateFolder state = RouterMain.state();
         if (state != null) {

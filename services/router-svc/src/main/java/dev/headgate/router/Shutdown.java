@@ -1,7 +1,7 @@
 package dev.headgate.router;
 
 import dev.headgate.router.api.pipeline.ApiRoutes;
-import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.generation.Pools;
 import java.time.Duration;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
@@ -18,14 +18,13 @@ final class Shutdown {
     private Shutdown() {}
 
     /** Blocks. */
-    static void drain(Dispatcher dispatcher, ApiRoutes routes, Duration grace) {
-        int underWay = dispatcher.queuedRequests() + dispatcher.runningRequests();
+    static void drain(Pools pools, ApiRoutes routes, Duration grace) {
+        int underWay = pools.queuedRequests() + pools.runningRequests();
         if (underWay > 0) {
             LOG.infof("shutting down: %d requests under way have %d ms to finish", underWay, grace.toMillis());
         }
         try {
-            dispatcher
-                    .drain(grace)
+            pools.drain(grace)
                     .thenCompose(_ -> routes.repliesWritten())
                     .toCompletableFuture()
                     .get(grace.plus(LAST_WRITES).toNanos(), TimeUnit.NANOSECONDS);

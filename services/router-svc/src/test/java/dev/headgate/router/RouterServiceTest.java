@@ -174,7 +174,7 @@ class RouterServiceTest {
             "--admission=observe", "--ttft-deadline=2s", "--max-queued-requests=3", "--max-running-requests=4"
         };
 
-        assertThat(RouterService.policy(Settings.parse(Role.ROUTER, flags, Map.of())))
+        assertThat(ClusterService.policy(Settings.parse(Role.ROUTER, flags, Map.of())))
                 .isEqualTo(new Policy(Policy.Mode.OBSERVE, Duration.ofSeconds(2), 3, 4, false));
     }
 

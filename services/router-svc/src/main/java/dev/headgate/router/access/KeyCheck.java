@@ -1,5 +1,7 @@
 package dev.headgate.router.access;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.request.Tenant;
 import io.vertx.core.http.HttpHeaders;
@@ -36,11 +38,13 @@ public final class KeyCheck {
 
     private Keyring.Holder holder(HttpServerRequest request) {
         String header = request.getHeader(HttpHeaders.AUTHORIZATION);
-        if (header == null || !header.regionMatches(true, 0, SCHEME, 0, SCHEME.length())) {
+        boolean bearer = header != null && header.regionMatches(true, 0, SCHEME, 0, SCHEME.length());
+        // The second is where Anthropic's clients put it.
+        String key = bearer ? requireNonNull(header).substring(SCHEME.length()) : request.getHeader("x-api-key");
+        if (key == null) {
             throw unauthorized("This server needs a key, in the header 'Authorization: Bearer KEY'.");
         }
-        return keys.find(header.substring(SCHEME.length()).strip())
-                .orElseThrow(() -> unauthorized("The key is not one of this server's."));
+        return keys.find(key.strip()).orElseThrow(() -> unauthorized("The key is not one of this server's."));
     }
 
     private static ApiError unauthorized(String message) {

@@ -11,8 +11,8 @@ public final class OutputLengths {
     private double tokens;
     private double earlyEndings;
 
-    public void onToken(Job job) {
-        tokens += mayStopEarly(job) ? 1 : 0;
+    public void onTokens(Job job, int count) {
+        tokens += mayStopEarly(job) ? count : 0;
     }
 
     /** An output that reached its limit only shows that it would have been longer. */
@@ -28,7 +28,7 @@ public final class OutputLengths {
      * streams the first ends soon.
      */
     public double remaining(Job job) {
-        int limit = job.generation().maxTokens() - job.emittedTokens();
+        int limit = Math.max(0, job.generation().maxTokens() - job.emittedTokens());
         if (!mayStopEarly(job)) {
             return limit;
         }

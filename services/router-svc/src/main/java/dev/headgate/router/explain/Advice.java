@@ -8,6 +8,7 @@ import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Policy;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.ToDoubleFunction;
@@ -31,6 +32,14 @@ record Advice(List<Sample> samples, Tally traffic, Policy.Mode admission) {
         List<String> advice = new ArrayList<>();
         if (Episodes.queueing(cause) && queueTooShort()) {
             return List.of("Raise --max-queued-requests: the requests that it turned away had time to wait.");
+        }
+        if (Episodes.queueing(cause) && relayed()) {
+            advice.add(
+                    cause == Diagnosis.PREFILL_BACKLOG
+                            ? "Add engines or prefill workers, on cores or GPUs of their own, or send fewer or shorter prompts."
+                            : "Add engines, or give them more slots and KV memory. A lower max_tokens frees a slot sooner.");
+            deadline(cause).ifPresent(advice::add);
+            return advice;
         }
         switch (cause) {
             case PREFILL_BACKLOG -> {
@@ -81,6 +90,15 @@ record Advice(List<Sample> samples, Tally traffic, Policy.Mode admission) {
             case HEALTHY -> {}
         }
         return advice;
+    }
+
+    /** Whether the longest queue was in front of other engines, whose memory and caches Headgate does not manage. */
+    boolean relayed() {
+        return samples.stream()
+                .map(Sample::backlog)
+                .max(Comparator.comparingDouble(Sample.Backlog::severity))
+                .filter(Sample.Backlog::relayed)
+                .isPresent();
     }
 
     /** Whether it was the count of requests that filled decode, and not their pages. */

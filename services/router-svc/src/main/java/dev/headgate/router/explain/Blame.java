@@ -34,10 +34,10 @@ final class Blame {
         return switch (failed.cause()) {
             case TENANT_CONCURRENCY, TENANT_REQUEST_RATE, TENANT_TOKEN_RATE -> Diagnosis.TENANT_LIMITED;
             case OVERLOADED, QUEUE_FULL, INTAKE_FULL -> trace.ahead().bottleneck();
-            case UNENFORCEABLE_SCHEMA -> Diagnosis.HEALTHY;
+            case UNENFORCEABLE_SCHEMA, REJECTED_BY_ENGINE -> Diagnosis.HEALTHY;
             case DEADLINE_UNREACHABLE, CLIENT_STALLED -> Diagnosis.CLIENT_TIMEOUTS;
             case NO_WORKER, SHUTTING_DOWN, REJECTED_BY_WORKER -> Diagnosis.WORKER_DOWN;
-            case ATTEMPTS_EXHAUSTED -> fault(trace).orElse(Diagnosis.WORKER_DOWN);
+            case ATTEMPTS_EXHAUSTED, STREAM_BROKEN -> fault(trace).orElse(Diagnosis.WORKER_DOWN);
             case DEADLINE_MISSED ->
                 fault(trace)
                         .or(() -> decisiveWait(outcome).map(Wait::cause))

@@ -58,6 +58,10 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                 foremost.cause(),
                 ongoing,
                 headline(foremost)
+                        + queueOf(foremost)
+                                .map(Sample.Backlog::model)
+                                .map(model -> " The model was " + model + ".")
+                                .orElse("")
                         + (ongoing
                                 ? ""
                                 : " It ended at " + time(foremost.toMillis()) + ", "
@@ -75,7 +79,14 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                                         ? null
                                         : episode.root().cause()))
                         .toList(),
-                List.of());
+                List.of(),
+                queueOf(foremost).map(Sample.Backlog::model).orElse(null));
+    }
+
+    /** The queue that a trouble was in, if it was one of waiting. */
+    private static Optional<Sample.Backlog> queueOf(Episode episode) {
+        return Optional.of(episode.peak(sample -> sample.backlog().severity()).backlog())
+                .filter(backlog -> Episodes.queueing(episode.cause()) && backlog.severity() > 0);
     }
 
     private static boolean sameStretch(Episode one, Episode other) {
@@ -90,8 +101,10 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                 "Since " + time(whole.fromMillis()) + ": " + count(ended.served(), "request") + " served, "
                         + number(harm.refused()) + " refused, " + number(harm.failed()) + " failed, and "
                         + count(harm.abandoned(), "client") + " left.",
-                waits(whole) + " The deadline is " + seconds(samples.getLast().deadlineSeconds()) + ".",
-                poolUse(whole)));
+                waits(whole) + " The deadline is " + seconds(samples.getLast().deadlineSeconds()) + "."));
+        if (!samples.getLast().backlog().relayed()) {
+            evidence.add(poolUse(whole));
+        }
         gap().ifPresent(evidence::add);
         return new Explanation(
                 Diagnosis.HEALTHY,
@@ -100,7 +113,8 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                 evidence,
                 List.of(),
                 List.of(),
-                List.of());
+                List.of(),
+                null);
     }
 
     private String headline(Episode episode) {
@@ -117,9 +131,11 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                                 peak.backlog().seconds(), episode.harm().longestWaitSeconds()))
                         + " of work, against a deadline of " + seconds(peak.deadlineSeconds()) + ".";
             case DECODE_KV_EXHAUSTED ->
-                circumstances.slotsBind()
-                        ? "Decode could take no more requests: it was at --max-running-requests."
-                        : "Decode ran out of KV pages, so requests waited for others to finish.";
+                circumstances.relayed()
+                        ? "The engines ran as many requests as they can at once, so others waited for a slot."
+                        : circumstances.slotsBind()
+                                ? "Decode could take no more requests: it was at --max-running-requests."
+                                : "Decode ran out of KV pages, so requests waited for others to finish.";
             case TRANSFER_STALLED -> "KV pages were late or failed on their way from prefill to decode.";
             case WORKER_DOWN -> {
                 Set<String> workers = outages(episode).keySet();
@@ -139,6 +155,11 @@ record ClusterReport(List<Sample> samples, Policy.Mode admission) {
     }
 
     private static List<String> signs(Episode episode) {
+        if (queueOf(episode).filter(Sample.Backlog::relayed).isPresent()) {
+            return List.of(
+                    backlog(episode),
+                    "Up to " + percent(episode.most(Sample::decodeSlotUse)) + " of the engines' slots were taken.");
+        }
         return switch (episode.cause()) {
             case PREFILL_BACKLOG -> List.of(backlog(episode), poolUse(episode));
             case DECODE_KV_EXHAUSTED ->

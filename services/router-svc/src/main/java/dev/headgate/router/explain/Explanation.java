@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param advice what will help, then what will not
  * @param episodes all the troubles in the span that was asked about; empty for a request
  * @param timeline a request's stages; empty for the cluster
+ * @param model the request's, or the one whose queue was the trouble; otherwise null
  */
 public record Explanation(
         Diagnosis cause,
@@ -20,7 +21,8 @@ public record Explanation(
         List<String> evidence,
         List<String> advice,
         List<Trouble> episodes,
-        List<Stage> timeline) {
+        List<Stage> timeline,
+        @Nullable String model) {
     /** @param symptomOf the cause that brought it about, if another did */
     public record Trouble(
             Diagnosis cause,

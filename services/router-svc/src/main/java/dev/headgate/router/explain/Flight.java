@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param ending as in the log; null while it is under way
  * @param result null likewise
+ * @param model null if it ended before its body was read, or in a record of an earlier release
  */
 public record Flight(
         String id,
@@ -29,7 +30,8 @@ public record Flight(
         int outputTokens,
         @Nullable Double predictedSeconds,
         @Nullable Double firstTokenSeconds,
-        RequestTrace journey) {
+        RequestTrace journey,
+        @Nullable String model) {
     public enum Result {
         SERVED,
         REFUSED,
@@ -72,7 +74,8 @@ public record Flight(
                 outcome.outputTokens(),
                 seconds(outcome.predicted()),
                 seconds(outcome.firstToken()),
-                outcome.trace());
+                outcome.trace(),
+                outcome.model());
     }
 
     static Flight of(RequestProgress request, long nowMillis) {
@@ -89,7 +92,8 @@ public record Flight(
                 request.outputTokens(),
                 null,
                 null,
-                request.trace());
+                request.trace(),
+                request.model());
     }
 
     private static @Nullable Double seconds(@Nullable Duration duration) {

@@ -1,10 +1,12 @@
 package dev.headgate.router.explain;
 
 import dev.headgate.protocol.net.Loop;
-import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.generation.Pools;
 import dev.headgate.router.generation.RequestProgress;
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.workers.WorkerStatus;
 import java.time.Duration;
 import java.time.InstantSource;
 import java.util.ArrayDeque;
@@ -14,6 +16,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
@@ -34,7 +37,7 @@ public final class Recorder {
 
     private static final Duration TRAFFIC = Duration.ofMinutes(10);
 
-    private final Dispatcher dispatcher;
+    private final Policy.Mode admission;
     private final InstantSource clock;
     private final Sampler sampler;
     private final Reel<Sample> samples;
@@ -43,10 +46,11 @@ public final class Recorder {
     private volatile Diagnosis announced = Diagnosis.HEALTHY;
 
     /** @param state where it finds what it recorded before, and keeps what it records */
-    public Recorder(Dispatcher dispatcher, InstantSource clock, @Nullable StateFolder state) {
-        this.dispatcher = dispatcher;
+    public Recorder(
+            Pools pools, Supplier<List<WorkerStatus>> workers, InstantSource clock, @Nullable StateFolder state) {
+        this.admission = pools.policy().mode();
         this.clock = clock;
-        this.sampler = new Sampler(dispatcher);
+        this.sampler = new Sampler(pools, workers);
         this.samples = new Reel<>("samples", Sample.class, Math.toIntExact(DEPTH.dividedBy(INTERVAL)), state);
         this.smooth = new Reel<>("smooth-requests", Flight.class, FLIGHTS_PER_REEL, state);
         this.troubled = new Reel<>("troubled-requests", Flight.class, FLIGHTS_PER_REEL, state);
@@ -94,7 +98,7 @@ public final class Recorder {
     }
 
     public Explanation explain(Duration span) {
-        return new ClusterReport(samples(span), dispatcher.policy().mode()).explain();
+        return new ClusterReport(samples(span), admission).explain();
     }
 
     /** The trouble that went on at the last sample, if any did. */
@@ -128,9 +132,7 @@ public final class Recorder {
                 .toList();
         List<Sample> during =
                 before.stream().filter(sample -> sample.atMillis() >= from).toList();
-        return new RequestReport(
-                        flight, during, Tally.of(before), dispatcher.policy().mode())
-                .explain();
+        return new RequestReport(flight, during, Tally.of(before), admission).explain();
     }
 
     /** The log says when trouble begins and ends, so that it too names the cause. */

@@ -35,7 +35,8 @@ record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.
                                 step.attempt(),
                                 step.worker(),
                                 step.fault()))
-                        .toList());
+                        .toList(),
+                flight.model());
     }
 
     private String fate() {
@@ -75,7 +76,8 @@ record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.
     private List<String> evidence() {
         RequestTrace trace = flight.journey();
         List<String> evidence = new ArrayList<>();
-        evidence.add("It arrived at " + time(flight.arrivedMillis()) + " from tenant " + flight.tenant() + ", with "
+        evidence.add("It arrived at " + time(flight.arrivedMillis()) + " from tenant " + flight.tenant()
+                + (flight.model() == null ? "" : " for model " + flight.model()) + ", with "
                 + count(flight.promptTokens(), "prompt token") + ", of which " + number(flight.cachedTokens())
                 + " were cached, and got " + count(flight.outputTokens(), "token") + ".");
         if (trace.deadlineSeconds() > 0) {
@@ -87,7 +89,11 @@ record RequestReport(Flight flight, List<Sample> samples, Tally traffic, Policy.
         Double actual = flight.firstTokenSeconds();
         if (predicted != null) {
             evidence.add("Its first token was predicted after " + seconds(predicted)
-                    + (actual == null ? ", and never came." : ", and came after " + seconds(actual) + "."));
+                    + (actual == null
+                            ? flight.result() == Flight.Result.SERVED
+                                    ? ", and the reply came whole."
+                                    : ", and never came."
+                            : ", and came after " + seconds(actual) + "."));
         }
         trace.steps().stream()
                 .filter(step -> step.fault() != null)

@@ -29,9 +29,22 @@ public record Sample(
         @Nullable String handOverFailure,
         Map<String, String> down,
         Tally ended) {
-    /** See {@link dev.headgate.router.dispatch.Pressure}. */
-    public record Backlog(double seconds, int requests, long tokens, double worstWaitSeconds, Diagnosis bottleneck) {
-        private double severity() {
+    /**
+     * That of the model whose requests wait longest, as are the figures for decode. See {@link
+     * dev.headgate.router.generation.QueueSnapshot}.
+     *
+     * @param model null if there is none yet, or in a record of an earlier release
+     * @param relayed whether other engines serve it
+     */
+    public record Backlog(
+            double seconds,
+            int requests,
+            long tokens,
+            double worstWaitSeconds,
+            Diagnosis bottleneck,
+            @Nullable String model,
+            boolean relayed) {
+        double severity() {
             return seconds + worstWaitSeconds;
         }
     }

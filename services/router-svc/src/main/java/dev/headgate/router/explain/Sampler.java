@@ -3,7 +3,8 @@ package dev.headgate.router.explain;
 import static java.util.Objects.requireNonNull;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.generation.Pool;
+import dev.headgate.router.generation.Pools;
 import dev.headgate.router.generation.QueueMonitor;
 import dev.headgate.router.generation.QueueSnapshot;
 import dev.headgate.router.request.Phase;
@@ -11,21 +12,23 @@ import dev.headgate.router.workers.WorkerStatus;
 import java.net.URI;
 import java.util.HashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Turns the dispatcher's state and counters into {@link Sample}s. Its owner synchronizes. */
+/** Turns the dispatchers' state and counters into {@link Sample}s. Its owner synchronizes. */
 final class Sampler {
     /** A listed worker that has not even answered by now is not merely starting. */
     private static final long SILENCE_MILLIS = 30_000;
 
     private record Seen(long sinceMillis, int outages) {}
 
-    private final Dispatcher dispatcher;
+    private final Pools pools;
+    private final Supplier<List<WorkerStatus>> allWorkers;
     private QueueMonitor.Faults counted;
     private Map<URI, Seen> seen = Map.of();
     private Tally ended = Tally.EMPTY;
@@ -36,9 +39,10 @@ final class Sampler {
     /** What an earlier look at this second saw. It has been told, and so must be kept. */
     private @Nullable Sample glimpse;
 
-    Sampler(Dispatcher dispatcher) {
-        this.dispatcher = dispatcher;
-        this.counted = dispatcher.monitor().faults();
+    Sampler(Pools pools, Supplier<List<WorkerStatus>> allWorkers) {
+        this.pools = pools;
+        this.allWorkers = allWorkers;
+        this.counted = pools.faults();
     }
 
     void add(Tally tally) {
@@ -47,11 +51,14 @@ final class Sampler {
 
     /** @param close whether the next sample begins here */
     Sample take(long nowMillis, boolean close) {
-        QueueMonitor monitor = dispatcher.monitor();
-        QueueSnapshot queue = monitor.snapshot();
-        QueueMonitor.Faults faults = monitor.faults();
-        List<WorkerStatus> workers = dispatcher.fleet().snapshot();
-        int mostRunning = dispatcher.policy().maxRunningRequests();
+        Optional<Pool> busiest = pools.busiest();
+        QueueSnapshot queue =
+                busiest.map(pool -> pool.dispatcher().monitor().snapshot()).orElseGet(pools::snapshot);
+        QueueMonitor.Faults faults = pools.faults();
+        List<WorkerStatus> workers =
+                busiest.map(pool -> pool.fleet().snapshot()).orElse(List.of());
+        List<WorkerStatus> all = allWorkers.get();
+        int mostRunning = pools.policy().maxRunningRequests();
         long failures = faults.transferFailures() - counted.transferFailures();
         int streams = decoders(workers)
                 .mapToInt(report -> report.load().runningRequests())
@@ -60,11 +67,13 @@ final class Sampler {
         var sample = new Sample(
                 nowMillis,
                 new Sample.Backlog(
-                        dispatcher.backlogSeconds(),
+                        busiest.map(pool -> pool.dispatcher().backlogSeconds()).orElse(0.0),
                         queue.backlogRequests(),
                         queue.backlogTokens(),
                         queue.worstWaitSeconds(),
-                        queue.bottleneck()),
+                        queue.bottleneck(),
+                        busiest.map(Pool::model).orElse(null),
+                        busiest.filter(Pool::relayed).isPresent()),
                 queue.deadlineSeconds(),
                 decodeUse(workers, LoadReport.Load::pagesInUse, LoadReport.Capacity::pagesTotal),
                 decodeUse(
@@ -72,12 +81,12 @@ final class Sampler {
                         LoadReport.Load::runningRequests,
                         capacity -> Math.min(mostRunning, capacity.maxRunningRequests())),
                 Math.max(streams, lastStreams),
-                monitor.oldestSeconds(Phase.TRANSFER),
-                monitor.oldestSeconds(Phase.PREEMPTED),
+                pools.oldestSeconds(Phase.TRANSFER),
+                pools.oldestSeconds(Phase.PREEMPTED),
                 faults.preemptions() - counted.preemptions(),
                 failures,
                 failures == 0 ? null : faults.lastTransferFailure(),
-                down(workers, nowMillis),
+                down(all, nowMillis),
                 ended);
         if (glimpse != null) {
             sample = sample.withPeaksOf(glimpse);
@@ -87,12 +96,14 @@ final class Sampler {
             counted = faults;
             lastStreams = streams;
             ended = Tally.EMPTY;
-            seen = workers.stream()
+            seen = all.stream()
                     .collect(Collectors.toMap(
                             WorkerStatus::url,
                             worker -> new Seen(
                                     seen(worker, nowMillis).sinceMillis(),
-                                    worker.outages().count())));
+                                    worker.outages().count()),
+                            // An engine is listed once for each of its models.
+                            (one, other) -> one.outages() > other.outages() ? one : other));
         }
         return sample;
     }
@@ -101,7 +112,7 @@ final class Sampler {
         Map<String, String> down = new HashMap<>();
         for (WorkerStatus worker : workers) {
             Seen before = seen(worker, nowMillis);
-            String name = worker.role().name().toLowerCase(Locale.ROOT) + " worker " + worker.url();
+            String name = worker.kind().at(worker.url());
             WorkerStatus.Outages outages = worker.outages();
             if (outages.ongoing() || outages.count() > before.outages()) {
                 down.put(name, outages.lastReason());

@@ -66,7 +66,7 @@ public record Tally(
     }
 
     static Tally of(Flight flight, int computedTokens) {
-        boolean prefilled = flight.firstTokenSeconds() != null;
+        boolean prefilled = flight.firstTokenSeconds() != null || flight.result() == Flight.Result.SERVED;
         double wait = Math.max(
                 Blame.longestWait(flight.journey()).seconds(),
                 flight.journey().ahead().seconds());

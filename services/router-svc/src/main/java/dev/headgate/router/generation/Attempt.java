@@ -9,23 +9,26 @@ import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Progress;
 import dev.headgate.protocol.message.Token;
 import dev.headgate.protocol.net.Cancellable;
-import dev.headgate.protocol.net.Channel;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.placement.Booking;
 import dev.headgate.router.placement.Placement;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Phase;
+import dev.headgate.router.request.Usage;
 import dev.headgate.router.workers.Worker;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One stream to a decode worker, on behalf of one sequence. It keeps the sequence's timeline and its workers' health. */
-final class Attempt implements Channel.Listener<FromDecode> {
+final class Attempt implements Worker.Listener {
     interface Listener {
         /** The prompt came further, so its worker has less to do. */
         void onProgress(Attempt attempt);
 
         void onToken(Attempt attempt);
+
+        void onUnseenTokens(Attempt attempt, int count);
 
         void onPreempted();
 
@@ -47,6 +50,7 @@ final class Attempt implements Channel.Listener<FromDecode> {
     private int cachedTokens;
     private int tokens;
     private boolean transferring;
+    private boolean promptDone;
 
     Attempt(Sequence sequence, Placement placement, Loop loop, Listener listener) {
         this.sequence = sequence;
@@ -58,11 +62,16 @@ final class Attempt implements Channel.Listener<FromDecode> {
         Generation generation = sequence.nextAttempt().overtaking(placement.overtakes());
         placement.workers().forEach(worker -> worker.health().attempted());
         enter(Phase.DECODE_WAIT, placement.decode());
-        this.stream = placement.decode().start(generation, placement.prefill(), placement.usesDecodesDisk(), this);
+        this.stream = placement
+                .decode()
+                .start(
+                        new Worker.Assignment(
+                                generation, sequence.passthrough(), placement.prefill(), placement.usesDecodesDisk()),
+                        this);
     }
 
     Outcome.Stage stage() {
-        if (tokens > 0) {
+        if (tokens > 0 || promptDone) {
             return Outcome.Stage.DECODE;
         }
         return booking.begun() ? Outcome.Stage.PREFILL : Outcome.Stage.RESERVED;
@@ -94,7 +103,7 @@ final class Attempt implements Channel.Listener<FromDecode> {
             }
             case Token token -> onToken(token);
             case FromDecode.Reached(FromDecode.Milestone milestone) -> reach(milestone);
-            case FromDecode.Finished _ -> onFinished();
+            case FromDecode.Finished(FinishReason reason) -> onFinished(reason);
             case Failure failure -> onFailure(failure);
         }
     }
@@ -106,6 +115,26 @@ final class Attempt implements Channel.Listener<FromDecode> {
         decode.health().failed();
         blame(decode);
         listener.onFailure(this, "lost " + decode.health() + ": " + reason, null);
+    }
+
+    @Override
+    public void onPromptDone() {
+        promptDone = true;
+        int whole = sequence.knownTokens();
+        sequence.onProgress(booking.advance(new Progress(cachedTokens, whole), loop.nanoTime()), List.of());
+        sequence.onPromptDone();
+        enter(Phase.DECODE, placement.decode());
+        listener.onProgress(this);
+    }
+
+    @Override
+    public void onCounted(Usage usage) {
+        listener.onUnseenTokens(this, sequence.count(usage));
+    }
+
+    @Override
+    public void onRejected(String reason) {
+        listener.onRejected(this, new EndReason.Failed(EndReason.Cause.REJECTED_BY_ENGINE, reason, null));
     }
 
     private void onToken(Token token) {
@@ -122,13 +151,14 @@ final class Attempt implements Channel.Listener<FromDecode> {
         listener.onToken(this);
     }
 
-    private void onFinished() {
+    private void onFinished(FinishReason told) {
+        sequence.finishAsTold(told);
         FinishReason reason = sequence.finish();
         if (reason == null) {
             onLost("the output ended early");
             return;
         }
-        if (!decoding()) {
+        if (tokens < 2) {
             placement.workers().forEach(worker -> worker.health().succeeded());
         }
         listener.onFinished(this, reason);
@@ -165,7 +195,7 @@ final class Attempt implements Channel.Listener<FromDecode> {
 
     /** The first token comes before the pages are confirmed; the second proves that they were. */
     private boolean decoding() {
-        return tokens > 1;
+        return tokens > 1 || promptDone;
     }
 
     /** A worker that the operator removed says nothing against its requests. */

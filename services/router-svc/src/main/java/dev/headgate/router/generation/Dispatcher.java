@@ -20,6 +20,7 @@ import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.GenerationRequest;
 import dev.headgate.router.request.Generator;
 import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Passthrough;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.request.Policy;
 import dev.headgate.router.request.Seconds;
@@ -84,13 +85,12 @@ public final class Dispatcher implements Generator {
     private volatile boolean draining;
 
     /** @param random for the jitter of retry times */
-    public Dispatcher(
-            Loop loop, Worker.Factory workers, Policy policy, RandomGenerator random, Consumer<Outcome> outcomes) {
+    public Dispatcher(Loop loop, Policy policy, RandomGenerator random, Consumer<Outcome> outcomes) {
         this.loop = loop;
         this.policy = policy;
         this.outcomes = outcomes;
         this.monitor = new QueueMonitor(loop, policy);
-        this.fleet = new Fleet(loop, workers, events);
+        this.fleet = new Fleet(loop, events);
         this.peers = new PeerRouters(loop, fleet, queue, outputs);
         this.ledger = new Ledger(fleet, peers, policy.maxRunningRequests());
         this.placer = new Placer(ledger, policy.roundRobin());
@@ -234,9 +234,13 @@ public final class Dispatcher implements Generator {
 
     private void retry(Sequence sequence, String fault) {
         FinishReason finished = sequence.finish();
+        Passthrough passthrough = sequence.passthrough();
         Optional<EndReason.Failed> verdict = sequence.failover().verdict(fault);
         if (finished != null) {
             finish(sequence, finished);
+        } else if (passthrough != null && !passthrough.canMove()) {
+            String message = "The reply broke off, and cannot safely be continued: " + fault;
+            end(sequence.request(), new EndReason.Failed(EndReason.Cause.STREAM_BROKEN, message, null));
         } else if (verdict.isPresent()) {
             end(sequence.request(), verdict.get());
         } else {
@@ -393,10 +397,6 @@ public final class Dispatcher implements Generator {
         return monitor;
     }
 
-    public Policy policy() {
-        return policy;
-    }
-
     /** Those that have no choice on a worker. */
     public int queuedRequests() {
         return queuedRequests;
@@ -411,10 +411,6 @@ public final class Dispatcher implements Generator {
         return admission.backlogSeconds();
     }
 
-    public boolean draining() {
-        return draining;
-    }
-
     private final class Events implements Attempt.Listener, Fleet.Listener {
         @Override
         public void onProgress(Attempt attempt) {
@@ -425,11 +421,20 @@ public final class Dispatcher implements Generator {
         @Override
         public void onToken(Attempt attempt) {
             Sequence sequence = attempt.sequence;
-            outputs.onToken(sequence);
+            outputs.onTokens(sequence, 1);
             if (attempt.tokens() == 1 && sequence.emittedTokens() == 1 && sequence.computesPrompt()) {
                 sequence.markRepeated(repeats.see(sequence.generation()));
                 readySiblings(sequence);
             }
+            if (attempt.tokens() == 1 && sequence.passthrough() != null) {
+                // No progress has announced this token, and the prompt's worker may be free now.
+                dispatchSoon();
+            }
+        }
+
+        @Override
+        public void onUnseenTokens(Attempt attempt, int count) {
+            outputs.onTokens(attempt.sequence, count);
         }
 
         @Override

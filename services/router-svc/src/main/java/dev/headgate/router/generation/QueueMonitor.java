@@ -5,7 +5,6 @@ import dev.headgate.router.request.Deadline;
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.request.Policy;
-import dev.headgate.router.request.RequestContext;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collection;
@@ -22,7 +21,16 @@ public final class QueueMonitor {
     public record Faults(
             long preemptions,
             long transferFailures,
-            @Nullable String lastTransferFailure) {}
+            @Nullable String lastTransferFailure) {
+        static final Faults NONE = new Faults(0, 0, null);
+
+        Faults plus(Faults later) {
+            return new Faults(
+                    preemptions + later.preemptions,
+                    transferFailures + later.transferFailures,
+                    later.lastTransferFailure == null ? lastTransferFailure : later.lastTransferFailure);
+        }
+    }
 
     final BlockedTime blocked = new BlockedTime();
 
@@ -33,15 +41,15 @@ public final class QueueMonitor {
     private BlockedTime.Reading readingBefore;
     private long readNanos;
     private volatile QueueSnapshot snapshot;
-    private volatile Faults faults = new Faults(0, 0, null);
+    private volatile Faults faults = Faults.NONE;
 
     QueueMonitor(Loop loop, Policy policy) {
         this.loop = loop;
-        Arrays.fill(deadlines, Deadline.of(policy, RequestContext.DEFAULT).nearest());
+        this.snapshot = QueueSnapshot.idle(policy);
+        Arrays.fill(deadlines, snapshot.deadlineSeconds());
         this.readNanos = loop.nanoTime();
         this.lastReading = blocked.read(readNanos);
         this.readingBefore = lastReading;
-        this.snapshot = new QueueSnapshot(0, 0, 0, Diagnosis.PREFILL_BACKLOG, deadlines[0], Map.of());
     }
 
     public QueueSnapshot snapshot() {
@@ -52,23 +60,17 @@ public final class QueueMonitor {
         return faults;
     }
 
-    public double oldestSeconds(Phase phase) {
-        return snapshot.oldestSeconds(phase, loop.nanoTime());
-    }
-
     void onArrival(Deadline deadline) {
         deadlines[nextDeadline] = deadline.nearest();
         nextDeadline = (nextDeadline + 1) % DEADLINES_KEPT;
     }
 
     void onPreemption() {
-        Faults before = faults;
-        faults = new Faults(before.preemptions() + 1, before.transferFailures(), before.lastTransferFailure());
+        faults = faults().plus(new Faults(1, 0, null));
     }
 
     void onTransferFailure(String reason) {
-        Faults before = faults;
-        faults = new Faults(before.preemptions(), before.transferFailures() + 1, reason);
+        faults = faults().plus(new Faults(0, 1, reason));
     }
 
     /** A request is at the stage of its first unfinished choice. */
@@ -81,11 +83,7 @@ public final class QueueMonitor {
         for (Request request : active) {
             Timeline timeline = request.unfinished().findFirst().orElseThrow().timeline();
             stages.merge(
-                    timeline.phase(),
-                    new QueueSnapshot.Stage(1, timeline.sinceNanos()),
-                    (known, added) -> new QueueSnapshot.Stage(
-                            known.requests() + 1,
-                            added.oldestNanos() - known.oldestNanos() < 0 ? added.oldestNanos() : known.oldestNanos()));
+                    timeline.phase(), new QueueSnapshot.Stage(1, timeline.sinceNanos()), QueueSnapshot.Stage::plus);
             requests += request.prompts().stream().allMatch(Sequence::isPastPrompt) ? 0 : 1;
             for (Sequence prompt : request.prompts()) {
                 if (!prompt.isPastPrompt()) {

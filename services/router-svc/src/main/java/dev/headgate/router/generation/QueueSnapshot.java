@@ -1,8 +1,12 @@
 package dev.headgate.router.generation;
 
+import dev.headgate.router.request.Deadline;
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.Phase;
+import dev.headgate.router.request.Policy;
+import dev.headgate.router.request.RequestContext;
 import dev.headgate.router.request.Seconds;
+import java.util.HashMap;
 import java.util.Map;
 
 /**
@@ -22,7 +26,36 @@ public record QueueSnapshot(
         double deadlineSeconds,
         Map<Phase, Stage> stages) {
     /** @param oldestNanos when the one that has been there longest came, on the dispatcher's clock */
-    public record Stage(int requests, long oldestNanos) {}
+    public record Stage(int requests, long oldestNanos) {
+        Stage plus(Stage other) {
+            return new Stage(
+                    requests + other.requests, other.oldestNanos - oldestNanos < 0 ? other.oldestNanos : oldestNanos);
+        }
+    }
+
+    static QueueSnapshot idle(Policy policy) {
+        return new QueueSnapshot(
+                0,
+                0,
+                0,
+                Diagnosis.PREFILL_BACKLOG,
+                Deadline.of(policy, RequestContext.DEFAULT).nearest(),
+                Map.of());
+    }
+
+    /** Of two models together. The bottleneck and the deadline are those of the one that waits longer. */
+    QueueSnapshot plus(QueueSnapshot other) {
+        QueueSnapshot worse = other.worstWaitSeconds > worstWaitSeconds ? other : this;
+        Map<Phase, Stage> both = new HashMap<>(stages);
+        other.stages.forEach((phase, stage) -> both.merge(phase, stage, Stage::plus));
+        return new QueueSnapshot(
+                backlogRequests + other.backlogRequests,
+                backlogTokens + other.backlogTokens,
+                worse.worstWaitSeconds,
+                worse.bottleneck,
+                worse.deadlineSeconds,
+                both);
+    }
 
     public int requests(Phase phase) {
         Stage stage = stages.get(phase);

@@ -7,6 +7,7 @@ import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.GenerationRequest;
 import dev.headgate.router.request.Generator;
 import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Passthrough;
 import dev.headgate.router.request.Policy;
 import dev.headgate.router.request.RequestTrace;
 import dev.headgate.router.request.Seconds;
@@ -30,8 +31,12 @@ final class Request {
         /** Admitted, and refused after all if {@code cutoff} fires before its first token. */
         record AwaitingToken(Cancellable cutoff) implements State {}
 
-        /** A token is out, so no part of it is refused any more. */
-        record Generating(Duration firstToken) implements State {}
+        /**
+         * A token is out, so no part of it is refused any more.
+         *
+         * @param firstToken null if another engine keeps its tokens for a whole reply
+         */
+        record Generating(@Nullable Duration firstToken) implements State {}
 
         record Ended() implements State {}
     }
@@ -70,6 +75,11 @@ final class Request {
 
     String id() {
         return asked.id();
+    }
+
+    @Nullable
+    Passthrough passthrough() {
+        return asked.passthrough();
     }
 
     Tenant tenant() {
@@ -150,9 +160,17 @@ final class Request {
     }
 
     void onToken(long nowNanos) {
+        generate(Duration.ofNanos(nowNanos - arrivedNanos));
+    }
+
+    void onUnseenToken() {
+        generate(null);
+    }
+
+    private void generate(@Nullable Duration firstToken) {
         if (state instanceof State.AwaitingToken(Cancellable cutoff)) {
             cutoff.cancel();
-            state = new State.Generating(Duration.ofNanos(nowNanos - arrivedNanos));
+            state = new State.Generating(firstToken);
         }
     }
 
@@ -167,7 +185,7 @@ final class Request {
                 state instanceof State.Arrived
                         ? Outcome.Stage.ARRIVAL
                         : unfinished().findFirst().orElseThrow().stage(),
-                asked.promptTokens(),
+                sum(prompts(), Sequence::promptTokens),
                 sum(prompts(), Sequence::cachedTokens),
                 sum(sequences, Sequence::computedTokens),
                 sum(sequences, Sequence::emittedTokens),
@@ -176,7 +194,8 @@ final class Request {
                 wouldRefuse,
                 state instanceof State.Generating(Duration firstToken) ? firstToken : null,
                 Duration.ofNanos(nowNanos - arrivedNanos),
-                trace(nowNanos));
+                trace(nowNanos),
+                asked.model());
         if (state instanceof State.AwaitingToken(Cancellable cutoff)) {
             cutoff.cancel();
         }
@@ -191,6 +210,7 @@ final class Request {
     RequestProgress progress(long nowNanos) {
         return new RequestProgress(
                 id(),
+                asked.model(),
                 tenant().name(),
                 asked.promptTokens(),
                 sum(prompts(), Sequence::cachedTokens),

@@ -6,6 +6,7 @@ import java.time.Duration;
 /** A request that has not ended, as far as it has come. */
 public record RequestProgress(
         String requestId,
+        String model,
         String tenant,
         int promptTokens,
         int cachedTokens,

@@ -11,7 +11,9 @@ import dev.headgate.router.placement.PrefixMatches;
 import dev.headgate.router.request.Deadline;
 import dev.headgate.router.request.Generator;
 import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Passthrough;
 import dev.headgate.router.request.Tenant;
+import dev.headgate.router.request.Usage;
 import dev.headgate.router.workers.Worker;
 import java.util.ArrayList;
 import java.util.List;
@@ -44,6 +46,8 @@ final class Sequence implements Job {
     private State state = new State.Held();
     private Generation generation;
     private @Nullable TokenChain chain;
+    private int promptTokens;
+    private boolean promptDone;
     private PromptWork prompt = new PromptWork(false, 0, 0, 0);
 
     /** Set once the last token is out, even if its attempt fails before saying so. */
@@ -57,6 +61,7 @@ final class Sequence implements Job {
         this.choice = choice;
         this.serial = serial;
         this.generation = generation;
+        this.promptTokens = generation.promptIds().length;
         this.timeline = timeline;
     }
 
@@ -115,12 +120,16 @@ final class Sequence implements Job {
 
     /** Whether its prompt is cached by now, or never will be for its sake. */
     boolean isPastPrompt() {
-        return !emitted.isEmpty() || state instanceof State.Ended;
+        return promptDone || !emitted.isEmpty() || state instanceof State.Ended;
     }
 
     @Nullable
     FinishReason finish() {
         return finish;
+    }
+
+    int promptTokens() {
+        return promptTokens;
     }
 
     int computedTokens() {
@@ -144,7 +153,8 @@ final class Sequence implements Job {
     }
 
     Generation nextAttempt() {
-        Generation next = generation.resumed(failover.countAttempt(), emitted.toArray());
+        Generation next =
+                generation.resumed(failover.countAttempt(), passthrough() == null ? emitted.toArray() : new int[0]);
         // Only computed tokens are scored, so it must not find what an earlier attempt left in a cache.
         return next.scoresPrompt() && next.attempt() > 0 ? next.within("attempt " + next.attempt()) : next;
     }
@@ -176,9 +186,35 @@ final class Sequence implements Job {
             }
         }
         emitted.add(token.id());
-        finish = generation.finishAt(token);
+        finish = passthrough() == null ? generation.finishAt(token) : null;
         request.tell(new Generator.NextToken(choice, token, prompt.cached()));
         return true;
+    }
+
+    void onPromptDone() {
+        promptDone = true;
+        request.onUnseenToken();
+    }
+
+    /** Takes another engine's count for the truth. Returns how many of its tokens were not seen one by one. */
+    int count(Usage usage) {
+        int unseen = Math.max(0, usage.completionTokens() - emitted.size());
+        emitted.resize(emitted.size() + unseen);
+        promptTokens = usage.promptTokens();
+        prompt = new PromptWork(
+                true, prompt.computed(), usage.cachedPromptTokens(), Math.min(prompt.repeated(), promptTokens));
+        request.tell(new Generator.Counted(new Usage(promptTokens, prompt.cached(), emitted.size())));
+        return unseen;
+    }
+
+    /** Only the engine knows why a passthrough has ended. */
+    void finishAsTold(FinishReason reason) {
+        finish = passthrough() == null ? finish : reason;
+    }
+
+    @Override
+    public @Nullable Passthrough passthrough() {
+        return request.passthrough();
     }
 
     @Override

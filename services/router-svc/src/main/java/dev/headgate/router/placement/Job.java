@@ -4,12 +4,17 @@ import dev.headgate.protocol.cache.Reuse;
 import dev.headgate.protocol.cache.TokenChain;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.router.request.Deadline;
+import dev.headgate.router.request.Passthrough;
 import dev.headgate.router.request.Tenant;
 import dev.headgate.router.workers.Worker;
+import org.jspecify.annotations.Nullable;
 
 /** What admission and placement may know of one choice of a request. They cannot change it. */
 public interface Job {
     Generation generation();
+
+    @Nullable
+    Passthrough passthrough();
 
     Tenant tenant();
 
@@ -46,8 +51,12 @@ public interface Job {
     }
 
     default boolean fits(Worker decode) {
-        return (long) generation().promptIds().length + generation().maxTokens()
-                <= decode.capacity().maxSequenceTokens();
+        Passthrough passthrough = passthrough();
+        return passthrough == null
+                ? (long) generation().promptIds().length + generation().maxTokens()
+                        <= decode.capacity().maxSequenceTokens()
+                : decode.offers(passthrough)
+                        && knownTokens() < decode.capacity().maxSequenceTokens();
     }
 
     /** Whether this decode worker will compute the prompt itself, since it lacks so little. */

@@ -26,6 +26,11 @@ public record Placement(Worker decode, @Nullable Worker prefill, boolean local, 
         return local || reuse.deepest() == Tier.PEER;
     }
 
+    /** False for a short prompt that decode keeps, though a prefill worker could take it. */
+    boolean takesATurn() {
+        return !local || prefill == null;
+    }
+
     public List<Worker> workers() {
         return local ? List.of(decode) : List.of(decode, promptWorker());
     }

@@ -123,7 +123,7 @@ public final class Placer {
     /** A worker's speed is measured only by its work. One that looks slow would get none, and so would look slow for ever. */
     private boolean isNeglected(Placement option) {
         Worker worker = option.promptWorker();
-        return !option.local() && pendingTokens(option) == 0 && ledger.hasMissedATurn(worker);
+        return option.takesATurn() && pendingTokens(option) == 0 && ledger.hasMissedATurn(worker);
     }
 
     /** The step that a decode worker must finish first. It grows with its streams, so a hot prefix spills from there too. */
@@ -136,12 +136,12 @@ public final class Placer {
 
     private List<Placement> whoseTurn(List<Placement> options) {
         long turn = options.stream()
-                .filter(option -> !option.local())
+                .filter(Placement::takesATurn)
                 .mapToLong(option -> ledger.lastTurn(option.promptWorker()))
                 .min()
                 .orElse(0);
         return options.stream()
-                .filter(option -> option.local() || ledger.lastTurn(option.promptWorker()) == turn)
+                .filter(option -> !option.takesATurn() || ledger.lastTurn(option.promptWorker()) == turn)
                 .toList();
     }
 
@@ -202,8 +202,8 @@ public final class Placer {
     }
 
     private Stream<Placement> options(Job job, Worker decode) {
-        List<Worker> partners = job.localOnly() ? List.of() : ledger.partnersOf(decode);
-        if (partners.isEmpty() || job.isShortFor(decode)) {
+        List<Worker> partners = job.localOnly() && decode.computesPrompts() ? List.of() : ledger.partnersOf(decode);
+        if (decode.computesPrompts() && (partners.isEmpty() || job.isShortFor(decode))) {
             return Stream.of(new Placement(
                     decode,
                     partners.isEmpty() ? null : partners.getFirst(),
@@ -224,7 +224,7 @@ public final class Placer {
     private boolean mayOvertake(Job job, Placement option, long nowNanos) {
         Worker worker = option.promptWorker();
         // The deadlines of peer routers' prompts are not known here.
-        if (peers.claimOn(worker).promptTokens() > 0) {
+        if (!worker.letsOvertake() || peers.claimOn(worker).promptTokens() > 0) {
             return false;
         }
         long overtakingTokens = 0;

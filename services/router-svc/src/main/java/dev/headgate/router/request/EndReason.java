@@ -32,9 +32,13 @@ public sealed interface EndReason {
         TENANT_REQUEST_RATE(429),
         TENANT_TOKEN_RATE(429),
         UNENFORCEABLE_SCHEMA(400),
+        /** Another engine found fault with the request. The client gets that engine's own answer. */
+        REJECTED_BY_ENGINE(400),
         SHUTTING_DOWN(503),
         NO_WORKER(503),
         ATTEMPTS_EXHAUSTED(503),
+        /** Its worker was lost in mid-reply, and no other can safely continue it. */
+        STREAM_BROKEN(502),
         REJECTED_BY_WORKER(500);
 
         private final int httpStatus;

@@ -4,6 +4,8 @@ import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Steering;
 import java.util.List;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One client request, in token ids. However many choices it has, it is admitted, limited, drained and counted as one.
@@ -11,8 +13,19 @@ import java.util.List;
  *
  * @param prompts each carries the request's id
  * @param choicesPerPrompt OpenAI's {@code n}
+ * @param passthrough null for Headgate's own workers. Otherwise there is one prompt and one choice, which stand for all.
  */
-public record GenerationRequest(List<Generation> prompts, int choicesPerPrompt, RequestContext context) {
+public record GenerationRequest(
+        String model,
+        List<Generation> prompts,
+        int choicesPerPrompt,
+        RequestContext context,
+        @Nullable Passthrough passthrough) {
+    public GenerationRequest withPrompts(UnaryOperator<Generation> change) {
+        return new GenerationRequest(
+                model, prompts.stream().map(change).toList(), choicesPerPrompt, context, passthrough);
+    }
+
     public String id() {
         return prompts.getFirst().requestId();
     }

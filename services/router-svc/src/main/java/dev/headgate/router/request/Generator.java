@@ -32,6 +32,9 @@ public interface Generator {
     /** Each token of a choice, once and in order, a final stop token included. */
     record NextToken(int choice, Token token, int cachedPromptTokens) implements Event {}
 
+    /** Another engine's own count, before the end. It replaces the estimate and the tokens that were seen. */
+    record Counted(Usage usage) implements Event {}
+
     record ChoiceFinished(int choice, FinishReason reason) implements Event {}
 
     /** Always comes, once and last, also for a request that was refused or cancelled. */

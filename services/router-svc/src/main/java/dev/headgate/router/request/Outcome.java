@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * @param attempts one, and one more for each time that a choice moved; none if it never left the queue
  * @param predicted its time to first token as forecast on arrival; null if it was refused without a forecast
  * @param wouldRefuse whether admission, which only observes, would have refused it
- * @param firstToken null if it never got one
+ * @param firstToken null if it never got one, or another engine sent its reply whole
+ * @param model null if it ended before its body was read
  */
 public record Outcome(
         String requestId,
@@ -28,7 +29,8 @@ public record Outcome(
         boolean wouldRefuse,
         @Nullable Duration firstToken,
         Duration total,
-        RequestTrace trace) {
+        RequestTrace trace,
+        @Nullable String model) {
 
     /** Where a request was when it ended. */
     public enum Stage {
@@ -42,7 +44,8 @@ public record Outcome(
     }
 
     /** For a request that was refused before it reached the dispatcher. */
-    public static Outcome refused(String requestId, Tenant tenant, EndReason.Failed refusal, int promptTokens) {
+    public static Outcome refused(
+            String requestId, Tenant tenant, EndReason.Failed refusal, int promptTokens, @Nullable String model) {
         return new Outcome(
                 requestId,
                 tenant.name(),
@@ -57,7 +60,13 @@ public record Outcome(
                 false,
                 null,
                 Duration.ZERO,
-                RequestTrace.NONE);
+                RequestTrace.NONE,
+                model);
+    }
+
+    /** Whether the work on its prompt was of use to its client. */
+    public boolean gotOutput() {
+        return firstToken != null || reason instanceof EndReason.Finished;
     }
 
     public String cause() {

@@ -57,6 +57,9 @@ public final class OutcomeLog {
         if (outcome.wouldRefuse()) {
             fields.put("would_refuse", "true");
         }
+        if (outcome.model() != null) {
+            fields.put("model", outcome.model().replace(' ', '_'));
+        }
         return fields;
     }
 

@@ -4,15 +4,13 @@ import dev.headgate.protocol.message.FinishReason;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.router.explain.Flight;
 import dev.headgate.router.explain.Recorder;
-import dev.headgate.router.generation.Dispatcher;
-import dev.headgate.router.generation.QueueMonitor;
+import dev.headgate.router.generation.Pools;
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.request.Usage;
 import dev.headgate.router.tenant.Allowances;
-import dev.headgate.router.workers.Fleet;
 import dev.headgate.router.workers.WorkerStatus;
 import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.FunctionCounter;
@@ -31,13 +29,14 @@ import java.util.function.Supplier;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
-/** The router's series. Labels come from enums and the config file, never from a request. Any thread may call it. */
+/** The router's series. Labels come from enums, the config file and the served models, never from a request. Any thread may call it. */
 public final class RouterMetrics {
     private static final Duration[] BUCKETS =
             millis(25, 100, 250, 500, 1_000, 2_500, 5_000, 10_000, 20_000, 30_000, 60_000, 120_000);
     private static final Duration[] GAP_BUCKETS = millis(5, 10, 20, 35, 50, 75, 100, 250, 500, 1_000, 5_000);
 
     private final MeterRegistry registry;
+    private final ModelMetrics models;
     private final Meter.MeterProvider<Counter> requests;
     private final Meter.MeterProvider<Counter> endings;
     private final Meter.MeterProvider<Counter> tenantRequests;
@@ -57,6 +56,7 @@ public final class RouterMetrics {
 
     public RouterMetrics(MeterRegistry registry) {
         this.registry = registry;
+        this.models = new ModelMetrics(registry);
         requests = counter("requests", "Ended requests").withRegistry(registry);
         endings = counter("endings", "Ended requests, by how far they got").withRegistry(registry);
         tenantRequests =
@@ -94,9 +94,10 @@ public final class RouterMetrics {
         early = timer("prediction.error", error).tag("side", "early").register(registry);
     }
 
-    public void watch(Dispatcher dispatcher, Allowances allowances, Recorder recorder) {
-        watchBacklog(dispatcher.monitor());
-        watchFleet(dispatcher.fleet());
+    public void watch(Pools pools, Supplier<List<WorkerStatus>> workers, Allowances allowances, Recorder recorder) {
+        watchBacklog(pools);
+        watchFleet(workers);
+        pools.watch(models::watch);
         for (Diagnosis cause : Diagnosis.values()) {
             gauge(
                             "diagnosis",
@@ -105,11 +106,11 @@ public final class RouterMetrics {
                     .tag("cause", cause.code())
                     .register(registry);
         }
-        gauge("queued.requests", "Requests in the router's queue", dispatcher::queuedRequests)
+        gauge("queued.requests", "Requests in the router's queue", pools::queuedRequests)
                 .register(registry);
-        gauge("running.requests", "Requests placed on workers", dispatcher::runningRequests)
+        gauge("running.requests", "Requests placed on workers", pools::runningRequests)
                 .register(registry);
-        gauge("backlog.seconds", "How long a prompt that joined the queue now would wait", dispatcher::backlogSeconds)
+        gauge("backlog.seconds", "How long a prompt that joined the queue now would wait", pools::backlogSeconds)
                 .register(registry);
         for (String tenant : allowances.tenants()) {
             gauge("tenant.active.requests", "Permits that a tenant holds", () -> allowances.activeRequests(tenant))
@@ -118,47 +119,47 @@ public final class RouterMetrics {
         }
     }
 
-    private void watchBacklog(QueueMonitor monitor) {
+    private void watchBacklog(Pools pools) {
         gauge(
                         "backlog.requests",
                         "Requests with a prompt that has no token yet",
-                        () -> monitor.snapshot().backlogRequests())
+                        () -> pools.snapshot().backlogRequests())
                 .register(registry);
         gauge(
                         "backlog.tokens",
                         "Their prompt tokens that are still to be computed",
-                        () -> monitor.snapshot().backlogTokens())
+                        () -> pools.snapshot().backlogTokens())
                 .register(registry);
         gauge(
                         "deadline.seconds",
                         "The median deadline of recent requests",
-                        () -> monitor.snapshot().deadlineSeconds())
+                        () -> pools.snapshot().deadlineSeconds())
                 .register(registry);
         for (Phase phase : Phase.afterIntake()) {
             gauge(
                             "stage.requests",
                             "Requests at a stage",
-                            () -> monitor.snapshot().requests(phase))
+                            () -> pools.snapshot().requests(phase))
                     .tag("stage", phase.code())
                     .register(registry);
             gauge(
                             "oldest.wait.seconds",
                             "The longest that any request has been at its present stage",
-                            () -> monitor.oldestSeconds(phase))
+                            () -> pools.oldestSeconds(phase))
                     .tag("stage", phase.code())
                     .register(registry);
         }
         FunctionCounter.builder(
                         "headgate.handover.failures",
-                        monitor,
+                        pools,
                         source -> source.faults().transferFailures())
                 .description("KV transfers that broke off, or brought damaged pages")
                 .register(registry);
     }
 
-    private void watchFleet(Fleet fleet) {
+    private void watchFleet(Supplier<List<WorkerStatus>> workers) {
         for (LoadReport.Role role : LoadReport.Role.values()) {
-            Function<Predicate<WorkerStatus>, Supplier<Number>> counting = test -> () -> fleet.snapshot().stream()
+            Function<Predicate<WorkerStatus>, Supplier<Number>> counting = test -> () -> workers.get().stream()
                     .filter(worker -> worker.role() == role && test.test(worker))
                     .count();
             for (LoadReport.State state : LoadReport.State.values()) {
@@ -197,6 +198,7 @@ public final class RouterMetrics {
         if (outcome.reason() instanceof EndReason.Failed failed) {
             unserved(failed.cause(), outcome.stage()).ifPresent(Counter::increment);
         }
+        models.count(outcome);
         String cause = outcome.cause();
         requests.withTag("cause", cause).increment();
         endings.withTags("cause", cause, "stage", label(outcome.stage())).increment();
@@ -207,7 +209,7 @@ public final class RouterMetrics {
         }
         Duration wait = outcome.firstToken();
         if (wait == null) {
-            wastedTokens.increment(outcome.computedTokens());
+            wastedTokens.increment(outcome.gotOutput() ? 0 : outcome.computedTokens());
             return;
         }
         firstToken.record(wait);
@@ -227,15 +229,15 @@ public final class RouterMetrics {
         return LongStream.of(bounds).mapToObj(Duration::ofMillis).toArray(Duration[]::new);
     }
 
-    private static Counter.Builder counter(String name, String description) {
+    static Counter.Builder counter(String name, String description) {
         return Counter.builder("headgate." + name).description(description);
     }
 
-    private static Timer.Builder timer(String name, String description) {
+    static Timer.Builder timer(String name, String description) {
         return Timer.builder("headgate." + name).description(description).serviceLevelObjectives(BUCKETS);
     }
 
-    private static Gauge.Builder<?> gauge(String name, String description, Supplier<Number> value) {
+    static Gauge.Builder<?> gauge(String name, String description, Supplier<Number> value) {
         return Gauge.builder("headgate." + name, value).description(description);
     }
 }

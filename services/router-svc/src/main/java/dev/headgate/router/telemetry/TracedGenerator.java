@@ -1,6 +1,5 @@
 package dev.headgate.router.telemetry;
 
-import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Token;
 import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.router.explain.Flight;
@@ -12,7 +11,6 @@ import dev.headgate.router.request.Seconds;
 import io.opentelemetry.api.trace.Span;
 import io.opentelemetry.api.trace.StatusCode;
 import java.time.Instant;
-import java.util.List;
 import java.util.OptionalInt;
 import java.util.function.Consumer;
 
@@ -27,11 +25,9 @@ public record TracedGenerator(Generator cluster, Tracing tracing, RouterMetrics 
         Span span = tracing.serving("request", request.prompts().getFirst())
                 .setStartTimestamp(start)
                 .startSpan();
-        List<Generation> prompts = request.prompts().stream()
-                .map(prompt -> Tracing.under(span, prompt))
-                .toList();
+
         long[] lastTokenNanos = new long[request.choices()];
-        return cluster.start(new GenerationRequest(prompts, request.choicesPerPrompt(), request.context()), event -> {
+        return cluster.start(request.withPrompts(prompt -> Tracing.under(span, prompt)), event -> {
             if (event instanceof NextToken(int choice, Token token, int _)) {
                 long now = System.nanoTime();
                 if (token.index() > 0) {
@@ -66,6 +62,7 @@ public record TracedGenerator(Generator cluster, Tracing tracing, RouterMetrics 
         }
         span.setAttribute("headgate.ending", outcome.cause())
                 .setAttribute("headgate.tenant", outcome.tenant())
+                .setAttribute("gen_ai.request.model", String.valueOf(outcome.model()))
                 .setAttribute("headgate.cached_tokens", outcome.cachedTokens())
                 .setAttribute("gen_ai.usage.input_tokens", outcome.promptTokens())
                 .setAttribute("gen_ai.usage.output_tokens", outcome.outputTokens())

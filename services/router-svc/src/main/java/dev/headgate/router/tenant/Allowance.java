@@ -3,6 +3,7 @@ package dev.headgate.router.tenant;
 import dev.headgate.launch.TenantConfig;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Usage;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
@@ -25,19 +26,30 @@ final class Allowance {
     /** A request that is within the limits, and has been charged for all its prompts. One thread at a time uses it. */
     final class Pass implements Decision {
         private final Bulkhead.Permit permit;
+        private int chargedPromptTokens;
         private int servedPromptTokens;
+        private int outputTokens;
 
-        private Pass(Bulkhead.Permit permit) {
+        private Pass(Bulkhead.Permit permit, int promptTokens) {
             this.permit = permit;
+            this.chargedPromptTokens = promptTokens;
             activeRequests.incrementAndGet();
         }
 
         /** @param promptTokens of the prompt whose first token this is; otherwise 0 */
         void onToken(int promptTokens) {
             servedPromptTokens += promptTokens;
-            if (tokens != null) {
-                tokens.take(1);
-            }
+            outputTokens++;
+            take(1);
+        }
+
+        /** Another engine has counted what was only estimated. */
+        void recount(Usage usage) {
+            int more = usage.promptTokens() - chargedPromptTokens + usage.completionTokens() - outputTokens;
+            take(Math.max(0, more));
+            refund(Math.max(0, -more));
+            chargedPromptTokens = usage.promptTokens();
+            servedPromptTokens = usage.promptTokens();
         }
 
         /**
@@ -48,7 +60,7 @@ final class Allowance {
             boolean serversDoing = outcome.reason() instanceof EndReason.Failed failed
                     && failed.cause() != EndReason.Cause.CLIENT_LEFT;
             int owed = Math.max(servedPromptTokens, serversDoing ? 0 : outcome.computedTokens());
-            refund(Math.max(0, outcome.promptTokens() - owed));
+            refund(Math.max(0, chargedPromptTokens - owed));
             permit.release();
             activeRequests.decrementAndGet();
         }
@@ -94,7 +106,13 @@ final class Allowance {
             permit.release();
             return refusal(EndReason.Cause.TENANT_REQUEST_RATE, "requests", config.requestRate(), wait);
         }
-        return new Pass(permit);
+        return new Pass(permit, promptTokens);
+    }
+
+    private void take(int count) {
+        if (tokens != null) {
+            tokens.take(count);
+        }
     }
 
     private void refund(int promptTokens) {

@@ -6,6 +6,7 @@ import dev.headgate.router.request.GenerationRequest;
 import dev.headgate.router.request.Generator;
 import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Tenant;
+import dev.headgate.router.request.Usage;
 import java.util.OptionalInt;
 import java.util.function.Consumer;
 
@@ -22,7 +23,8 @@ public record TenantLimiter(Generator cluster, Allowances allowances, Consumer<O
                     listener.accept(event);
                 });
             case Allowance.Refused(EndReason.Failed reason) -> {
-                Outcome outcome = Outcome.refused(request.id(), tenant, reason, request.promptTokens());
+                Outcome outcome =
+                        Outcome.refused(request.id(), tenant, reason, request.promptTokens(), request.model());
                 refusals.accept(outcome);
                 listener.accept(new Ended(outcome));
                 yield new Over();
@@ -39,6 +41,8 @@ public record TenantLimiter(Generator cluster, Allowances allowances, Consumer<O
         if (event instanceof NextToken(int choice, Token token, int _)) {
             boolean servesPrompt = token.index() == 0 && request.computesPrompt(choice);
             pass.onToken(servesPrompt ? request.generationOf(choice).promptIds().length : 0);
+        } else if (event instanceof Counted(Usage usage)) {
+            pass.recount(usage);
         } else if (event instanceof Ended(Outcome outcome)) {
             pass.settle(outcome);
         }

@@ -14,7 +14,6 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
@@ -24,7 +23,7 @@ import java.util.regex.Pattern;
 import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps the fleet in step with the addresses that the workers' DNS names stand for. */
+/** Keeps the workers in step with the addresses that the workers' DNS names stand for. */
 public final class Discovery {
     private static final Logger LOG = Logger.getLogger(Discovery.class);
     private static final Duration INTERVAL = Duration.ofSeconds(2);
@@ -36,7 +35,7 @@ public final class Discovery {
         CompletionStage<List<InetAddress>> resolve(String name);
     }
 
-    private final Fleet fleet;
+    private final Members members;
     private final Loop loop;
     private final Resolver resolver;
     private final Set<URI> fixed = new HashSet<>();
@@ -45,8 +44,8 @@ public final class Discovery {
     /** Those that no name lists any more, while they finish their requests. */
     private final Set<URI> leaving = new LinkedHashSet<>();
 
-    public Discovery(Fleet fleet, Loop loop, Resolver resolver) {
-        this.fleet = fleet;
+    public Discovery(Members members, Loop loop, Resolver resolver) {
+        this.members = members;
         this.loop = loop;
         this.resolver = resolver;
     }
@@ -72,42 +71,44 @@ public final class Discovery {
     }
 
     /** Call on the loop. */
-    public void follow(URI url, LoadReport.Role role) {
-        if (!isName(url)) {
-            fixed.add(url);
-            fleet.add(url, role);
+    public void follow(Listing listing) {
+        if (!isName(listing.url())) {
+            fixed.add(listing.url());
+            members.add(listing);
         } else {
-            names.add(new Name(url, role));
+            names.add(new Name(listing));
             names.getLast().lookUp();
         }
     }
 
     private void retire() {
-        Map<URI, WorkerStatus> workers = fleet.byUrl();
         for (URI url : List.copyOf(leaving)) {
-            WorkerStatus worker = workers.get(url);
-            if (worker == null
-                    || !reachable(worker)
-                    || requireNonNull(worker.report()).load().equals(LoadReport.Load.IDLE)) {
+            if (members.statusesOf(url).stream()
+                    .filter(Discovery::reachable)
+                    .allMatch(worker -> requireNonNull(worker.report()).load().equals(LoadReport.Load.IDLE))) {
                 leaving.remove(url);
-                fleet.remove(url);
+                members.remove(url);
             }
         }
     }
 
-    private static boolean reachable(@Nullable WorkerStatus worker) {
-        return worker != null && worker.report() != null && worker.state() != LoadReport.State.DOWN;
+    private static boolean reachable(WorkerStatus worker) {
+        return worker.report() != null && worker.state() != LoadReport.State.DOWN;
+    }
+
+    private @Nullable WorkerStatus find(URI address) {
+        return members.statusesOf(address).stream().findFirst().orElse(null);
     }
 
     private final class Name {
         private final URI url;
-        private final LoadReport.Role role;
+        private final Listing listing;
         private final Set<URI> addresses = new LinkedHashSet<>();
         private boolean failing;
 
-        Name(URI url, LoadReport.Role role) {
-            this.url = url;
-            this.role = role;
+        Name(Listing listing) {
+            this.url = listing.url();
+            this.listing = listing;
         }
 
         @SuppressWarnings("FutureReturnValueIgnored") // the last stage handles every outcome
@@ -128,9 +129,8 @@ public final class Discovery {
             if (!failing) {
                 LOG.warnf("%s does not resolve; the workers that it named are kept while they answer", url.getHost());
             }
-            Map<URI, WorkerStatus> workers = fleet.byUrl();
             return addresses.stream()
-                    .filter(address -> !workers.containsKey(address) || reachable(workers.get(address)))
+                    .filter(address -> members.statusesOf(address).stream().allMatch(Discovery::reachable))
                     .toList();
         }
 
@@ -153,34 +153,36 @@ public final class Discovery {
                 }
             }
             for (URI address : current) {
-                if (!addresses.contains(address) && fleet.snapshot().size() < Fleet.MAX_WORKERS) {
+                if (!addresses.contains(address) && !members.isFull()) {
                     join(address);
                 }
             }
         }
 
         private void join(URI address) {
-            WorkerStatus known = fleet.byUrl().get(address);
-            if (known != null && known.role() != role) {
+            WorkerStatus known = find(address);
+            if (known != null && known.kind() != listing.kind()) {
                 if (!leaving.contains(address) && known.state() != LoadReport.State.DOWN) {
                     return; // The next lookup tries again.
                 }
-                fleet.remove(address);
+                members.remove(address);
             }
             leaving.remove(address);
             LOG.infof("%s now names %s", url.getHost(), address);
             addresses.add(address);
-            fleet.add(address, role);
+            members.add(listing.resolvedTo(address));
         }
 
         private void leave(URI address) {
-            WorkerStatus known = fleet.byUrl().get(address);
+            WorkerStatus known = find(address);
             if (known != null
-                    && known.role() == role
+                    && known.kind() == listing.kind()
                     && !fixed.contains(address)
-                    && names.stream().noneMatch(name -> name.role == role && name.addresses.contains(address))) {
+                    && names.stream()
+                            .noneMatch(name ->
+                                    name.listing.kind() == listing.kind() && name.addresses.contains(address))) {
                 LOG.infof("%s no longer names %s, which gets no new work", url.getHost(), address);
-                fleet.drain(address);
+                members.drain(address);
                 leaving.add(address);
             }
         }

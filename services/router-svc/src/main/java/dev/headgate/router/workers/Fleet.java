@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Fingerprint;
-import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Loop;
 import java.net.URI;
@@ -15,12 +14,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
-import java.util.TreeMap;
-import java.util.concurrent.CompletableFuture;
 import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
 
-/** All the workers that the router knows. */
+/** The workers of one model. */
 public final class Fleet {
     private static final Logger LOG = Logger.getLogger(Fleet.class);
 
@@ -35,7 +32,7 @@ public final class Fleet {
     }
 
     private final Loop loop;
-    private final Worker.Factory factory;
+
     private final Listener listener;
     private final Map<URI, Worker> workers = new LinkedHashMap<>();
     private final Map<URI, WorkerStatus> statuses = new LinkedHashMap<>();
@@ -44,10 +41,11 @@ public final class Fleet {
 
     private Roster roster = new Roster(List.of());
     private volatile List<WorkerStatus> snapshot = List.of();
+    private volatile boolean canServe;
 
-    public Fleet(Loop loop, Worker.Factory factory, Listener listener) {
+    public Fleet(Loop loop, Listener listener) {
         this.loop = loop;
-        this.factory = factory;
+
         this.listener = listener;
     }
 
@@ -62,28 +60,28 @@ public final class Fleet {
     }
 
     /** Adds a worker, or puts a drained one back in service. False if the address is known and that changes nothing. */
-    public boolean add(URI url, LoadReport.Role role) {
+    public boolean add(URI url, WorkerKind kind, Worker.Factory factory) {
         Worker known = workers.get(url);
         if (known != null) {
-            boolean resumed = known.health().role() == role && known.health().setDrained(false);
+            boolean resumed = known.health().kind() == kind && known.health().setDrained(false);
             publish(known.health());
             return resumed;
         }
         if (workers.size() >= MAX_WORKERS) {
             throw new IllegalStateException("a router holds at most " + MAX_WORKERS + " workers");
         }
-        Worker worker = factory.create(new WorkerHealth(url, role, loop, this));
+        Worker worker = factory.create(new WorkerHealth(url, kind, loop, this));
         workers.put(url, worker);
         worker.connect();
         publish(worker.health());
         return true;
     }
 
-    /** Sends a worker no new requests, and lets it finish those that it has. False if the address is unknown. */
-    public boolean drain(URI url) {
+    /** A drained worker gets no new requests, and finishes those that it has. False if the address is unknown. */
+    public boolean setDrained(URI url, boolean drained) {
         Worker worker = workers.get(url);
         if (worker != null) {
-            worker.health().setDrained(true);
+            worker.health().setDrained(drained);
             publish(worker.health());
         }
         return worker != null;
@@ -116,8 +114,13 @@ public final class Fleet {
         return Collections.unmodifiableCollection(workers.values());
     }
 
-    Map<URI, WorkerStatus> byUrl() {
-        return Collections.unmodifiableMap(statuses);
+    public Optional<WorkerStatus> statusOf(URI url) {
+        return Optional.ofNullable(statuses.get(url));
+    }
+
+    /** Whether any decode worker is ready. Any thread may ask. */
+    public boolean canServe() {
+        return canServe;
     }
 
     /** Any thread may ask. */
@@ -131,21 +134,6 @@ public final class Fleet {
                 .flatMap(worker -> worker.capacity().stream())
                 .mapToInt(LoadReport.Capacity::maxSequenceTokens)
                 .min();
-    }
-
-    /** Empties every worker's cache down to {@code deepest}. Completes on the loop, with what went wrong on each. */
-    public CompletableFuture<Map<URI, Optional<String>>> flush(Tier deepest) {
-        Map<URI, Optional<String>> problems = new TreeMap<>();
-        return CompletableFuture.allOf(workers.values().stream()
-                        .map(worker -> worker.flush(deepest)
-                                .thenAccept(
-                                        problem -> problems.put(worker.health().url(), problem)))
-                        .toArray(CompletableFuture<?>[]::new))
-                .thenApply(_ -> problems);
-    }
-
-    public void disconnect() {
-        workers.values().forEach(Worker::disconnect);
     }
 
     /**
@@ -169,7 +157,7 @@ public final class Fleet {
             if (other == newcomer || known == null || isForeign(known)) {
                 continue;
             }
-            if (other.role() != newcomer.role()) {
+            if (other.role() != newcomer.role() && !newcomer.kind().isEngine()) {
                 fingerprint
                         .difference(known)
                         .ifPresent(part ->
@@ -200,8 +188,10 @@ public final class Fleet {
         snapshot = List.copyOf(statuses.values());
         if (before == null
                 || before.state() != status.state()
-                || !before.capacity().equals(status.capacity())) {
+                || !before.capacity().equals(status.capacity())
+                || worker.removed()) {
             roster = new Roster(workers.values());
+            canServe = !roster.decoders().isEmpty();
         }
     }
 }

@@ -14,9 +14,13 @@ final class Roster {
     private final Map<Worker, List<Worker>> compatible = new HashMap<>();
 
     Roster(Collection<Worker> workers) {
-        decode = ready(workers, LoadReport.Role.DECODE);
+
         Map<Fingerprint, List<Worker>> byFingerprint = ready(workers, LoadReport.Role.PREFILL).stream()
                 .collect(Collectors.groupingBy(worker -> worker.capacity().fingerprint()));
+        decode = ready(workers, LoadReport.Role.DECODE).stream()
+                .filter(worker -> worker.computesPrompts()
+                        || byFingerprint.containsKey(worker.capacity().fingerprint()))
+                .toList();
         decode.forEach(worker -> compatible.put(
                 worker, byFingerprint.getOrDefault(worker.capacity().fingerprint(), List.of())));
     }

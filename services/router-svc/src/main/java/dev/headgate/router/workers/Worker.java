@@ -13,6 +13,8 @@ import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Peer;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Channel;
+import dev.headgate.router.request.Passthrough;
+import dev.headgate.router.request.Usage;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -29,6 +31,30 @@ public interface Worker {
         Worker create(WorkerHealth health);
     }
 
+    /**
+     * What one attempt is to do.
+     *
+     * @param prefill where it may have a prompt computed
+     * @param useDisk whether the worker's own disk cache is worth waiting for
+     */
+    record Assignment(
+            Generation generation,
+            @Nullable Passthrough passthrough,
+            @Nullable Worker prefill,
+            boolean useDisk) {}
+
+    /** The further methods are for a {@link Passthrough}, whose reply does not pass through the dispatcher. */
+    interface Listener extends Channel.Listener<FromDecode> {
+        /** Its reply will come whole, so no token will show that its prompt has been computed. */
+        void onPromptDone();
+
+        /** The engine's own count, just before the end. */
+        void onCounted(Usage usage);
+
+        /** The engine has found fault with the request itself. */
+        void onRejected(String reason);
+    }
+
     WorkerHealth health();
 
     /** Keeps trying until {@link #disconnect}. */
@@ -38,13 +64,10 @@ public interface Worker {
 
     /**
      * Starts one attempt, which cancelling aborts on every service. The listener hears progress, then tokens with
-     * consecutive indexes until {@link Generation#finishAt} accepts one, then that it has finished; or a failure at any time.
-     *
-     * @param prefill where it may have a prompt computed
-     * @param useDisk whether its own disk cache is worth waiting for
+     * consecutive indexes, then that it has finished; or a failure at any time. Unless it is a passthrough, the last
+     * token is the one that {@link Generation#finishAt} accepts.
      */
-    Cancellable start(
-            Generation generation, @Nullable Worker prefill, boolean useDisk, Channel.Listener<FromDecode> listener);
+    Cancellable start(Assignment assignment, Listener listener);
 
     /** Empties its cache down to {@code deepest}, and completes with what went wrong, if anything. */
     CompletableFuture<Optional<String>> flush(Tier deepest);
@@ -65,6 +88,21 @@ public interface Worker {
     /** Where the routers that share it leave word for each other. */
     default Optional<ClaimBoard> claimBoard() {
         return Optional.empty();
+    }
+
+    /** Whether it can compute a whole prompt, with no prefill worker. */
+    default boolean computesPrompts() {
+        return true;
+    }
+
+    /** Whether it can put a short prompt before a long one that is under way. */
+    default boolean letsOvertake() {
+        return false;
+    }
+
+    /** Whether it has the route and the adapter that a request needs. */
+    default boolean offers(Passthrough request) {
+        return false;
     }
 
     /** Whether it generates tokens beyond the first. */

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Loop;
 import java.net.URI;
-import java.util.Locale;
 import java.util.Optional;
 import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
@@ -15,7 +14,7 @@ public final class WorkerHealth {
     private static final Logger LOG = Logger.getLogger(WorkerHealth.class);
 
     private final URI url;
-    private final LoadReport.Role role;
+    private final WorkerKind kind;
     private final Loop loop;
     private final Fleet fleet;
     private final Breaker breaker = new Breaker();
@@ -27,9 +26,9 @@ public final class WorkerHealth {
     private boolean drained;
     private boolean removed;
 
-    WorkerHealth(URI url, LoadReport.Role role, Loop loop, Fleet fleet) {
+    WorkerHealth(URI url, WorkerKind kind, Loop loop, Fleet fleet) {
         this.url = url;
-        this.role = role;
+        this.kind = kind;
         this.loop = loop;
         this.fleet = fleet;
     }
@@ -38,8 +37,12 @@ public final class WorkerHealth {
         return url;
     }
 
+    public WorkerKind kind() {
+        return kind;
+    }
+
     public LoadReport.Role role() {
-        return role;
+        return kind.role();
     }
 
     public LoadReport.State state() {
@@ -90,8 +93,8 @@ public final class WorkerHealth {
     }
 
     public void onReport(LoadReport latest) {
-        if (latest.identity().role() != role) {
-            down("it is a " + name(latest.identity().role()) + " worker");
+        if (latest.identity().role() != role()) {
+            down("it is a " + WorkerKind.of(latest.identity().role(), false).label() + " worker");
             return;
         }
         if (latest.state() == LoadReport.State.DOWN) {
@@ -129,7 +132,7 @@ public final class WorkerHealth {
         String problem =
                 state == LoadReport.State.DOWN ? outages.lastReason() : report == null ? lastConnectFailure : "";
         return new WorkerStatus(
-                role, url, state(), report, breaker.open(), drained ? outages.over() : outages, problem);
+                kind, url, state(), report, breaker.open(), drained ? outages.over() : outages, problem);
     }
 
     /** False if it was so already. */
@@ -171,12 +174,8 @@ public final class WorkerHealth {
         }
     }
 
-    private static String name(LoadReport.Role role) {
-        return role.name().toLowerCase(Locale.ROOT);
-    }
-
     @Override
     public String toString() {
-        return name(role) + " worker " + url;
+        return kind.at(url);
     }
 }

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * @param problem why it is down or has never answered; otherwise empty
  */
 public record WorkerStatus(
-        LoadReport.Role role,
+        WorkerKind kind,
         URI url,
         LoadReport.State state,
         @Nullable LoadReport report,
@@ -34,6 +34,16 @@ public record WorkerStatus(
         }
     }
 
+    /** Of a worker that is not in any model's fleet yet. */
+    public static WorkerStatus unknown(Listing listing, String problem) {
+        return new WorkerStatus(
+                listing.kind(), listing.url(), LoadReport.State.STARTING, null, false, Outages.NONE, problem);
+    }
+
+    public LoadReport.Role role() {
+        return kind.role();
+    }
+
     /** Why it gets no work, or why it can share pages with no ready worker of the other role. */
     public Optional<String> problemAmong(List<WorkerStatus> fleet) {
         if (!ready()) {
@@ -41,7 +51,10 @@ public record WorkerStatus(
         }
         Optional<String> last = Optional.empty();
         for (WorkerStatus other : fleet) {
-            if (other.ready() && other.role != role) {
+            if (other.ready()
+                    && kind != WorkerKind.ENGINE
+                    && other.kind != WorkerKind.ENGINE
+                    && other.role() != role()) {
                 if (fingerprint().equals(other.fingerprint())) {
                     return Optional.empty();
                 }

@@ -145,8 +145,8 @@ final class ApiServer implements BeforeEachCallback, AfterEachCallback {
         var keyCheck = new KeyCheck(new Keyring(apiKey.stream().toList(), Optional.empty(), tenants));
         allowances = new Allowances(tenants, tokenClockNanos::get);
         var limiter = new TenantLimiter(generator, allowances, tenantRefusals::add);
-        var models = new ModelRegistry();
-        served.forEach(model -> models.add(model, limiter));
+        var models = new ModelRegistry(Map.of());
+        served.forEach(model -> models.add(new ModelRegistry.Entry(model, limiter)));
         routes = new ApiRoutes(keyCheck::requireTenant, models, earlyEnds::add, usages::add, limits);
         Dialects.register(router, routes);
         // Quarkus hands its routes a paused request.

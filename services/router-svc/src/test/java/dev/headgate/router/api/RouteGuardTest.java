@@ -156,7 +156,7 @@ class RouteGuardTest {
 
     @Test
     void probesNeedNoKeyAndSayThatTheRouterIsDraining() throws Exception {
-        router.dispatcher.drain(Duration.ofSeconds(30)).toCompletableFuture().get(30, SECONDS);
+        router.pools.drain(Duration.ofSeconds(30)).toCompletableFuture().get(30, SECONDS);
 
         assertThat(router.get("/health").summary()).isEqualTo("503 draining");
         assertThat(router.get("/readiness").summary()).isEqualTo("503 draining");

@@ -110,7 +110,8 @@ final class ScriptedGenerator implements Generator {
                     false,
                     null,
                     Duration.ZERO,
-                    RequestTrace.NONE)));
+                    RequestTrace.NONE,
+                    null)));
         }
 
         @Override

@@ -9,9 +9,12 @@ import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.protocol.net.Wire;
-import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.cluster.Directory;
+import dev.headgate.router.generation.Pools;
 import dev.headgate.router.models.ModelRegistry;
-import dev.headgate.router.request.Policy;
+import dev.headgate.router.workers.Listing;
+import dev.headgate.router.workers.Worker;
+import dev.headgate.router.workers.WorkerKind;
 import dev.headgate.router.workers.headgate.HeadgateWorker;
 import io.quarkus.test.junit.QuarkusTestProfile;
 import io.restassured.RestAssured;
@@ -30,7 +33,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -41,6 +43,8 @@ import java.util.function.Function;
 public class TestRouter {
     public static final Path FIXTURE = Path.of(System.getProperty("headgate.root"), "fixtures", "llama");
     public static final String WORKER = "{'url': 'Worker.test:1/', 'role': 'decode'}";
+
+    public static final Listing LISTED = new Listing(URI.create("http://worker.test:1"), WorkerKind.DECODE, null, null);
 
     public static class WithoutKeys implements QuarkusTestProfile {
         @Override
@@ -64,19 +68,14 @@ public class TestRouter {
 
         @Produces
         @Singleton
-        Dispatcher dispatcher(VertxLoop loop) {
-            return new Dispatcher(
+        Worker.Factory workers(VertxLoop loop) {
+            return HeadgateWorker.factory(
                     loop,
-                    HeadgateWorker.factory(
-                            loop,
-                            (_, _, listener) -> {
-                                streams.add(listener);
-                                return new SilentWire();
-                            },
-                            1),
-                    new Policy(Policy.Mode.ENFORCE, null, 8, 8, false),
-                    new Random(1),
-                    _ -> {});
+                    (_, _, listener) -> {
+                        streams.add(listener);
+                        return new SilentWire();
+                    },
+                    1);
         }
     }
 
@@ -86,7 +85,12 @@ public class TestRouter {
         @Produces
         @Singleton
         Settings settings() {
-            String[] flags = {"--model-path=" + FIXTURE, "--served-model-name=fixtures/llama"};
+            String[] flags = {
+                "--model-path=" + FIXTURE,
+                "--served-model-name=fixtures/llama",
+                "--max-queued-requests=8",
+                "--max-running-requests=8"
+            };
             return Settings.parse(Role.ROUTER, flags, Map.of());
         }
     }
@@ -104,7 +108,7 @@ public class TestRouter {
         /** Not a singleton, so the loader fills a registry that no route reads. */
         @Produces
         ModelRegistry models() {
-            return new ModelRegistry();
+            return new ModelRegistry(Map.of());
         }
     }
 
@@ -152,7 +156,10 @@ public class TestRouter {
             .build();
 
     @Inject
-    Dispatcher dispatcher;
+    Pools pools;
+
+    @Inject
+    Directory directory;
 
     @Inject
     VertxLoop loop;
@@ -178,13 +185,13 @@ public class TestRouter {
         return new Answer(response.statusCode(), response.headers(), new JsonMapper().readTree(response.body()));
     }
 
-    public <T> T onLoop(Function<Dispatcher, T> work) throws Exception {
-        return CompletableFuture.supplyAsync(() -> work.apply(dispatcher), loop).get(30, SECONDS);
+    public <T> T onLoop(Function<Directory, T> work) throws Exception {
+        return CompletableFuture.supplyAsync(() -> work.apply(directory), loop).get(30, SECONDS);
     }
 
     public void removeWorkers() throws Exception {
         onLoop(_ -> {
-            dispatcher.fleet().snapshot().forEach(worker -> dispatcher.fleet().remove(worker.url()));
+            directory.snapshot().forEach(worker -> directory.remove(worker.url()));
             return null;
         });
     }

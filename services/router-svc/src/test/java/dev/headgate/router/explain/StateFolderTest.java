@@ -86,7 +86,7 @@ class StateFolderTest {
                 11,
                 12,
                 13);
-        var backlog = new Sample.Backlog(66, 19, 220_815, 61, Diagnosis.PREFILL_BACKLOG);
+        var backlog = new Sample.Backlog(66, 19, 220_815, 61, Diagnosis.PREFILL_BACKLOG, null, false);
         assertThat(start(Sample.class))
                 .containsExactly(new Sample(
                         1000, backlog, 30, 0.1, 0.2, 14, 0.3, 0.4, 1, 2, "why", Map.of("worker", "gone"), ended));
@@ -109,6 +109,7 @@ class StateFolderTest {
                         5,
                         0.5,
                         null,
-                        journey));
+                        journey,
+                        null));
     }
 }

@@ -26,7 +26,8 @@ class OutcomesTest {
             true,
             Duration.ofMillis(650),
             Duration.ofMillis(900),
-            RequestTrace.NONE);
+            RequestTrace.NONE,
+            null);
     private static final Outcome LEFT = new Outcome(
             "r2",
             "default",
@@ -41,7 +42,8 @@ class OutcomesTest {
             false,
             null,
             Duration.ofMillis(20),
-            RequestTrace.NONE);
+            RequestTrace.NONE,
+            null);
 
     @Test
     void anEndingIsOneLine() {

@@ -59,7 +59,8 @@ class AllowancesTest {
                 false,
                 null,
                 Duration.ZERO,
-                RequestTrace.NONE));
+                RequestTrace.NONE,
+                null));
 
         assertThat(allowance.admit(tokensLeft)).isInstanceOf(Allowance.Pass.class);
         assertThat(allowance.admit(1)).isInstanceOf(Allowance.Refused.class);

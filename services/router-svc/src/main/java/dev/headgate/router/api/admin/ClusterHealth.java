@@ -1,14 +1,14 @@
 package dev.headgate.router.api.admin;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.cluster.Directory;
+import dev.headgate.router.generation.Pools;
 import dev.headgate.router.models.ModelRegistry;
 import dev.headgate.router.workers.WorkerStatus;
 import io.smallrye.mutiny.Uni;
 import jakarta.ws.rs.GET;
 import jakarta.ws.rs.Path;
 import java.time.Duration;
-import java.util.List;
 import org.eclipse.microprofile.openapi.annotations.Operation;
 import org.eclipse.microprofile.openapi.annotations.responses.APIResponse;
 import org.jboss.resteasy.reactive.RestResponse;
@@ -22,12 +22,14 @@ public final class ClusterHealth {
     public record Health(String state) {}
 
     private final long createdNanos = System.nanoTime();
-    private final Dispatcher dispatcher;
+    private final Pools pools;
+    private final Directory directory;
     private final ModelRegistry models;
     private volatile boolean started;
 
-    ClusterHealth(Dispatcher dispatcher, ModelRegistry models) {
-        this.dispatcher = dispatcher;
+    ClusterHealth(Pools pools, Directory directory, ModelRegistry models) {
+        this.pools = pools;
+        this.directory = directory;
         this.models = models;
     }
 
@@ -45,15 +47,18 @@ public final class ClusterHealth {
         return state() == LoadReport.State.READY;
     }
 
-    /** At first it waits for every worker. From then on one decode worker is enough, since that can prefill too. */
+    /** At first it waits for every worker. From then on it is enough that one model can be served. */
     private LoadReport.State state() {
-        if (dispatcher.draining()) {
+        if (pools.draining()) {
             return LoadReport.State.DRAINING;
         }
-        List<WorkerStatus> workers = dispatcher.fleet().snapshot();
-        boolean decodeReady =
-                workers.stream().anyMatch(worker -> worker.ready() && worker.role() == LoadReport.Role.DECODE);
-        if (decodeReady && !models.all().isEmpty() && workers.stream().allMatch(this::hasStarted)) {
+        boolean decodeReady = pools.all().stream().anyMatch(pool -> pool.fleet().canServe());
+        if (!started
+                && decodeReady
+                && pools.all().stream()
+                        .allMatch(pool ->
+                                pool.relayed() || models.find(pool.model()).isPresent())
+                && directory.snapshot().stream().allMatch(this::hasStarted)) {
             started = true;
         }
         if (!started) {

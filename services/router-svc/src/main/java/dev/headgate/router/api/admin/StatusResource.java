@@ -7,15 +7,19 @@ import dev.headgate.launch.Units;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.SmallBody;
+import dev.headgate.router.cluster.Directory;
 import dev.headgate.router.explain.Explanation;
 import dev.headgate.router.explain.Flight;
 import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.explain.Sample;
 import dev.headgate.router.explain.Tally;
 import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.generation.Pool;
+import dev.headgate.router.generation.Pools;
 import dev.headgate.router.generation.QueueSnapshot;
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.Phase;
+import dev.headgate.router.workers.WorkerStatus;
 import io.smallrye.mutiny.Uni;
 import io.vertx.ext.web.RoutingContext;
 import jakarta.ws.rs.GET;
@@ -38,7 +42,7 @@ import org.jspecify.annotations.Nullable;
 public final class StatusResource {
     private static final int MOST_POINTS = 300;
     private static final int LATEST_REQUESTS = 25;
-    private static final Pattern REQUEST_ID = Pattern.compile("(?:chatcmpl-|cmpl-)?([0-9a-f]{32})");
+    private static final Pattern REQUEST_ID = Pattern.compile("(?:chatcmpl-|cmpl-)?([0-9a-f]{32})(?:[0-9a-f]{2})?");
 
     public record Status(
             double backlogSeconds,
@@ -48,7 +52,11 @@ public final class StatusResource {
             int queuedRequests,
             int runningRequests,
             Map<String, StageLoad> stages,
-            List<WorkerView> workers) {}
+            List<WorkerView> workers,
+            List<ModelLoad> models) {}
+
+    public record ModelLoad(
+            String name, double backlogSeconds, int queuedRequests, int runningRequests, long readyWorkers) {}
 
     public record StageLoad(int requests, double oldestSeconds) {}
 
@@ -73,15 +81,18 @@ public final class StatusResource {
             int cachedTokens,
             int outputTokens,
             @Nullable Double firstTokenSeconds,
-            double totalSeconds) {}
+            double totalSeconds,
+            @Nullable String model) {}
 
     private final Recorder recorder;
-    private final Dispatcher dispatcher;
+    private final Pools pools;
+    private final Directory directory;
     private final Loop loop;
 
-    StatusResource(Recorder recorder, Dispatcher dispatcher, Loop loop) {
+    StatusResource(Recorder recorder, Pools pools, Directory directory, Loop loop) {
         this.recorder = recorder;
-        this.dispatcher = dispatcher;
+        this.pools = pools;
+        this.directory = directory;
         this.loop = loop;
     }
 
@@ -89,21 +100,26 @@ public final class StatusResource {
     @Path("status")
     @Operation(summary = "The workers, and the backlog: how long a prompt that joined the queue now would wait")
     public Uni<Status> status() {
-        QueueSnapshot queue = dispatcher.monitor().snapshot();
+        QueueSnapshot queue = pools.snapshot();
         var stages = new LinkedHashMap<String, StageLoad>();
         for (Phase phase : Phase.afterIntake()) {
-            double oldestSeconds = rounded(dispatcher.monitor().oldestSeconds(phase));
+            double oldestSeconds = rounded(pools.oldestSeconds(phase));
             stages.put(phase.code(), new StageLoad(queue.requests(phase), oldestSeconds));
         }
         var status = new Status(
-                rounded(dispatcher.backlogSeconds()),
+                rounded(pools.backlogSeconds()),
                 queue.backlogRequests(),
                 queue.backlogTokens(),
                 rounded(queue.deadlineSeconds()),
-                dispatcher.queuedRequests(),
-                dispatcher.runningRequests(),
+                pools.queuedRequests(),
+                pools.runningRequests(),
                 stages,
-                WorkerView.list(dispatcher.fleet().snapshot()));
+                WorkerView.list(pools, directory),
+                pools.all().stream()
+                        .filter(pool ->
+                                !pool.relayed() || !pool.fleet().snapshot().isEmpty())
+                        .map(StatusResource::loadOf)
+                        .toList());
         return Uni.createFrom().item(status);
     }
 
@@ -124,7 +140,7 @@ public final class StatusResource {
             throw notFound("That is no request id. Take the x-request-id header of a reply, or its id.");
         }
         String bareId = spelling.group(1);
-        var underway = Uni.createFrom().item(bareId).emitOn(loop).map(dispatcher::find);
+        var underway = Uni.createFrom().item(bareId).emitOn(loop).map(pools::findRequest);
         return underway.emitOn(getDefaultWorkerPool())
                 .map(found -> found.map(recorder::explain)
                         .or(() -> recorder.explain(bareId))
@@ -143,6 +159,16 @@ public final class StatusResource {
             var requests = recorder.latestFlights(LATEST_REQUESTS).stream().map(this::past);
             return new History(points.toList(), requests.toList());
         });
+    }
+
+    private static ModelLoad loadOf(Pool pool) {
+        Dispatcher dispatcher = pool.dispatcher();
+        return new ModelLoad(
+                pool.model(),
+                rounded(dispatcher.backlogSeconds()),
+                dispatcher.queuedRequests(),
+                dispatcher.runningRequests(),
+                pool.fleet().snapshot().stream().filter(WorkerStatus::ready).count());
     }
 
     /** Goes on in a worker thread. */
@@ -176,7 +202,8 @@ public final class StatusResource {
                 flight.cachedTokens(),
                 flight.outputTokens(),
                 flight.firstTokenSeconds(),
-                flight.seconds());
+                flight.seconds(),
+                flight.model());
     }
 
     private static ApiError notFound(String message) {

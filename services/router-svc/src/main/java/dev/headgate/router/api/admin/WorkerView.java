@@ -2,19 +2,24 @@ package dev.headgate.router.api.admin;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.router.cluster.Directory;
+import dev.headgate.router.generation.Pools;
+import dev.headgate.router.workers.WorkerKind;
 import dev.headgate.router.workers.WorkerStatus;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.eclipse.microprofile.openapi.annotations.media.Schema;
 import org.jspecify.annotations.Nullable;
 
 @Schema(description = """
-        A worker as of its last report. Its role is prefill or decode, its state starting, ready, draining or down, \
+        A worker as of its last report. Its role is prefill, decode or regular, its state starting, ready, draining or down, \
         and its breaker closed or open. The cache is given by tier. Only decode workers have kv_transport, \
-        kv_bytes_read and locally_prefilled_tokens, and only lists give the problem.""")
+        kv_bytes_read and locally_prefilled_tokens, and only lists give the model and the problem. Only other engines have \
+        engine and max_running_requests, and each is listed once for each of its models.""")
 public record WorkerView(
         String role,
         String url,
@@ -32,6 +37,7 @@ public record WorkerView(
         @Nullable Startup startup,
         Map<String, CacheTier> cache,
         @JsonUnwrapped @Nullable Transfers decodeOnly,
+        @JsonUnwrapped @Nullable OtherEngine enginesOnly,
         @JsonUnwrapped @Nullable Problem listsOnly) {
     public record Startup(String phase, int percent) {}
 
@@ -39,12 +45,20 @@ public record WorkerView(
 
     public record Transfers(Optional<String> kvTransport, long kvBytesRead, long locallyPrefilledTokens) {}
 
-    public record Problem(Optional<String> problem) {}
+    public record OtherEngine(Optional<String> engine, Optional<Integer> maxRunningRequests) {}
 
-    static List<WorkerView> list(List<WorkerStatus> fleet) {
-        return fleet.stream()
-                .map(one -> of(one, new Problem(one.problemAmong(fleet))))
+    public record Problem(Optional<String> model, Optional<String> problem) {}
+
+    static List<WorkerView> list(Pools pools, Directory directory) {
+        return Stream.concat(
+                        pools.all().stream()
+                                .flatMap(pool -> list(pool.model(), pool.fleet().snapshot())),
+                        list(null, directory.unplaced()))
                 .toList();
+    }
+
+    static Stream<WorkerView> list(@Nullable String model, List<WorkerStatus> fleet) {
+        return fleet.stream().map(one -> of(one, new Problem(Optional.ofNullable(model), one.problemAmong(fleet))));
     }
 
     static WorkerView of(WorkerStatus worker, @Nullable Problem problem) {
@@ -59,25 +73,32 @@ public record WorkerView(
             var tier = new CacheTier(use.usedBytes(), use.capacityBytes(), use.loadedTokens(), use.droppedBlocks());
             cache.put(use.tier().label(), tier);
         }
+        // Of another engine's report, the process and the pages are only the router's own bookkeeping.
+        Optional<LoadReport> own = last.filter(_ -> !worker.kind().isEngine());
+        Optional<LoadReport.Capacity> pool = own.map(LoadReport::capacity);
+        var engine = new OtherEngine(
+                last.map(report -> report.identity().version()),
+                worker.capacity().map(LoadReport.Capacity::maxRunningRequests));
         return new WorkerView(
-                label(worker.role()),
+                worker.kind().label(),
                 worker.url().toString(),
-                last.map(report -> report.identity().pid()).orElse(null),
-                last.map(report -> report.identity().version()).orElse(null),
+                own.map(report -> report.identity().pid()).orElse(null),
+                own.map(report -> report.identity().version()).orElse(null),
                 label(worker.state()),
                 worker.capacity().map(LoadReport.Capacity::kernels).orElse(null),
                 worker.breakerOpen() ? "open" : "closed",
                 worker.capacity().map(LoadReport.Capacity::tpSize).orElse(1),
                 load.runningRequests(),
                 load.waitingRequests(),
-                worker.capacity().map(LoadReport.Capacity::pageTokens).orElse(0),
-                worker.capacity().map(LoadReport.Capacity::pagesTotal).orElse(0),
-                load.pagesInUse(),
+                pool.map(LoadReport.Capacity::pageTokens).orElse(0),
+                pool.map(LoadReport.Capacity::pagesTotal).orElse(0),
+                own.isPresent() ? load.pagesInUse() : 0,
                 starting.map(LoadReport::startup)
                         .map(startup -> new Startup(startup.phase().label(), startup.percent()))
                         .orElse(null),
                 cache,
-                worker.role() == LoadReport.Role.DECODE ? transfers : null,
+                worker.kind() == WorkerKind.DECODE ? transfers : null,
+                worker.kind().isEngine() ? engine : null,
                 problem);
     }
 

@@ -2,15 +2,22 @@ package dev.headgate.router.api.admin;
 
 import static org.eclipse.microprofile.openapi.annotations.enums.ParameterIn.QUERY;
 
+import dev.headgate.launch.Flags;
+import dev.headgate.launch.Settings;
 import dev.headgate.launch.WorkerUrl;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport.Role;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.SmallBody;
-import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.cluster.Directory;
+import dev.headgate.router.cluster.Topology;
+import dev.headgate.router.generation.Pools;
 import dev.headgate.router.workers.Fleet;
+import dev.headgate.router.workers.Listing;
+import dev.headgate.router.workers.WorkerKind;
 import dev.headgate.router.workers.WorkerStatus;
+import dev.headgate.router.workers.engine.ModelCard;
 import io.smallrye.mutiny.Uni;
 import io.vertx.ext.web.RoutingContext;
 import jakarta.ws.rs.DELETE;
@@ -44,19 +51,26 @@ public final class WorkersResource {
 
     public record Flushed(int flushedWorkers, String tier) {}
 
-    @Schema(
-            requiredProperties = {"url", "role"},
-            description = "HOST:PORT or a URL, and prefill or decode.")
-    record NewWorker(String url, String role) {}
+    @Schema(requiredProperties = "url", description = """
+            HOST:PORT or a URL. The role is prefill or decode, or regular for another engine, which is the default on a \
+            router with --worker-urls or --pd-disaggregation. With worker_type in its place, as for SGLang's router, \
+            the worker is another engine in any role.""")
+    record NewWorker(String url, String role, String workerType, String model, int bootstrapPort) {}
 
     @Schema(requiredProperties = "url")
     record KnownWorker(String url) {}
 
-    private final Fleet fleet;
+    private final Pools pools;
+    private final Directory directory;
+    private final boolean frontsEngines;
+    private final boolean splitEngines;
     private final Loop loop;
 
-    WorkersResource(Dispatcher dispatcher, Loop loop) {
-        this.fleet = dispatcher.fleet();
+    WorkersResource(Pools pools, Directory directory, Topology topology, Settings settings, Loop loop) {
+        this.pools = pools;
+        this.directory = directory;
+        this.frontsEngines = topology.frontsEngines();
+        this.splitEngines = settings.get(Flags.PD_DISAGGREGATION);
         this.loop = loop;
     }
 
@@ -64,7 +78,7 @@ public final class WorkersResource {
     @Path("workers")
     @Operation(summary = "List the workers")
     public Uni<WorkerList> listWorkers() {
-        return Uni.createFrom().item(new WorkerList(WorkerView.list(fleet.snapshot())));
+        return Uni.createFrom().item(new WorkerList(WorkerView.list(pools, directory)));
     }
 
     @POST
@@ -74,7 +88,7 @@ public final class WorkersResource {
     @APIResponse(responseCode = "200", description = "It was known.")
     @APIResponse(responseCode = "201", description = "It is new.")
     public Uni<RestResponse<WorkerView>> addWorker(@Context RoutingContext routing) {
-        return body(routing).map(body -> add(body.get("url", WorkerUrl::parse), body.get("role", this::role)));
+        return body(routing).map(this::listing).map(this::add);
     }
 
     @POST
@@ -84,8 +98,8 @@ public final class WorkersResource {
             content = @Content(mediaType = "application/json", schema = @Schema(implementation = KnownWorker.class)))
     public Uni<WorkerView> drainWorker(@Context RoutingContext routing) {
         return body(routing).map(body -> {
-            URI url = body.get("url", WorkerUrl::parse);
-            if (fleet.drain(url)) {
+            URI url = body.get("url", WorkerUrl::parseBase);
+            if (directory.drain(url)) {
                 LOG.infof("worker %s gets no new work", url);
             }
             return describe(url);
@@ -101,18 +115,22 @@ public final class WorkersResource {
             String message = "Name one worker, as in /workers?url=http://HOST:PORT.";
             throw new ApiError(400, "missing_required_parameter", "url", message, null);
         }
-        URI url = SmallBody.query(routing, "url", "", WorkerUrl::parse);
+        URI url = SmallBody.query(routing, "url", "", WorkerUrl::parseBase);
         return Uni.createFrom().item(url).emitOn(loop).map(this::describe).invoke(() -> {
-            fleet.remove(url);
+            directory.remove(url);
             LOG.infof("worker %s was removed", url);
         });
     }
 
     @GET
     @Path("prometheus/targets")
-    @Operation(summary = "The workers, for Prometheus's HTTP service discovery")
+    @Operation(summary = "Headgate's own workers, for Prometheus's HTTP service discovery")
     public Uni<List<ScrapeTarget>> scrapeTargets() {
-        return Uni.createFrom().item(fleet.snapshot().stream().map(this::target).toList());
+        return Uni.createFrom()
+                .item(directory.snapshot().stream()
+                        .filter(worker -> !worker.kind().isEngine())
+                        .map(this::target)
+                        .toList());
     }
 
     @POST
@@ -121,7 +139,7 @@ public final class WorkersResource {
     @Parameter(name = "tier", in = QUERY, schema = @Schema(implementation = String.class))
     public Uni<Flushed> flushCache(@Context RoutingContext routing) {
         Tier deepest = SmallBody.query(routing, "tier", "disk", this::tier);
-        var flush = CompletableFuture.completedFuture(deepest).thenComposeAsync(fleet::flush, loop);
+        var flush = CompletableFuture.completedFuture(deepest).thenComposeAsync(directory::flush, loop);
         // A client that leaves cancels only the copy, so the flush is still logged.
         return Uni.createFrom()
                 .completionStage(
@@ -135,16 +153,42 @@ public final class WorkersResource {
                 .emitOn(loop);
     }
 
-    private RestResponse<WorkerView> add(URI url, Role role) {
-        Optional<WorkerStatus> known = find(url);
-        if (known.isPresent() && known.get().role() != role) {
-            throw ApiError.of(409, "worker_exists", url + " is listed with the other role; remove it first.");
+    private Listing listing(SmallBody body) {
+        URI url = body.get("url", WorkerUrl::parseBase);
+        String model = body.find("model", WorkersResource::modelName).orElse(null);
+        boolean own = directory.ownPool(model).isPresent() && (model != null || !splitEngines);
+        boolean engine = frontsEngines && !own;
+        WorkerKind kind = body.find("worker_type", type -> kind(type, true))
+                .orElseGet(() -> frontsEngines
+                        ? body.find("role", role -> kind(role, engine)).orElse(WorkerKind.ENGINE)
+                        : body.get("role", role -> kind(role, false)));
+        if (!kind.isEngine() && !own) {
+            throw ApiError.badRequest(
+                    "invalid_value", "model", "'model' is not one that Headgate's own workers serve here.");
         }
-        if (known.isEmpty() && fleet.snapshot().size() >= Fleet.MAX_WORKERS) {
+        return new Listing(
+                url,
+                kind,
+                model,
+                body.find("bootstrap_port", WorkersResource::port).orElse(null));
+    }
+
+    private RestResponse<WorkerView> add(Listing listing) {
+        URI url = listing.url();
+        Optional<WorkerStatus> known = find(url);
+        boolean elsewhere = !listing.kind().isEngine()
+                && directory
+                        .ownPool(listing.model())
+                        .flatMap(pool -> pool.fleet().statusOf(url))
+                        .isEmpty();
+        if (known.isPresent() && (known.get().kind() != listing.kind() || elsewhere)) {
+            throw ApiError.of(409, "worker_exists", url + " is listed with another role or model; remove it first.");
+        }
+        if (known.isEmpty() && directory.isFull()) {
             throw ApiError.of(409, "too_many_workers", "A router takes at most " + Fleet.MAX_WORKERS + " workers.");
         }
-        if (fleet.add(url, role)) {
-            LOG.infof("worker %s was added as %s", url, WorkerView.label(role));
+        if (directory.add(listing)) {
+            LOG.infof("worker %s was added as %s", url, listing.kind().label());
         }
         return RestResponse.status(
                 known.isEmpty() ? RestResponse.Status.CREATED : RestResponse.Status.OK, describe(url));
@@ -177,7 +221,7 @@ public final class WorkersResource {
     }
 
     private Optional<WorkerStatus> find(URI url) {
-        return fleet.snapshot().stream().filter(one -> one.url().equals(url)).findFirst();
+        return directory.statusesOf(url).stream().findFirst();
     }
 
     private Tier tier(String text) {
@@ -187,11 +231,26 @@ public final class WorkersResource {
                 .orElseThrow(() -> new IllegalArgumentException("expected device, host or disk"));
     }
 
-    private Role role(String text) {
+    private static WorkerKind kind(String text, boolean engine) {
         return switch (text) {
-            case "prefill" -> Role.PREFILL;
-            case "decode" -> Role.DECODE;
-            default -> throw new IllegalArgumentException("expected prefill or decode");
+            case "prefill" -> WorkerKind.of(Role.PREFILL, engine);
+            case "decode" -> WorkerKind.of(Role.DECODE, engine);
+            case "regular" -> WorkerKind.ENGINE;
+            default -> throw new IllegalArgumentException("expected prefill, decode or regular");
         };
+    }
+
+    private static String modelName(String text) {
+        if (!ModelCard.isUsableName(text)) {
+            throw new IllegalArgumentException("expected 1 to 256 characters on one line");
+        }
+        return text;
+    }
+
+    private static int port(String text) {
+        if (!text.matches("[1-9]\\d{0,4}") || Integer.parseInt(text) > 65_535) {
+            throw new IllegalArgumentException("expected a port from 1 to 65535");
+        }
+        return Integer.parseInt(text);
     }
 }

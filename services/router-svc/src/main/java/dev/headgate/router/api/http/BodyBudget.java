@@ -1,5 +1,7 @@
 package dev.headgate.router.api.http;
 
+import dev.headgate.router.request.EndReason;
+import java.time.Duration;
 import java.util.concurrent.atomic.AtomicLong;
 
 /**
@@ -21,6 +23,18 @@ public final class BodyBudget {
 
     public Lease open() {
         return new Lease();
+    }
+
+    /** @throws ApiError if they do not fit */
+    public Lease take(long bytes) {
+        var lease = new Lease();
+        if (!lease.tryGrow(OVERHEAD_BYTES + bytes)) {
+            throw ApiError.of(new EndReason.Failed(
+                    EndReason.Cause.INTAKE_FULL,
+                    "The requests under way fill the router's memory.",
+                    Duration.ofSeconds(1)));
+        }
+        return lease;
     }
 
     /** One body's share. Belongs to that request's event loop. */

@@ -90,6 +90,15 @@ public final class ResponseStream {
         finishAfter(response.end(last));
     }
 
+    /** Sends another server's JSON error as it is. False if the reply has begun, and it is too late for that. */
+    public boolean refuseWith(int status, Buffer json) {
+        if (!streaming && isOpen()) {
+            response.setStatusCode(status).putHeader("x-should-retry", "false");
+            end(json);
+        }
+        return !streaming;
+    }
+
     /** Anything but an {@link ApiError} or a cancellation is a bug, and is logged. */
     public void fail(Throwable failure) {
         switch (failure) {

@@ -3,6 +3,7 @@ package dev.headgate.router.api.http;
 import io.vertx.core.Future;
 import io.vertx.core.http.HttpHeaders;
 import io.vertx.ext.web.RoutingContext;
+import java.util.Optional;
 import java.util.function.Function;
 
 /** The JSON object of an admin route, read with a prompt's bounds and refused in the same terms. */
@@ -35,6 +36,15 @@ public final class SmallBody {
     /** A required string, as {@code parser} reads it. */
     public <T> T get(String key, Function<String, T> parser) {
         return parse(key, object.get(key).text(), parser);
+    }
+
+    /** A string or a number that may be absent. */
+    public <T> Optional<T> find(String key, Function<String, T> parser) {
+        Field field = object.get(key);
+        return field.isPresent()
+                ? Optional.of(
+                        parse(key, field.value().isNumber() ? field.value().asText() : field.text(), parser))
+                : Optional.empty();
     }
 
     /** A query parameter. Quarkus REST would take an empty one for absent, and the first of several. */

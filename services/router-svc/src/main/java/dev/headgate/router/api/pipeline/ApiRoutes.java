@@ -12,6 +12,7 @@ import dev.headgate.router.api.http.ResponseStream;
 import dev.headgate.router.api.http.TextPool;
 import dev.headgate.router.api.http.Upload;
 import dev.headgate.router.models.ModelRegistry;
+import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Tenant;
 import dev.headgate.router.request.Usage;
@@ -44,13 +45,18 @@ public final class ApiRoutes {
         Tenant requireTenant(HttpServerRequest request);
     }
 
-    /** What all requests share. */
+    /**
+     * What all requests share.
+     *
+     * @param relayBudget for the bodies that go to other engines, which are kept until their requests end
+     */
     record Shared(
             ModelRegistry models,
             Consumer<Outcome> earlyEnds,
             Consumer<Usage> usages,
             Limits limits,
             BodyBudget budget,
+            BodyBudget relayBudget,
             TextPool pool) {
         /** Receives the body, and gives it to {@code reader} on the text pool. Its bytes count until that returns. */
         <T> Future<T> readBody(RoutingContext routing, Function<byte[], T> reader) {
@@ -77,16 +83,33 @@ public final class ApiRoutes {
             Consumer<Usage> usages,
             Limits limits) {
         this.authenticator = authenticator;
-        this.shared =
-                new Shared(models, earlyEnds, usages, limits, new BodyBudget(limits.heldBodyBytes()), new TextPool());
+        this.shared = new Shared(
+                models,
+                earlyEnds,
+                usages,
+                limits,
+                new BodyBudget(limits.heldBodyBytes()),
+                new BodyBudget(
+                        Math.max(limits.heldBodyBytes(), Runtime.getRuntime().maxMemory() / 4)),
+                new TextPool());
     }
 
+    /** A model of another engine gets the request as it is, if the path is an {@link EngineRoute}. */
     public void serve(Router router, Dialect dialect) {
-        post(router.route(dialect.path()), dialect.errors(), (routing, tenant) -> {
+        serve(router, new Exchange.Endpoint(dialect.path(), dialect.errors(), dialect));
+    }
+
+    /** A route that only other engines have. */
+    public void relay(Router router, EngineRoute route, ErrorFormat errors) {
+        serve(router, new Exchange.Endpoint(route.path(), errors, null));
+    }
+
+    private void serve(Router router, Exchange.Endpoint endpoint) {
+        post(router.route(endpoint.path()), endpoint.errors(), (routing, tenant) -> {
             RequestHeaders headers =
                     RequestHeaders.read(tenant, routing.request().headers());
             RequestedModel.loaded(shared.models());
-            var exchange = new Exchange(shared, routing, dialect, headers);
+            var exchange = new Exchange(shared, routing, endpoint, headers);
             Future<Void> done = exchange.run();
             openExchanges.put(exchange, done);
             done.onComplete(_ -> openExchanges.remove(exchange));

@@ -1,15 +1,21 @@
 package dev.headgate.router.api.sglang;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
-import dev.headgate.launch.Flags;
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.launch.Launch;
-import dev.headgate.launch.Settings;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.router.api.admin.ClusterHealth;
-import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.cluster.Topology;
+import dev.headgate.router.generation.Pool;
+import dev.headgate.router.generation.Pools;
 import dev.headgate.router.models.ModelRegistry;
+import dev.headgate.router.relay.EngineRequest;
+import dev.headgate.router.relay.EngineRoute;
+import dev.headgate.router.relay.PromptEstimator;
+import dev.headgate.router.relay.Relay;
+import dev.headgate.router.relay.Trees;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.GenerationRequest;
 import dev.headgate.router.request.Generator;
@@ -53,16 +59,16 @@ public final class SglangResource {
 
     public record Liveness(String status, List<String> checks) {}
 
-    private final Dispatcher dispatcher;
-    private final String modelPath;
+    private final Pools pools;
+    private final Topology topology;
     private final ModelRegistry models;
     private final ClusterHealth health;
     private @Nullable CompletableFuture<Boolean> probe;
     private long probeNanos;
 
-    SglangResource(Dispatcher dispatcher, Settings settings, ModelRegistry models, ClusterHealth health) {
-        this.dispatcher = dispatcher;
-        this.modelPath = settings.get(Flags.MODEL_PATH);
+    SglangResource(Pools pools, Topology topology, ModelRegistry models, ClusterHealth health) {
+        this.pools = pools;
+        this.topology = topology;
         this.models = models;
         this.health = health;
     }
@@ -71,8 +77,11 @@ public final class SglangResource {
     @Path("model_info")
     @Operation(summary = "The model, as SGLang describes it")
     public Uni<ModelInfo> modelInfo() {
-        Optional<String> name =
-                models.all().stream().findFirst().map(served -> served.model().name());
+        Optional<String> name = first().map(ModelRegistry.Model::name);
+        String modelPath = topology.ownModels().values().stream()
+                .findFirst()
+                .or(() -> name)
+                .orElse("");
         return Uni.createFrom().item(new ModelInfo(modelPath, modelPath, name, true));
     }
 
@@ -80,7 +89,10 @@ public final class SglangResource {
     @Path("server_info")
     @Operation(summary = "The model, the version and the limits, as SGLang describes them")
     public Uni<ServerInfo> serverInfo() {
-        List<LoadReport.Capacity> decoders = dispatcher.fleet().snapshot().stream()
+        List<LoadReport.Capacity> decoders = pools.all().stream()
+                .limit(1)
+                .filter(pool -> !pool.relayed())
+                .flatMap(pool -> pool.fleet().snapshot().stream())
                 .filter(worker -> worker.ready() && worker.role() == LoadReport.Role.DECODE)
                 .flatMap(worker -> worker.capacity().stream())
                 .toList();
@@ -90,11 +102,11 @@ public final class SglangResource {
                 .map(info -> new ServerInfo(
                         info,
                         Launch.version(),
-                        models.all().stream().findFirst().map(ModelRegistry.Entry::contextTokens),
+                        first().map(ModelRegistry.Model::contextTokens).filter(tokens -> tokens < Integer.MAX_VALUE),
                         tpSizes.max().orElse(1),
                         poolTokens.sum(),
-                        dispatcher.policy().maxRunningRequests(),
-                        dispatcher.policy().maxQueuedRequests(),
+                        pools.policy().maxRunningRequests(),
+                        pools.policy().maxQueuedRequests(),
                         List.of(Map.of())));
     }
 
@@ -147,18 +159,49 @@ public final class SglangResource {
         var result = new CompletableFuture<Boolean>();
         probe = result;
         probeNanos = System.nanoTime();
-        Generation one = Generation.of(
-                "probe-" + UUID.randomUUID(), new int[] {0}, 1, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS));
-        var context = new RequestContext(Tenant.DEFAULT, PROBE_DEADLINE, null, Duration.ZERO);
-        Generator.Handle handle = dispatcher.start(new GenerationRequest(List.of(one), 1, context), event -> {
+        Pool pool = pools.all().stream()
+                .filter(each -> each.fleet().canServe())
+                .findFirst()
+                .orElse(null);
+        if (pool == null) {
+            result.complete(false);
+            return result;
+        }
+        Generator.Handle handle = pool.dispatcher().start(smallestRequest(pool), event -> {
             if (event instanceof Generator.Ended(Outcome outcome)) {
                 result.complete(!(outcome.reason() instanceof EndReason.Failed failed)
                         || failed.cause() == EndReason.Cause.OVERLOADED
-                        || failed.cause() == EndReason.Cause.QUEUE_FULL);
+                        || failed.cause() == EndReason.Cause.QUEUE_FULL
+                        || failed.cause() == EndReason.Cause.REJECTED_BY_ENGINE);
             }
         });
         var _ = result.completeOnTimeout(false, PROBE_DEADLINE.toSeconds(), TimeUnit.SECONDS)
                 .thenRun(() -> handle.cancel(EndReason.Cause.DEADLINE_MISSED));
         return result;
+    }
+
+    private static GenerationRequest smallestRequest(Pool pool) {
+        String id = "probe-" + UUID.randomUUID().toString().replace("-", "").substring("probe-".length());
+        var context = new RequestContext(Tenant.DEFAULT, PROBE_DEADLINE, null, Duration.ZERO);
+        JsonNode body = Trees.object().put("prompt", "Hi").put("max_tokens", 1);
+        Relay relay = pool.relayed()
+                ? new Relay(
+                        EngineRequest.of(EngineRoute.COMPLETIONS, Map.of(), body),
+                        body,
+                        null,
+                        new PromptEstimator(),
+                        2,
+                        _ -> {})
+                : null;
+        Generation one = Generation.of(id, new int[] {0}, 1, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS));
+        return new GenerationRequest(pool.model(), List.of(one), 1, context, relay);
+    }
+
+    /** SGLang has only one. */
+    private Optional<ModelRegistry.Model> first() {
+        return pools.all().stream()
+                .flatMap(pool -> models.find(pool.model()).stream())
+                .map(ModelRegistry.Match::model)
+                .findFirst();
     }
 }

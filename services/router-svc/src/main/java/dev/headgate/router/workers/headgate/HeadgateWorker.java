@@ -8,8 +8,6 @@ import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.cache.TokenChain;
 import dev.headgate.protocol.message.Claim;
 import dev.headgate.protocol.message.Flush;
-import dev.headgate.protocol.message.FromDecode;
-import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Rivals;
 import dev.headgate.protocol.message.TierUse;
@@ -41,6 +39,9 @@ public final class HeadgateWorker implements Worker, ClaimBoard {
 
     /** Of all workers together, at 12 to 24 bytes each. A block beyond them is served, but not predicted. */
     private static final int MOST_MIRRORED_BLOCKS = 12_000_000;
+
+    private static final String NOT_HEADGATE = "it does not speak HTTP/2, so it is not a worker of Headgate's;"
+            + " list other engines with --worker-urls, or add --pd-disaggregation";
 
     /** @param routerId a random number, by which workers tell this router from others */
     public static Worker.Factory factory(Loop loop, Network network, long routerId) {
@@ -92,7 +93,7 @@ public final class HeadgateWorker implements Worker, ClaimBoard {
             @Override
             public void onLost(String reason) {
                 cache.forget();
-                health.onUnreachable(reason);
+                health.onUnreachable(reason.contains("not SETTINGS") ? NOT_HEADGATE : reason);
                 connection = loop.schedule(RECONNECT_DELAY, HeadgateWorker.this::connect);
             }
         });
@@ -110,12 +111,20 @@ public final class HeadgateWorker implements Worker, ClaimBoard {
     }
 
     @Override
-    public Cancellable start(
-            Generation generation, @Nullable Worker prefill, boolean useDisk, Channel.Listener<FromDecode> listener) {
+    public Cancellable start(Assignment assignment, Listener listener) {
+        Worker prefill = assignment.prefill();
         var channel = Channel.connect(loop, network, health.url(), Route.GENERATE, listener);
-        channel.send(
-                new ToDecode.Start(incarnation(), generation, prefill == null ? null : prefill.incarnation(), useDisk));
+        channel.send(new ToDecode.Start(
+                incarnation(),
+                assignment.generation(),
+                prefill == null ? null : prefill.incarnation(),
+                assignment.useDisk()));
         return channel::close;
+    }
+
+    @Override
+    public boolean letsOvertake() {
+        return true;
     }
 
     @Override

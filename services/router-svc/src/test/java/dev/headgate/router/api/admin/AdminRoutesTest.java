@@ -5,10 +5,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.router.api.TestRouter;
 import dev.headgate.router.api.TestRouter.Answer;
-import dev.headgate.router.generation.Dispatcher;
+import dev.headgate.router.cluster.Directory;
 import dev.headgate.router.workers.Fleet;
 import io.quarkus.test.junit.QuarkusTest;
 import io.quarkus.test.junit.TestProfile;
@@ -18,7 +17,6 @@ import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.net.InetAddress;
 import java.net.Socket;
-import java.net.URI;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -33,7 +31,7 @@ class AdminRoutesTest {
     TestRouter router;
 
     @Inject
-    Dispatcher dispatcher;
+    Directory directory;
 
     @AfterEach
     void removeWorkers() throws Exception {
@@ -46,7 +44,7 @@ class AdminRoutesTest {
 
     /** A worker that has never answered shows no other state. Asking puts it back in service. */
     private boolean wasDrained() throws Exception {
-        return router.onLoop(_ -> dispatcher.fleet().add(URI.create("http://worker.test:1"), LoadReport.Role.DECODE));
+        return router.onLoop(_ -> directory.add(TestRouter.LISTED));
     }
 
     @Test
@@ -96,7 +94,7 @@ class AdminRoutesTest {
 
         assertThat(answer.summary()).isEqualTo(summary);
         assertThat(answer.body().at("/error/param").textValue()).isEqualTo(param);
-        assertThat(dispatcher.fleet().snapshot()).isEmpty();
+        assertThat(directory.snapshot()).isEmpty();
     }
 
     @Test
@@ -122,7 +120,7 @@ class AdminRoutesTest {
         assertThat(call("POST", "/workers", WORKER, JSON[0], JSON[1], "origin", "http://page.test")
                         .status())
                 .isEqualTo(403);
-        assertThat(dispatcher.fleet().snapshot()).isEmpty();
+        assertThat(directory.snapshot()).isEmpty();
     }
 
     @Test

@@ -7,13 +7,14 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.PropertyNamingStrategies;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import dev.headgate.protocol.Protocol;
-import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.net.Wire;
 import dev.headgate.router.api.TestRouter.SilentWire;
 import dev.headgate.router.generation.Dispatcher;
 import dev.headgate.router.request.Policy;
+import dev.headgate.router.workers.Fleet;
+import dev.headgate.router.workers.WorkerKind;
 import dev.headgate.router.workers.headgate.HeadgateWorker;
 import java.net.URI;
 import java.time.Duration;
@@ -48,26 +49,27 @@ class StatusJsonTest {
             .build();
 
     private final List<Wire.Listener> streams = new ArrayList<>();
-    private final Dispatcher dispatcher = new Dispatcher(
-            new StillLoop(),
-            HeadgateWorker.factory(
-                    new StillLoop(),
-                    (_, _, listener) -> {
-                        streams.add(listener);
-                        return new SilentWire();
-                    },
-                    1),
-            new Policy(Policy.Mode.ENFORCE, null, 8, 8, false),
-            new Random(1),
-            _ -> {});
+    private final Fleet fleet = new Dispatcher(
+                    new StillLoop(), new Policy(Policy.Mode.ENFORCE, null, 8, 8, false), new Random(1), _ -> {})
+            .fleet();
 
     @BeforeEach
     void addWorker() {
-        dispatcher.fleet().add(URI.create("http://worker.test:1"), LoadReport.Role.DECODE);
+        fleet.add(
+                URI.create("http://worker.test:1"),
+                WorkerKind.DECODE,
+                HeadgateWorker.factory(
+                        new StillLoop(),
+                        (_, _, listener) -> {
+                            streams.add(listener);
+                            return new SilentWire();
+                        },
+                        1));
     }
 
     private JsonNode shown() {
-        return MAPPER.valueToTree(WorkerView.list(dispatcher.fleet().snapshot()).getFirst());
+        return MAPPER.valueToTree(
+                WorkerView.list(null, fleet.snapshot()).toList().getFirst());
     }
 
     private JsonNode afterReport(String state, String moreFields) {

@@ -7,14 +7,12 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.modelfiles.ModelFolder;
 import dev.headgate.protocol.Protocol;
 import dev.headgate.protocol.cache.Fingerprint;
-import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.router.api.TestRouter;
 import dev.headgate.router.api.TestRouter.Answer;
 import io.quarkus.test.junit.QuarkusTest;
 import io.quarkus.test.junit.TestProfile;
 import jakarta.enterprise.inject.Instance;
 import jakarta.inject.Inject;
-import java.net.URI;
 import java.time.Duration;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.AfterEach;
@@ -83,9 +81,9 @@ class ModelsResourceTest {
                  'capacity': {'fingerprint': {'protocolVersion': %d, 'config': '%s'}, 'tpSize': 1, 'pagesTotal': 8,
                    'pageTokens': 32, 'maxSequenceTokens': %d, 'maxRunningRequests': 8, 'chunkTokens': 8}}""".formatted(Protocol.VERSION, config, tokens);
         var streams = network.get().streams;
-        router.onLoop(dispatcher -> {
+        router.onLoop(directory -> {
             streams.clear();
-            dispatcher.fleet().add(URI.create("http://worker.test:1"), LoadReport.Role.DECODE);
+            directory.add(TestRouter.LISTED);
             streams.getFirst().onFrame(report.replace('\'', '"').getBytes(UTF_8));
             return null;
         });

@@ -1,0 +1,5 @@
+/** The HTTP client through which the router reaches other engines. */
+@NullMarked
+package dev.headgate.router.workers.http;
+
+import org.jspecify.annotations.NullMarked;

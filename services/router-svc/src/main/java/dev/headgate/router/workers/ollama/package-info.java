@@ -1,0 +1,5 @@
+/** Ollama as a worker. */
+@NullMarked
+package dev.headgate.router.workers.ollama;
+
+import org.jspecify.annotations.NullMarked;
