@@ -19,7 +19,7 @@ function follow() {
 
 /** A model without a chat template continues the text instead. */
 async function ask(text, signal) {
-  const common = { stream: true, max_tokens: MAX_TOKENS };
+  const common = { model: byId('chat-model').value || undefined, stream: true, max_tokens: MAX_TOKENS };
   const response = await post('v1/chat/completions', { ...common, messages: [...messages, { role: 'user', content: text }] }, signal);
   const code = response.status === 400 && (await response.clone().json()).error?.code;
   return code === 'no_chat_template' ? post('v1/completions', { ...common, prompt: text }, signal) : response;

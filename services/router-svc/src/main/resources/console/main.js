@@ -2,7 +2,7 @@ import { forgetKey, get, hasKey, setKey } from './api.js';
 import { drawChart } from './chart.js';
 import { startChat } from './chat.js';
 import { byId } from './dom.js';
-import { openRequest, showDiagnosis, showPipeline, showRequests, showWorkers } from './panels.js';
+import { openRequest, showDiagnosis, showModels, showPipeline, showRequests, showWorkers } from './panels.js';
 
 const INTERVAL_MS = 1_000;
 const main = document.querySelector('main');
@@ -20,14 +20,11 @@ async function refresh() {
   const [status, explanation, history] = await Promise.all([get('status'), get(`explain${since}`), get(`history${since}`)]);
   showDiagnosis(explanation);
   showPipeline(status, explanation);
-  showWorkers(status.workers);
+  showModels(status.models);
+  showWorkers(status.workers, status.models.length > 1);
   drawChart(history.points);
-  showRequests(history.requests);
+  showRequests(history.requests, status.models.length > 1);
   main.hidden = false;
-  if (!byId('model').textContent) {
-    // It fails while the model loads, and is asked again.
-    byId('model').textContent = await get('v1/models').then((models) => models.data[0].id, () => '');
-  }
 }
 
 async function poll() {

@@ -58,11 +58,36 @@ export function showPipeline(status, explanation) {
   );
 }
 
-const nameOf = (worker) => `${worker.role} ${new URL(worker.url).host}`;
+const nameOf = (worker) => `${[worker.engine, worker.role !== 'regular' && worker.role].filter(Boolean).join(' ') || 'engine'} ${new URL(worker.url).host}`;
 const share = (used, total) => [bar(used / total), `${Math.round((100 * used) / total || 0)}%`];
 const progress = (startup) => (startup ? `, ${startup.phase.replace('_', '-')} ${startup.percent}%` : '');
 
-export function showWorkers(workers) {
+export function showModels(models) {
+  const names = models.map((model) => model.name);
+  const several = names.length > 1;
+  byId('model').textContent = several ? `${names.length} models` : (names[0] ?? '');
+  byId('by-model').hidden = !several;
+  const body = models.map((model) => [
+    model.name,
+    seconds(model.backlog_seconds),
+    number(model.queued_requests),
+    number(model.running_requests),
+    el('td', { class: model.ready_workers ? '' : 'bad' }, number(model.ready_workers)),
+  ]);
+  show(byId('models'), rows(['Model', 'Backlog', 'Queued', 'Running', 'Ready workers'], body, ''));
+
+  const choice = byId('chat-model');
+  choice.hidden = !several;
+  if (JSON.stringify([...choice.options].map((option) => option.value)) !== JSON.stringify(names)) {
+    const chosen = choice.value;
+    choice.replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
+  }
+}
+
+/** A column that only a router with several models has. */
+const ifSeveral = (several, cell) => (several ? [cell ?? ''] : []);
+
+export function showWorkers(workers, several) {
   const state = (worker) =>
     el(
       'td',
@@ -71,14 +96,16 @@ export function showWorkers(workers) {
     );
   const body = workers.map((worker) => [
     nameOf(worker),
+    ...ifSeveral(several, worker.model),
     state(worker),
     number(worker.running_requests),
     number(worker.waiting_requests),
-    share(worker.kv_pages_in_use, worker.kv_pages_total),
+    'engine' in worker ? '' : share(worker.kv_pages_in_use, worker.kv_pages_total),
     worker.kv_transport ?? '',
     worker.kernels ?? '',
   ]);
-  show(byId('workers'), rows(['Worker', 'State', 'Running', 'Waiting', 'KV in use', 'Transport', 'Kernels'], body, 'No worker is listed.'));
+  const columns = ['Worker', ...ifSeveral(several, 'Model'), 'State', 'Running', 'Waiting', 'KV in use', 'Transport', 'Kernels'];
+  show(byId('workers'), rows(columns, body, 'No worker is listed.'));
 
   const tiers = workers.flatMap((worker) =>
     Object.entries(worker.cache)
@@ -90,24 +117,26 @@ export function showWorkers(workers) {
         tier === 'device' ? '' : number(use.loaded_tokens),
       ]),
   );
-  show(byId('tiers'), rows(['Worker', 'Tier', 'Cached', 'Tokens loaded'], tiers, 'No worker is ready.'));
+  show(byId('tiers'), rows(['Worker', 'Tier', 'Cached', 'Tokens loaded'], tiers, 'No worker reports a cache.'));
 }
 
 export function requestLink(id, text) {
   return el('button', { class: 'link', type: 'button', 'data-request': id }, text);
 }
 
-export function showRequests(requests) {
+export function showRequests(requests, several) {
   const body = requests.map((request) => [
     clock(request.arrived_ms),
     requestLink(request.id, request.id.slice(0, 8)),
     request.tenant,
+    ...ifSeveral(several, request.model),
     number(request.prompt_tokens),
     seconds(request.first_token_seconds),
     request.ending,
     el('td', { class: request.cause === 'healthy' ? 'good' : 'bad' }, request.cause),
   ]);
-  show(byId('requests'), rows(['UTC', 'Request', 'Tenant', 'Prompt', 'First token', 'Ending', 'Cause'], body, 'None yet.'));
+  const columns = ['UTC', 'Request', 'Tenant', ...ifSeveral(several, 'Model'), 'Prompt', 'First token', 'Ending', 'Cause'];
+  show(byId('requests'), rows(columns, body, 'None yet.'));
 }
 
 export async function openRequest(id) {

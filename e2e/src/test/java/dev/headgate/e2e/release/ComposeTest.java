@@ -3,8 +3,12 @@ package dev.headgate.e2e.release;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.headgate.e2e.engines.Answer;
+import dev.headgate.e2e.engines.FakeVllm;
+import dev.headgate.e2e.engines.Words;
 import dev.headgate.e2e.harness.Checkout;
 import dev.headgate.e2e.harness.Command;
+import dev.headgate.e2e.harness.Endpoint;
 import dev.headgate.e2e.harness.Json;
 import dev.headgate.e2e.harness.Namespace;
 import dev.headgate.e2e.harness.Poll;
@@ -25,22 +29,50 @@ class ComposeTest {
     private static final String API_KEY = "key-of-the-client";
     private static final String ADMIN_KEY = "key-of-the-admin";
 
-    private final JsonNode services = Json.parse(Archive.run(
-                    "env",
-                    "HEADGATE_CLUSTER_SECRET=secret-of-the-cluster",
-                    "HEADGATE_API_KEY=" + API_KEY,
-                    "HEADGATE_ADMIN_KEY=" + ADMIN_KEY,
-                    "GRAFANA_PASSWORD=password",
-                    "docker-compose",
-                    "--env-file=/dev/null",
-                    "--file=" + Checkout.ROOT.resolve("docker/compose.yaml"),
-                    "config",
-                    "--format=json"))
-            .get("services");
+    private final JsonNode services = servicesOf("compose.yaml", "");
 
     private final String dockerfile = Files.readString(Checkout.ROOT.resolve("docker/Dockerfile"));
 
     ComposeTest() throws IOException {}
+
+    private static JsonNode servicesOf(String file, String engines) {
+        return Json.parse(Archive.run(
+                        "env",
+                        "HEADGATE_CLUSTER_SECRET=secret-of-the-cluster",
+                        "HEADGATE_API_KEY=" + API_KEY,
+                        "HEADGATE_ADMIN_KEY=" + ADMIN_KEY,
+                        "HEADGATE_WORKER_URLS=" + engines,
+                        "GRAFANA_PASSWORD=password",
+                        "docker-compose",
+                        "--env-file=/dev/null",
+                        "--file=" + Checkout.ROOT.resolve("docker/" + file),
+                        "config",
+                        "--format=json"))
+                .get("services");
+    }
+
+    @Test
+    void theRouterAloneServesAnEngineWithNoModelOfItsOwn(@TempDir Path folder) throws IOException {
+        try (FakeVllm engine = new FakeVllm().start()) {
+            JsonNode service = servicesOf(
+                            "compose.engines.yaml", "localhost:" + engine.url().getPort())
+                    .get("router");
+            Endpoint router = Endpoint.free();
+            List<String> line = new ArrayList<>(List.of("env", "-i", "PATH=/usr/bin:/bin", "HOME=" + folder));
+            service.get("environment").forEachEntry((name, value) -> line.add(name + "=" + value.asText()));
+            line.add(Archive.unpackInto(folder).resolve("bin/headgate").toString());
+            words(service.get("command"))
+                    .forEach(word -> line.add(word.replace("/var/lib/headgate", folder.toString())));
+            line.add(router.portFlag());
+            try (Command process = Command.program(line.toArray(String[]::new))) {
+                Poll.eventually(
+                        () -> assertThat(router.isHealthy()).as(process::output).isTrue());
+                Answer answer = Answer.of(
+                        Answer.post(router.withKey(API_KEY), "/v1/completions", "{prompt:'a', max_tokens:3}"));
+                assertThat(answer.text()).isEqualTo(Words.completion("a", 3));
+            }
+        }
+    }
 
     @Test
     void onlyTheRouterAndGrafanaArePublishedAndOnLoopback() {
