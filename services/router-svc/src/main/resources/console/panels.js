@@ -100,7 +100,7 @@ export function showWorkers(workers, several) {
     state(worker),
     number(worker.running_requests),
     number(worker.waiting_requests),
-    'engine' in worker ? '' : share(worker.kv_pages_in_use, worker.kv_pages_total),
+    worker.kv_pages_total ? share(worker.kv_pages_in_use, worker.kv_pages_total) : '',
     worker.kv_transport ?? '',
     worker.kernels ?? '',
   ]);

@@ -12,7 +12,6 @@ import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.RequestContext;
 import dev.headgate.router.request.RequestTrace;
 import dev.headgate.router.request.Tenant;
-import dev.headgate.router.workers.Fleet;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
@@ -216,18 +215,18 @@ class ChaosTest {
                 }
             }
             case 5 -> {
-                Fleet fleet = cluster.dispatcher.fleet();
                 boolean gently = world.chance(0.5);
                 cluster.router.execute(() -> {
                     if (gently) {
-                        fleet.drain(worker.url);
+                        cluster.directory.drain(worker.url);
                     } else {
-                        fleet.remove(worker.url);
+                        cluster.directory.remove(worker.url);
                     }
                 });
                 world.after(
                         world.upTo(Duration.ofSeconds(3)),
-                        () -> cluster.router.execute(() -> fleet.add(worker.url, worker.role)));
+                        () -> cluster.router.execute(
+                                () -> cluster.directory.add(Cluster.listing(worker.url, worker.role))));
             }
             case 6 -> worker.damageHostCache(world);
             case 7 -> cluster.disk.damage(world);

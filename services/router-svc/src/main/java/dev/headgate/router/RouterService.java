@@ -16,6 +16,7 @@ import dev.headgate.router.api.admin.Console;
 import dev.headgate.router.api.http.Limits;
 import dev.headgate.router.api.pipeline.ApiRoutes;
 import dev.headgate.router.cluster.Directory;
+import dev.headgate.router.cluster.Topology;
 import dev.headgate.router.explain.Recorder;
 import dev.headgate.router.explain.StateFolder;
 import dev.headgate.router.generation.Pools;
@@ -152,9 +153,10 @@ final class RouterService {
             Settings settings,
             Keyring keys,
             ApiRoutes api,
+            Topology topology,
             Recorder recorder,
             ClusterHealth health) {
-        Dialects.register(router, api);
+        Dialects.register(router, api, topology.frontsEngines());
         Console.register(router);
         keys.warning(settings.get(Flags.HOST)).ifPresent(LOG::warn);
     }

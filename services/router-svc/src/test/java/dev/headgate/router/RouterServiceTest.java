@@ -223,6 +223,8 @@ class RouterServiceTest {
                         "post /v1/chat/completions createChatCompletion",
                         "post /v1/completions createCompletion",
                         "post /generate generate",
+                        "post /v1/embeddings createEmbedding",
+                        "post /v1/rerank rerank",
                         "post /abort_request abortRequest",
                         "post /tokenize tokenize",
                         "post /detokenize detokenize",
@@ -255,7 +257,7 @@ class RouterServiceTest {
 
         assertThat(document.at("/paths/~1workers" + body).asText()).endsWith("/NewWorker");
         assertThat(document.at("/paths/~1workers~1drain" + body).asText()).endsWith("/KnownWorker");
-        assertThat(document.findValues("requestBody")).hasSize(8);
+        assertThat(document.findValues("requestBody")).hasSize(10);
     }
 
     @Test

@@ -148,7 +148,7 @@ final class ApiServer implements BeforeEachCallback, AfterEachCallback {
         var models = new ModelRegistry(Map.of());
         served.forEach(model -> models.add(new ModelRegistry.Entry(model, limiter)));
         routes = new ApiRoutes(keyCheck::requireTenant, models, earlyEnds::add, usages::add, limits);
-        Dialects.register(router, routes);
+        Dialects.register(router, routes, false);
         // Quarkus hands its routes a paused request.
         server = await(VERTX.createHttpServer()
                 .requestHandler(request -> router.handle(request.pause()))

@@ -18,8 +18,8 @@ import org.jspecify.annotations.Nullable;
 @Schema(description = """
         A worker as of its last report. Its role is prefill, decode or regular, its state starting, ready, draining or down, \
         and its breaker closed or open. The cache is given by tier. Only decode workers have kv_transport, \
-        kv_bytes_read and locally_prefilled_tokens, and only lists give the model and the problem. Only other engines have \
-        engine and max_running_requests, and each is listed once for each of its models.""")
+        kv_bytes_read and locally_prefilled_tokens, and only lists give the fields from model on. Another engine is listed \
+        once for each of its models.""")
 public record WorkerView(
         String role,
         String url,
@@ -37,17 +37,18 @@ public record WorkerView(
         @Nullable Startup startup,
         Map<String, CacheTier> cache,
         @JsonUnwrapped @Nullable Transfers decodeOnly,
-        @JsonUnwrapped @Nullable OtherEngine enginesOnly,
-        @JsonUnwrapped @Nullable Problem listsOnly) {
+        @JsonUnwrapped @Nullable Listed listsOnly) {
     public record Startup(String phase, int percent) {}
 
     public record CacheTier(long usedBytes, long capacityBytes, long loadedTokens, long droppedBlocks) {}
 
     public record Transfers(Optional<String> kvTransport, long kvBytesRead, long locallyPrefilledTokens) {}
 
-    public record OtherEngine(Optional<String> engine, Optional<Integer> maxRunningRequests) {}
-
-    public record Problem(Optional<String> model, Optional<String> problem) {}
+    public record Listed(
+            Optional<String> model,
+            Optional<String> engine,
+            Optional<Integer> maxRunningRequests,
+            Optional<String> problem) {}
 
     static List<WorkerView> list(Pools pools, Directory directory) {
         return Stream.concat(
@@ -58,10 +59,19 @@ public record WorkerView(
     }
 
     static Stream<WorkerView> list(@Nullable String model, List<WorkerStatus> fleet) {
-        return fleet.stream().map(one -> of(one, new Problem(Optional.ofNullable(model), one.problemAmong(fleet))));
+        return fleet.stream()
+                .map(one -> of(
+                        one,
+                        new Listed(
+                                Optional.ofNullable(model),
+                                Optional.ofNullable(one.report())
+                                        .filter(_ -> one.kind().isEngine())
+                                        .map(report -> report.identity().version()),
+                                one.capacity().map(LoadReport.Capacity::maxRunningRequests),
+                                one.problemAmong(fleet))));
     }
 
-    static WorkerView of(WorkerStatus worker, @Nullable Problem problem) {
+    static WorkerView of(WorkerStatus worker, @Nullable Listed listed) {
         Optional<LoadReport> last = Optional.ofNullable(worker.report());
         Optional<LoadReport> live = last.filter(_ -> worker.state() != LoadReport.State.DOWN);
         Optional<LoadReport> starting = last.filter(_ -> worker.state() == LoadReport.State.STARTING);
@@ -76,9 +86,7 @@ public record WorkerView(
         // Of another engine's report, the process and the pages are only the router's own bookkeeping.
         Optional<LoadReport> own = last.filter(_ -> !worker.kind().isEngine());
         Optional<LoadReport.Capacity> pool = own.map(LoadReport::capacity);
-        var engine = new OtherEngine(
-                last.map(report -> report.identity().version()),
-                worker.capacity().map(LoadReport.Capacity::maxRunningRequests));
+
         return new WorkerView(
                 worker.kind().label(),
                 worker.url().toString(),
@@ -98,8 +106,7 @@ public record WorkerView(
                         .orElse(null),
                 cache,
                 worker.kind() == WorkerKind.DECODE ? transfers : null,
-                worker.kind().isEngine() ? engine : null,
-                problem);
+                listed);
     }
 
     static String label(Enum<?> value) {

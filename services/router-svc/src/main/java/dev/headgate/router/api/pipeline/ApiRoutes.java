@@ -12,16 +12,17 @@ import dev.headgate.router.api.http.ResponseStream;
 import dev.headgate.router.api.http.TextPool;
 import dev.headgate.router.api.http.Upload;
 import dev.headgate.router.models.ModelRegistry;
+import dev.headgate.router.models.RelayedModel;
 import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Tenant;
 import dev.headgate.router.request.Usage;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
+import io.vertx.core.Handler;
 import io.vertx.core.http.HttpHeaders;
 import io.vertx.core.http.HttpMethod;
 import io.vertx.core.http.HttpServerRequest;
-import io.vertx.ext.web.Route;
 import io.vertx.ext.web.Router;
 import io.vertx.ext.web.RoutingContext;
 import java.util.List;
@@ -96,16 +97,24 @@ public final class ApiRoutes {
 
     /** A model of another engine gets the request as it is, if the path is an {@link EngineRoute}. */
     public void serve(Router router, Dialect dialect) {
-        serve(router, new Exchange.Endpoint(dialect.path(), dialect.errors(), dialect));
+        router.route(dialect.path())
+                .handler(exchanges(new Exchange.Endpoint(dialect.path(), dialect.errors(), dialect)));
     }
 
-    /** A route that only other engines have. */
-    public void relay(Router router, EngineRoute route, ErrorFormat errors) {
-        serve(router, new Exchange.Endpoint(route.path(), errors, null));
+    /** A route that only other engines have. On a router without any, it does not exist. */
+    public void relay(Router router, EngineRoute route, ErrorFormat errors, boolean awaitsEngines) {
+        Handler<RoutingContext> exchanges = exchanges(new Exchange.Endpoint(route.path(), errors, null));
+        router.route(route.path()).handler(routing -> {
+            if (awaitsEngines || shared.models().all().stream().anyMatch(RelayedModel.class::isInstance)) {
+                exchanges.handle(routing);
+            } else {
+                routing.next();
+            }
+        });
     }
 
-    private void serve(Router router, Exchange.Endpoint endpoint) {
-        post(router.route(endpoint.path()), endpoint.errors(), (routing, tenant) -> {
+    private Handler<RoutingContext> exchanges(Exchange.Endpoint endpoint) {
+        return post(endpoint.errors(), (routing, tenant) -> {
             RequestHeaders headers =
                     RequestHeaders.read(tenant, routing.request().headers());
             RequestedModel.loaded(shared.models());
@@ -119,12 +128,12 @@ public final class ApiRoutes {
     /** A route that needs no worker. Its body is read on the text pool, within the same bounds as a prompt. */
     public void answer(
             Router router, String path, ErrorFormat errors, BiFunction<Field, Tenant, Json.Members> answerer) {
-        post(router.route(path), errors, (routing, tenant) -> {
+        router.route(path).handler(post(errors, (routing, tenant) -> {
             var response = new ResponseStream(routing, shared.limits(), errors, () -> {});
             RequestId.of(routing.response());
             shared.readBody(routing, body -> Json.object(answerer.apply(RequestJson.parse(body), tenant)))
                     .onComplete(response::end, response::fail);
-        });
+        }));
     }
 
     public ModelRegistry models() {
@@ -141,8 +150,8 @@ public final class ApiRoutes {
         return Future.join(List.copyOf(openExchanges.values())).toCompletionStage();
     }
 
-    private void post(Route route, ErrorFormat errors, BiConsumer<RoutingContext, Tenant> handler) {
-        route.handler(routing -> {
+    private Handler<RoutingContext> post(ErrorFormat errors, BiConsumer<RoutingContext, Tenant> handler) {
+        return routing -> {
             try {
                 Tenant tenant = authenticator.requireTenant(routing.request());
                 if (!routing.request().method().equals(HttpMethod.POST)) {
@@ -153,6 +162,6 @@ public final class ApiRoutes {
             } catch (ApiError error) {
                 error.send(routing, errors);
             }
-        });
+        };
     }
 }
