@@ -137,6 +137,8 @@ class ArchitectureTest {
                 "router.peers",
                 "router.generation",
                 "router.workers",
+                "router.relay",
+                "router.cluster",
                 "router.explain"
             })
     void coreIsFreeOfQuarkusAndVertx(String core) {

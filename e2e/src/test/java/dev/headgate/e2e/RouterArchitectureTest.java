@@ -31,7 +31,7 @@ class RouterArchitectureTest {
             Map.entry("workers.headgate", "workers"),
             Map.entry("relay", ""),
             Map.entry("workers.engine", "workers relay"),
-            Map.entry("workers.http", "workers workers.engine"),
+            Map.entry("upstream", "workers workers.engine"),
             Map.entry("workers.sglang", "workers workers.engine relay"),
             Map.entry("workers.vllm", "workers workers.engine relay"),
             Map.entry("workers.llamacpp", "workers workers.engine relay"),

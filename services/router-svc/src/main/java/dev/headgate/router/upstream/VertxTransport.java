@@ -1,4 +1,4 @@
-package dev.headgate.router.workers.http;
+package dev.headgate.router.upstream;
 
 import static java.util.Objects.requireNonNullElse;
 
