@@ -23,10 +23,10 @@ public final class Masks {
     /** Slow masks work for one part in this many of the time, and can save up their share of {@link #SAVED}. */
     private static final int SLOW_SHARE = 20;
 
-    private static final Duration SAVED = Duration.ofSeconds(4);
+    private static final Duration SAVED = Duration.ofSeconds(1);
 
     /** Missing a step would halve a stream's speed, so the engine waits for first slices, for up to this share of its time. */
-    private static final double PATIENCE_PER_STEP = 0.1;
+    private static final double PATIENCE_PER_STEP = 0.05;
 
     private final Grammars grammars;
     private final Background background;
