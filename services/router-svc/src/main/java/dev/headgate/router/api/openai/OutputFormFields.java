@@ -20,7 +20,7 @@ final class OutputFormFields {
     private static final List<String> CHOICES = List.of("guided_choice", "structured_outputs.choice");
     private static final Set<String> STRUCTURED_OUTPUTS = Set.of("json", "json_object", "regex", "choice");
 
-    /** The last three are other APIs' names for {@code response_format}. */
+    /** The last two are other APIs' names for {@code response_format}. */
     private static final List<String> UNSUPPORTED = List.of(
             "grammar",
             "grammar_lazy",

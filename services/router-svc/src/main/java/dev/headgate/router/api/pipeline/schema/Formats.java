@@ -86,6 +86,7 @@ final class Formats {
             return new Format(
                     "[0-9a-f]{8}-[0-9a-f]{4}-" + name.charAt(4) + "[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}");
         }
+        // An interface, such as ipv4interface, is written as a network is.
         return FORMATS.get(name.replace("interface", "network"));
     }
 }
