@@ -9,6 +9,9 @@ rule_files:
 
 scrape_configs:
   - job_name: headgate-router
+    # With --private-metrics:
+    # authorization:
+    #   credentials_file: /etc/prometheus/headgate-admin-key
     static_configs:
       - targets: ["127.0.0.1:30000"]
         labels:

@@ -6,7 +6,7 @@ info:
   version: 0.1.0
   description: >-
     OpenAI's chat and completions API. A null field counts as absent and unknown fields are ignored. A known field that
-    the server cannot honour, such as regex or suffix, gets a 400 unless its value is neutral. For a model
+    the server cannot honour, such as grammar or suffix, gets a 400 unless its value is neutral. For a model
     of another engine, requests and replies are that engine's own, also on /v1/responses and /v1/messages.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 
@@ -213,6 +213,10 @@ components:
             max_completion_tokens: {$ref: "#/components/schemas/TokenLimit"}
             seed: {type: [integer, "null"], format: int64, description: Random if absent.}
             response_format: {$ref: "#/components/schemas/ResponseFormat"}
+            json_schema: {type: [object, string, "null"], description: The reply is valid under it. Also guided_json.}
+            regex: {type: [string, "null"], description: The whole reply matches it. Also guided_regex.}
+            guided_choice: {type: [array, "null"], items: {type: string}, description: The reply is one of these.}
+            structured_outputs: {type: [object, "null"], description: "One of json, json_object, regex and choice."}
             cache_salt:
               type: [string, "null"]
               minLength: 1

@@ -100,7 +100,7 @@ final class Cluster implements AutoCloseable {
         var random = world.random.split();
         Worker.Factory ownWorkers = HeadgateWorker.factory(host, network.from(host), random.nextLong());
         var all = new Pools(host, policy, random, this::record);
-        var options = new Engines.Options(Optional.empty(), Optional.empty(), Duration.ofSeconds(15), false);
+        var options = new Engines.Options(Optional.empty(), Optional.empty(), Duration.ofSeconds(15), () -> false);
         List<Adapter.Detector> detectors = List.of(Sglang::detect, Vllm::detect, (client, _) -> Ollama.detect(client));
         routerHosts.add(host);
         routers.add(all.open(MODEL, false).dispatcher());

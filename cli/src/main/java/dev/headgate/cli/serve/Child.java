@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** One run of a service's process. Its stdin stays open and unwritten: the child exits when that pipe closes. */
+/** One run of a service's process. Its stdin stays open: the child exits when that pipe closes. */
 final class Child {
     /**
      * A terminal sends Ctrl-C and hang-ups to every process in the foreground. Children ignore them, so that the
@@ -81,6 +81,14 @@ final class Child {
         awaitAll(children, grace);
         children.forEach(Child::kill);
         awaitAll(children, KILL_WAIT);
+    }
+
+    void send(String line) {
+        try {
+            process.outputWriter().append(line).append('\n').flush();
+        } catch (IOException _) {
+            // It has exited, and its restart gets the same in its environment.
+        }
     }
 
     void kill() {

@@ -5,14 +5,16 @@ import dev.headgate.launch.Command;
 import dev.headgate.launch.DeviceKind;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
-import dev.headgate.launch.LogFormat;
+import dev.headgate.launch.LiveSettings;
 import dev.headgate.launch.Settings;
+import dev.headgate.launch.Signals;
 import dev.headgate.launch.StartupException;
 import java.io.Console;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 
 /** Connects a {@link Supervisor} to this process: its command line, its signals and its exit status. */
 public final class ServeCommand {
@@ -33,15 +35,15 @@ public final class ServeCommand {
                                     System.getenv(),
                                     Installation.current()::command,
                                     settings.get().get(Flags.DEVICE) == DeviceKind.CPU ? 0 : Gpus.count()),
-                            settings.get().get(Flags.LOG_FORMAT));
+                            settings.get());
         } catch (StartupException e) {
             Launch.fail(Command.SERVE, String.valueOf(e.getMessage()));
             return Launch.EXIT_REFUSED;
         }
     }
 
-    static int supervise(Stack stack, LogFormat format) throws InterruptedException {
-        Output output = new Output(System.out, onTerminal(), format, System::nanoTime);
+    static int supervise(Stack stack, Settings settings) throws InterruptedException {
+        Output output = new Output(System.out, onTerminal(), settings.get(Flags.LOG_FORMAT), System::nanoTime);
         Supervisor supervisor = new Supervisor(stack, output);
         Duration shutdownLimit = stack.shutdownGrace().plus(stack.persistTime()).plus(SHUTDOWN_MARGIN);
         CompletableFuture<Integer> exitStatus = new CompletableFuture<>();
@@ -53,7 +55,11 @@ public final class ServeCommand {
                             .completeOnTimeout(1, shutdownLimit.toSeconds(), TimeUnit.SECONDS)
                             .join());
         }));
-        CtrlC.onEach(supervisor::interrupt);
+        Signals.onCtrlC(supervisor::interrupt);
+        Consumer<String> log = line -> output.line("serve", line);
+        var live = new LiveSettings(settings, log, log);
+        live.onChange(changed -> supervisor.reloadRouter(LiveSettings.message(changed)));
+        live.follow();
         int status = 1;
         try {
             status = switch (supervisor.run()) {

@@ -26,6 +26,10 @@ record Service(
         String name, Role role, URI url, @Nullable Tls tls, List<String> command, Map<String, String> environment) {
     private static final int PROBE_TIMEOUT_MILLIS = 1000;
 
+    Service with(Map<String, String> newEnvironment) {
+        return new Service(name, role, url, tls, command, newEnvironment);
+    }
+
     boolean isHealthy() {
         try {
             var probe = (HttpURLConnection) url.resolve("/health").toURL().openConnection(Proxy.NO_PROXY);

@@ -105,6 +105,7 @@ record Stack(Service router, List<Service> workers, Duration shutdownGrace, Dura
                 Integer.toString(Math.max(sharing, settings.get(Flags.WORKERS_PER_GPU))));
     }
 
+    /** The router is last. */
     List<Service> services() {
         return Stream.concat(workers.stream(), Stream.of(router)).toList();
     }

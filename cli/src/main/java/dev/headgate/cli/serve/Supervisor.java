@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.headgate.launch.Command;
 import dev.headgate.launch.Launch;
+import dev.headgate.launch.LiveSettings;
 import dev.headgate.launch.Role;
 import java.io.IOException;
 import java.time.Duration;
@@ -39,11 +40,10 @@ final class Supervisor {
 
     /** A service's place in the stack: either it has a process, or it waits for its restart. */
     private static final class Slot {
-        final Service service;
+        volatile Service service;
         final Backoff backoff = new Backoff();
 
-        @Nullable
-        Child child;
+        volatile @Nullable Child child;
 
         long restartAtNanos;
 
@@ -95,6 +95,19 @@ final class Supervisor {
     void requestStop() {
         stopRequested = true;
         wakeUps.release();
+    }
+
+    /** Tells the router of new keys and tenants, which also hold if it restarts. May be called from any thread. */
+    void reloadRouter(String message) {
+        Slot slot = slots.getLast();
+        Child router;
+        synchronized (slot) {
+            slot.service = slot.service.with(LiveSettings.environmentAfter(message, slot.service.environment()));
+            router = slot.child;
+        }
+        if (router != null) {
+            router.send(message);
+        }
     }
 
     /** Ctrl-C. The first asks for a stop, and one during a stop ends the requests under way. */
@@ -208,7 +221,9 @@ final class Supervisor {
     }
 
     private void start(Slot slot) throws IOException {
-        slot.child = Child.start(slot.service, output, wakeUps::release);
+        synchronized (slot) {
+            slot.child = Child.start(slot.service, output, wakeUps::release);
+        }
     }
 
     private List<Child> children(Predicate<Role> roles) {

@@ -18,7 +18,10 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.GeneralSecurityException;
+import java.security.KeyStore;
 import java.util.ArrayList;
+import java.util.Base64;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -108,6 +111,15 @@ final class Listener {
         }
 
         private Certificate() {}
+
+        static Path writeKey(Path file) throws IOException, GeneralSecurityException {
+            KeyStore store = KeyStore.getInstance(STORE.toFile(), PASSWORD.toCharArray());
+            byte[] key = store.getKey(store.aliases().nextElement(), PASSWORD.toCharArray())
+                    .getEncoded();
+            String label = " PRIVATE KEY-----\n";
+            return Files.writeString(
+                    file, "-----BEGIN" + label + Base64.getMimeEncoder().encodeToString(key) + "\n-----END" + label);
+        }
 
         private static Path newFolder() {
             try {

@@ -7,6 +7,7 @@ import java.io.UncheckedIOException;
 
 /** What a test may send to a process that it has started. */
 public enum Signal {
+    HUP,
     TERM,
     KILL,
     STOP,

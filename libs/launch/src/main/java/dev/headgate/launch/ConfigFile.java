@@ -31,8 +31,12 @@ final class ConfigFile {
 
     /** Returns the settings of every role, since one file may serve them all. */
     static Map<Setting<?>, Given> read(Path file) {
+        return YamlCursor.read(file.toString(), text(file), yaml -> new ConfigFile(yaml).document());
+    }
+
+    static String text(Path file) {
         try {
-            return YamlCursor.read(file.toString(), text(file), yaml -> new ConfigFile(yaml).document());
+            return decode(file);
         } catch (NoSuchFileException e) {
             throw new StartupException("the config file " + file + " does not exist", e);
         } catch (AccessDeniedException e) {
@@ -44,7 +48,7 @@ final class ConfigFile {
         }
     }
 
-    private static String text(Path file) throws IOException {
+    private static String decode(Path file) throws IOException {
         byte[] bytes;
         try (InputStream in = Files.newInputStream(file)) {
             bytes = in.readNBytes(MAX_BYTES + 1);

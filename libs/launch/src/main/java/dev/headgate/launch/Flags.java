@@ -185,6 +185,14 @@ public final class Flags {
             define(FlagGroup.HTTP, "max-body-size", ValueType.size(), ROUTERS, "The maximum size of a request body.")
                     .byDefault("16MiB"));
 
+    public static final Setting<Optional<Integer>> MAX_CONNECTIONS = add(define(
+                    FlagGroup.HTTP,
+                    "max-connections",
+                    atLeast(1).optional(),
+                    ROUTERS,
+                    "The maximum number of client connections, and of requests under way.")
+            .byDefault(Optional.empty(), "16384, or what the limit on open files allows"));
+
     public static final Setting<Duration> SHUTDOWN_GRACE = add(define(
                     FlagGroup.HTTP,
                     "shutdown-grace",
@@ -209,6 +217,14 @@ public final class Flags {
                     "The bearer token for the console and the routes that inspect or change the cluster.")
             .alias("admin-api-key")
             .byDefault(Optional.empty(), "any API key, if there are no tenants"));
+
+    public static final Setting<Boolean> PRIVATE_METRICS = add(define(
+                    FlagGroup.SECURITY,
+                    "private-metrics",
+                    ValueType.onOff(),
+                    ROUTERS,
+                    "Require the admin key for the router's /metrics, which names the tenants.")
+            .byDefault("false"));
 
     public static final Setting<List<TenantConfig>> TENANTS = add(define(
                     FlagGroup.SECURITY,

@@ -36,6 +36,9 @@ final class IdleSettings {
         if (settings.isGiven(Flags.TTFT_DEADLINE) && settings.get(Flags.ADMISSION) == AdmissionMode.OFF) {
             warnings.add("--ttft-deadline has no effect with --admission off");
         }
+        if (settings.isGiven(Flags.PRIVATE_METRICS) && settings.get(Flags.PRIVATE_METRICS) && !settings.hasKeys()) {
+            warnings.add("--private-metrics has no effect without a key");
+        }
         if (environment.containsKey("VLLM_API_KEY")
                 && Flags.API_KEY.takenBy(command)
                 && !settings.isGiven(Flags.API_KEY)) {

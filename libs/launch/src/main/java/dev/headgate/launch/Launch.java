@@ -16,6 +16,10 @@ public final class Launch {
 
     private static final String VECTOR_MODULE = "jdk.incubator.vector";
 
+    private static final String EXPOSED_HEADERS = "x-request-id,retry-after,retry-after-ms,x-should-retry,"
+            + "x-ratelimit-limit-requests,x-ratelimit-remaining-requests,x-ratelimit-reset-requests,"
+            + "x-ratelimit-limit-tokens,x-ratelimit-remaining-tokens,x-ratelimit-reset-tokens";
+
     private static volatile @Nullable Settings prepared;
 
     private static final Duration LEAST_PERSIST_TIME = Duration.ofSeconds(10);
@@ -94,7 +98,10 @@ public final class Launch {
     }
 
     private static void apply(Role role, Settings settings) {
-        if (role != Role.ROUTER) {
+        if (role == Role.ROUTER) {
+            // A reload must not stop a router that is starting. LiveSettings will find what has changed.
+            Signals.onHangUp(() -> {});
+        } else {
             requireVectorModule();
         }
         Ports.requireFree(settings.get(Flags.HOST), settings.get(Flags.PORT));
@@ -109,8 +116,7 @@ public final class Launch {
         if (role == Role.ROUTER && !settings.get(Flags.CORS_ORIGINS).isEmpty()) {
             System.setProperty("quarkus.http.cors.enabled", "true");
             System.setProperty("quarkus.http.cors.origins", String.join(",", settings.get(Flags.CORS_ORIGINS)));
-            System.setProperty(
-                    "quarkus.http.cors.exposed-headers", "x-request-id,retry-after,retry-after-ms,x-should-retry");
+            System.setProperty("quarkus.http.cors.exposed-headers", EXPOSED_HEADERS);
             System.setProperty("quarkus.http.cors.access-control-allow-credentials", "false");
         }
         if (settings.get(Flags.EXIT_WITH_PARENT)) {

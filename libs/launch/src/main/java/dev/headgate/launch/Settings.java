@@ -15,13 +15,20 @@ import java.util.Optional;
 /** The checked settings of one command. A flag beats a variable, which beats the config file, then the default. */
 public final class Settings {
     private static final String CONFIG_VARIABLE = "HEADGATE_CONFIG";
+    private static final Given ABSENT = new Given("", "the default");
+
+    /** Where the settings came from, so that they can be read again. */
+    private record Sources(
+            Arguments arguments, Map<String, String> environment, Optional<Path> file, Map<Setting<?>, Given> inFile) {}
 
     private final Command command;
+    private final Sources sources;
     private final Map<Setting<?>, Given> given;
     private final Map<Setting<?>, Object> values = new HashMap<>();
     private final List<String> warnings = new ArrayList<>();
 
-    private Settings(Command command, Map<Setting<?>, Given> given) {
+    private Settings(Command command, Sources sources, Map<Setting<?>, Given> given) {
+        this.sources = sources;
         this.command = command;
         this.given = given;
         for (Setting<?> setting : Flags.of(command)) {
@@ -61,17 +68,16 @@ public final class Settings {
     }
 
     static Settings resolve(Command command, Arguments arguments, Map<String, String> environment) {
-        Map<Setting<?>, Given> given = new HashMap<>();
         List<String> warnings = new ArrayList<>(arguments.warnings());
-        arguments
+        Optional<Path> file = arguments
                 .configFile()
                 .or(() -> variable(environment, CONFIG_VARIABLE).map(Given::text))
-                .ifPresent(file -> {
-                    given.putAll(ConfigFile.read(Path.of(ValueType.expandHome(file))));
-                    if (given.isEmpty()) {
-                        warnings.add("the config file " + file + " has no settings");
-                    }
-                });
+                .map(name -> Path.of(ValueType.expandHome(name)));
+        Map<Setting<?>, Given> inFile = file.map(ConfigFile::read).orElse(Map.of());
+        if (file.isPresent() && inFile.isEmpty()) {
+            warnings.add("the config file " + file.get() + " has no settings");
+        }
+        Map<Setting<?>, Given> given = new HashMap<>(inFile);
         for (Setting<?> setting : Flags.of(command)) {
             List<Given> texts = setting.variables().stream()
                     .flatMap(name -> variable(environment, name).stream())
@@ -86,10 +92,54 @@ public final class Settings {
         }
         given.putAll(arguments.given());
         given.keySet().removeIf(setting -> !setting.takenBy(command));
-        var settings = new Settings(command, given);
+        var settings = new Settings(command, new Sources(arguments, environment, file, inFile), given);
         settings.warnings.addAll(warnings);
         settings.warnings.addAll(IdleSettings.among(command, settings, environment));
         return settings;
+    }
+
+    /** From the same command line, and the config file as it is now. */
+    Settings reread(Map<String, String> environment) {
+        return resolve(command, sources.arguments(), environment);
+    }
+
+    /** These settings, but for those that are taken from {@code other}. */
+    Settings with(List<Setting<?>> taken, Settings other) {
+        Map<Setting<?>, Given> merged = new HashMap<>(other.given);
+        merged.keySet().retainAll(taken);
+        given.forEach((setting, text) -> {
+            if (!taken.contains(setting)) {
+                merged.put(setting, text);
+            }
+        });
+        return new Settings(command, sources, merged);
+    }
+
+    Optional<Path> configFile() {
+        return sources.file();
+    }
+
+    Map<String, String> environment() {
+        return sources.environment();
+    }
+
+    /** Empty if it is not given. */
+    String text(Setting<?> setting) {
+        return given.getOrDefault(setting, ABSENT).text();
+    }
+
+    String textInFile(Setting<?> setting) {
+        return sources.inFile().getOrDefault(setting, ABSENT).text();
+    }
+
+    String origin(Setting<?> setting) {
+        return given.getOrDefault(setting, ABSENT).origin();
+    }
+
+    boolean hasKeys() {
+        return isGiven(Flags.API_KEY)
+                || isGiven(Flags.ADMIN_KEY)
+                || !get(Flags.TENANTS).isEmpty();
     }
 
     /** An empty variable counts as unset, which is what a template that had nothing to fill in leaves behind. */

@@ -3,6 +3,7 @@ package dev.headgate.router;
 import dev.headgate.launch.DefaultsSource;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
+import dev.headgate.launch.LiveSettings;
 import dev.headgate.launch.PlacementPolicy;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
@@ -83,6 +84,7 @@ final class ClusterService {
     @Singleton
     Directory directory(
             Settings settings,
+            LiveSettings live,
             Topology topology,
             VertxLoop loop,
             Pools pools,
@@ -94,7 +96,7 @@ final class ClusterService {
                 settings.get(Flags.SERVED_MODEL_NAME)
                         .filter(name -> !topology.ownModels().containsKey(name)),
                 settings.get(Flags.WATCHDOG_TIMEOUT),
-                !settings.get(Flags.TENANTS).isEmpty());
+                () -> !live.current().get(Flags.TENANTS).isEmpty());
         var transport = new VertxTransport(loop, settings.get(Flags.CLUSTER_CA));
         return new Directory(
                 pools,

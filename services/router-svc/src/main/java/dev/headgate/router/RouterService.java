@@ -2,6 +2,7 @@ package dev.headgate.router;
 
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
+import dev.headgate.launch.LiveSettings;
 import dev.headgate.launch.LogFormat;
 import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
@@ -13,6 +14,8 @@ import dev.headgate.router.access.Keyring;
 import dev.headgate.router.api.Dialects;
 import dev.headgate.router.api.admin.ClusterHealth;
 import dev.headgate.router.api.admin.Console;
+import dev.headgate.router.api.http.ConnectionGuard;
+import dev.headgate.router.api.http.ConnectionLimits;
 import dev.headgate.router.api.http.Limits;
 import dev.headgate.router.api.pipeline.ApiRoutes;
 import dev.headgate.router.cluster.Directory;
@@ -33,9 +36,12 @@ import io.micrometer.core.instrument.config.MeterFilter;
 import io.micrometer.prometheus.PrometheusMeterRegistry;
 import io.quarkus.runtime.ShutdownDelayInitiatedEvent;
 import io.quarkus.runtime.ShutdownEvent;
+import io.quarkus.vertx.http.HttpServerStart;
+import io.quarkus.vertx.http.HttpsServerStart;
 import io.vertx.core.Vertx;
 import io.vertx.ext.web.Router;
 import jakarta.enterprise.event.Observes;
+import jakarta.enterprise.event.ObservesAsync;
 import jakarta.enterprise.inject.Produces;
 import jakarta.inject.Singleton;
 import java.io.IOException;
@@ -55,6 +61,12 @@ final class RouterService {
     @Singleton
     Settings settings() {
         return Launch.settings();
+    }
+
+    @Produces
+    @Singleton
+    LiveSettings liveSettings(Settings settings) {
+        return new LiveSettings(settings, LOG::info, LOG::warn);
     }
 
     @Produces
@@ -93,30 +105,24 @@ final class RouterService {
 
     @Produces
     @Singleton
-    Recorder recorder(
-            Pools pools,
-            Directory directory,
-            VertxLoop loop,
-            Outcomes outcomes,
-            RouterMetrics metrics,
-            Allowances allowances) {
+    Recorder recorder(Pools pools, Directory directory, VertxLoop loop, Outcomes outcomes, RouterMetrics metrics) {
         var recorder = new Recorder(pools, directory::snapshot, InstantSource.system(), RouterMain.state());
         outcomes.subscribe(recorder::record);
-        metrics.watch(pools, directory::snapshot, allowances, recorder);
+        metrics.watch(pools, directory::snapshot, recorder);
         loop.execute(() -> recorder.start(loop));
         return recorder;
     }
 
     @Produces
     @Singleton
-    KeyCheck keyCheck(Keyring keys) {
-        return new KeyCheck(keys);
+    KeyCheck keyCheck(Settings settings) {
+        return new KeyCheck(keys(settings));
     }
 
-    @Produces
-    @Singleton
-    Keyring keys(Settings settings) {
-        return new Keyring(settings.all(Flags.API_KEY), settings.get(Flags.ADMIN_KEY), settings.get(Flags.TENANTS));
+    private static Keyring keys(Settings settings) {
+        var keys = new Keyring(settings.all(Flags.API_KEY), settings.get(Flags.ADMIN_KEY), settings.get(Flags.TENANTS));
+        keys.warning(settings.get(Flags.HOST)).ifPresent(LOG::warn);
+        return keys;
     }
 
     @Produces
@@ -127,9 +133,21 @@ final class RouterService {
 
     @Produces
     @Singleton
-    ApiRoutes api(Settings settings, KeyCheck keys, ModelRegistry models, RouterMetrics metrics, Outcomes outcomes) {
+    ApiRoutes api(
+            Settings settings,
+            KeyCheck keys,
+            Allowances allowances,
+            ModelRegistry models,
+            RouterMetrics metrics,
+            Outcomes outcomes) {
         Limits limits = Limits.withMaxBody(settings.get(Flags.MAX_BODY_SIZE));
-        return new ApiRoutes(keys::requireTenant, models, outcomes, metrics::count, limits);
+        return new ApiRoutes(
+                keys::requireTenant,
+                allowances::quotas,
+                models,
+                outcomes,
+                (tenant, usage) -> metrics.count(tenant.name(), usage),
+                limits);
     }
 
     /** What a request passes through once it is token ids, from the outside in. */
@@ -148,20 +166,58 @@ final class RouterService {
     }
 
     /** The recorder and the health are asked for so that their clocks run from the start. */
-    void start(
-            @Observes Router router,
-            Settings settings,
-            Keyring keys,
-            ApiRoutes api,
-            Topology topology,
-            Recorder recorder,
-            ClusterHealth health) {
+    void start(@Observes Router router, ApiRoutes api, Topology topology, Recorder recorder, ClusterHealth health) {
         Dialects.register(router, api, topology.frontsEngines());
         Console.register(router);
-        keys.warning(settings.get(Flags.HOST)).ifPresent(LOG::warn);
     }
 
-    void serveMetrics(@Observes Router router, PrometheusMeterRegistry registry) {
+    void followSettings(
+            @Observes Router router, LiveSettings live, KeyCheck keys, Allowances allowances, RouterMetrics metrics) {
+        metrics.watchTenants(allowances);
+        live.onChange(settings -> {
+            // The keys come last, so that none is taken before its tenant has limits.
+            allowances.change(settings.get(Flags.TENANTS));
+            metrics.watchTenants(allowances);
+            keys.replace(keys(settings));
+        });
+        live.follow();
+    }
+
+    @Produces
+    @Singleton
+    ConnectionGuard connectionGuard(Settings settings, RouterMetrics metrics) {
+        long files = ConnectionLimits.openFileLimit();
+        var limits = ConnectionLimits.withMax(
+                settings.get(Flags.MAX_CONNECTIONS).orElse(ConnectionLimits.defaultMax(files)));
+        if (limits.filesNeeded() > files) {
+            LOG.warnf(
+                    "%d connections may need %d open files, and the limit is %d; raise it, or lower --max-connections",
+                    limits.max(), limits.filesNeeded(), files);
+        }
+        var guard = new ConnectionGuard(limits);
+        metrics.watchConnections(guard::connections, limits.max());
+        return guard;
+    }
+
+    void watchRequests(@Observes Router router, ConnectionGuard guard) {
+        guard.watchRequests(router);
+    }
+
+    void watchSockets(@ObservesAsync HttpServerStart start, ConnectionGuard guard, Vertx vertx) {
+        guard.watchSockets(vertx, start.options().getPort());
+    }
+
+    void watchTlsSockets(@ObservesAsync HttpsServerStart start, ConnectionGuard guard, Vertx vertx) {
+        guard.watchSockets(vertx, start.options().getPort());
+    }
+
+    void serveMetrics(@Observes Router router, PrometheusMeterRegistry registry, LiveSettings live, KeyCheck keys) {
+        router.route("/metrics*").order(-2).handler(routing -> {
+            if (live.current().get(Flags.PRIVATE_METRICS)) {
+                keys.requireAdmin(routing.request());
+            }
+            routing.next();
+        });
         router.get("/metrics").order(-1).blockingHandler(routing -> {
             if (!Scrapes.answerInText(routing.request(), registry::scrape)) {
                 routing.next();

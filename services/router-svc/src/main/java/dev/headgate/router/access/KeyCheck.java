@@ -12,23 +12,30 @@ import io.vertx.core.http.HttpServerRequest;
 public final class KeyCheck {
     private static final String SCHEME = "Bearer ";
 
-    private final Keyring keys;
+    private volatile Keyring current;
 
     public KeyCheck(Keyring keys) {
-        this.keys = keys;
+        current = keys;
+    }
+
+    /** Requests that have passed go on. */
+    public void replace(Keyring keys) {
+        current = keys;
     }
 
     public Tenant requireTenant(HttpServerRequest request) {
-        return keys.isEmpty() ? Tenant.DEFAULT : holder(request).tenant();
+        Keyring keys = current;
+        return keys.isEmpty() ? Tenant.DEFAULT : holder(keys, request).tenant();
     }
 
     public void requireAdmin(HttpServerRequest request) {
+        Keyring keys = current;
         if (keys.isEmpty()) {
             // A page that points its own host name at this machine passes the browser's cross-origin checks.
             if (!request.method().equals(HttpMethod.GET) && request.headers().contains(HttpHeaders.ORIGIN)) {
                 throw forbidden("A web page can change the cluster only with a key, and this server has none.");
             }
-        } else if (!holder(request).admin()) {
+        } else if (!holder(keys, request).admin()) {
             throw forbidden(
                     keys.hasAdmin()
                             ? "This route needs the admin key."
@@ -36,7 +43,7 @@ public final class KeyCheck {
         }
     }
 
-    private Keyring.Holder holder(HttpServerRequest request) {
+    private static Keyring.Holder holder(Keyring keys, HttpServerRequest request) {
         String header = request.getHeader(HttpHeaders.AUTHORIZATION);
         boolean bearer = header != null && header.regionMatches(true, 0, SCHEME, 0, SCHEME.length());
         // The second is where Anthropic's clients put it.

@@ -25,6 +25,11 @@ final class Demand {
 
     /** @param clusterSeconds how long the request would keep all of prefill busy */
     void offer(Tenant tenant, double clusterSeconds, long nowNanos) {
+        // After a reload, a tenant's earlier weight or priority must not pass for another tenant.
+        rates.keySet().stream()
+                .filter(known -> known.name().equals(tenant.name()) && !known.equals(tenant))
+                .findAny()
+                .ifPresent(earlier -> rates.put(tenant, rates.remove(earlier)));
         rates.merge(
                 tenant,
                 new Rate(clusterSeconds / MEMORY_SECONDS, nowNanos),

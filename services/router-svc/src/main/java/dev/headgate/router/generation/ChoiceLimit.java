@@ -19,7 +19,7 @@ final class ChoiceLimit {
             return changed.held(Tenant.UNLIMITED);
         }
         List<Request> requests = active.stream()
-                .filter(request -> request.tenant().equals(tenant))
+                .filter(request -> request.tenant().name().equals(tenant.name()))
                 .toList();
         long spare = tenant.maxChoices()
                 - requests.stream()

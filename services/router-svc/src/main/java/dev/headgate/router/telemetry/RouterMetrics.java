@@ -22,6 +22,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -40,6 +42,10 @@ public final class RouterMetrics {
     private final Meter.MeterProvider<Counter> requests;
     private final Meter.MeterProvider<Counter> endings;
     private final Meter.MeterProvider<Counter> tenantRequests;
+    private final Meter.MeterProvider<Counter> tenantPromptTokens;
+    private final Meter.MeterProvider<Counter> tenantCachedPromptTokens;
+    private final Meter.MeterProvider<Counter> tenantOutputTokens;
+    private final Set<String> watchedTenants = ConcurrentHashMap.newKeySet();
     private final Counter promptTokens;
     private final Counter cachedPromptTokens;
     private final Counter outputTokens;
@@ -61,6 +67,12 @@ public final class RouterMetrics {
         endings = counter("endings", "Ended requests, by how far they got").withRegistry(registry);
         tenantRequests =
                 counter("tenant.requests", "Ended requests of each tenant").withRegistry(registry);
+        tenantPromptTokens = counter("tenant.prompt.tokens", "Tokens of each tenant's prompts that got a token")
+                .withRegistry(registry);
+        tenantCachedPromptTokens = counter("tenant.cached.prompt.tokens", "The part of those that a cache supplied")
+                .withRegistry(registry);
+        tenantOutputTokens =
+                counter("tenant.output.tokens", "Tokens sent to each tenant").withRegistry(registry);
         promptTokens =
                 counter("prompt.tokens", "Tokens of prompts that got a token").register(registry);
         cachedPromptTokens = counter("cached.prompt.tokens", "The part of those that a cache supplied")
@@ -94,7 +106,7 @@ public final class RouterMetrics {
         early = timer("prediction.error", error).tag("side", "early").register(registry);
     }
 
-    public void watch(Pools pools, Supplier<List<WorkerStatus>> workers, Allowances allowances, Recorder recorder) {
+    public void watch(Pools pools, Supplier<List<WorkerStatus>> workers, Recorder recorder) {
         watchBacklog(pools);
         watchFleet(workers);
         pools.watch(models::watch);
@@ -112,11 +124,24 @@ public final class RouterMetrics {
                 .register(registry);
         gauge("backlog.seconds", "How long a prompt that joined the queue now would wait", pools::backlogSeconds)
                 .register(registry);
+    }
+
+    /** Call again when there may be new ones. */
+    public void watchTenants(Allowances allowances) {
         for (String tenant : allowances.tenants()) {
-            gauge("tenant.active.requests", "Permits that a tenant holds", () -> allowances.activeRequests(tenant))
-                    .tag("tenant", tenant)
-                    .register(registry);
+            if (watchedTenants.add(tenant)) {
+                gauge("tenant.active.requests", "Permits that a tenant holds", () -> allowances.activeRequests(tenant))
+                        .tag("tenant", tenant)
+                        .register(registry);
+                count(tenant, Usage.NONE);
+            }
         }
+    }
+
+    public void watchConnections(Supplier<Number> open, int limit) {
+        gauge("connections", "Open connections of clients", open).register(registry);
+        gauge("connections.limit", "The value of --max-connections", () -> limit)
+                .register(registry);
     }
 
     private void watchBacklog(Pools pools) {
@@ -188,7 +213,10 @@ public final class RouterMetrics {
     }
 
     /** From the reply, not the outcome, which also has the tokens that were on their way when a stop string matched. */
-    public void count(Usage usage) {
+    public void count(String tenant, Usage usage) {
+        tenantPromptTokens.withTag("tenant", tenant).increment(usage.promptTokens());
+        tenantCachedPromptTokens.withTag("tenant", tenant).increment(usage.cachedPromptTokens());
+        tenantOutputTokens.withTag("tenant", tenant).increment(usage.completionTokens());
         promptTokens.increment(usage.promptTokens());
         cachedPromptTokens.increment(usage.cachedPromptTokens());
         outputTokens.increment(usage.completionTokens());

@@ -1,17 +1,20 @@
 package dev.headgate.router.tenant;
 
+import dev.headgate.launch.Rate;
 import dev.headgate.launch.TenantConfig;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Quota;
 import dev.headgate.router.request.Usage;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** One tenant's three limits, and what it has used of them. */
+/** One tenant's three limits, and what it has used of them. Its lock guards all three. */
 final class Allowance {
     /** Nothing says when one of the tenant's own requests will end. */
     private static final Duration BULKHEAD_RETRY_AFTER = Duration.ofSeconds(1);
@@ -25,15 +28,12 @@ final class Allowance {
 
     /** A request that is within the limits, and has been charged for all its prompts. One thread at a time uses it. */
     final class Pass implements Decision {
-        private final Bulkhead.Permit permit;
         private int chargedPromptTokens;
         private int servedPromptTokens;
         private int outputTokens;
 
-        private Pass(Bulkhead.Permit permit, int promptTokens) {
-            this.permit = permit;
+        private Pass(int promptTokens) {
             this.chargedPromptTokens = promptTokens;
-            activeRequests.incrementAndGet();
         }
 
         /** @param promptTokens of the prompt whose first token this is; otherwise 0 */
@@ -61,61 +61,96 @@ final class Allowance {
                     && failed.cause() != EndReason.Cause.CLIENT_LEFT;
             int owed = Math.max(servedPromptTokens, serversDoing ? 0 : outcome.computedTokens());
             refund(Math.max(0, chargedPromptTokens - owed));
-            permit.release();
-            activeRequests.decrementAndGet();
+            release();
         }
     }
 
-    private final TenantConfig config;
-    private final @Nullable Bulkhead bulkhead;
-    private final @Nullable RequestWindow requests;
-    private final @Nullable TokenBucket tokens;
-    private final AtomicInteger activeRequests = new AtomicInteger();
+    private final LongSupplier nanoClock;
+    private TenantConfig config;
+    private @Nullable Bulkhead bulkhead;
+    private @Nullable RequestWindow requests;
+    private @Nullable TokenBucket tokens;
+    private int activeRequests;
 
     Allowance(TenantConfig config, LongSupplier nanoClock) {
+        this.nanoClock = nanoClock;
         this.config = config;
-        this.bulkhead = config.maxConcurrentRequests().map(Bulkhead::new).orElse(null);
-        this.requests = config.requestRate().map(RequestWindow::new).orElse(null);
-        this.tokens =
-                config.tokenRate().map(rate -> new TokenBucket(rate, nanoClock)).orElse(null);
+        change(config);
     }
 
-    int activeRequests() {
-        return activeRequests.get();
+    /** What has been used counts against the new limits. */
+    synchronized void change(TenantConfig newConfig) {
+        config = newConfig;
+        bulkhead = config.maxConcurrentRequests()
+                .map(limit -> new Bulkhead(limit, activeRequests))
+                .orElse(null);
+        Rate requestRate = config.requestRate().orElse(null);
+        if (requestRate != null && requests != null) {
+            requests.change(requestRate);
+        } else {
+            requests = requestRate == null ? null : new RequestWindow(requestRate, nanoClock);
+        }
+        Rate tokenRate = config.tokenRate().orElse(null);
+        if (tokenRate != null && tokens != null) {
+            tokens.change(tokenRate);
+        } else {
+            tokens = tokenRate == null ? null : new TokenBucket(tokenRate, nanoClock);
+        }
+    }
+
+    synchronized int activeRequests() {
+        return activeRequests;
+    }
+
+    synchronized List<Quota> quotas() {
+        List<Quota> quotas = new ArrayList<>();
+        if (requests != null) {
+            quotas.add(requests.quota());
+        }
+        if (tokens != null) {
+            quotas.add(tokens.quota());
+        }
+        return quotas;
     }
 
     /** A refusal uses up nothing. The request rate comes last, since only it cannot be undone. */
-    Decision admit(int promptTokens) {
-        Bulkhead.Permit permit =
-                bulkhead == null ? () -> {} : bulkhead.tryAcquire().orElse(null);
-        if (permit == null) {
+    synchronized Decision admit(int promptTokens) {
+        if (bulkhead != null && !bulkhead.tryAcquire()) {
             return refusal(
                     EndReason.Cause.TENANT_CONCURRENCY,
                     "concurrent requests",
                     config.maxConcurrentRequests(),
                     BULKHEAD_RETRY_AFTER);
         }
+        activeRequests++;
         Duration wait = tokens == null ? Duration.ZERO : tokens.tryTake(promptTokens);
         if (wait.isPositive()) {
-            permit.release();
+            release();
             return refusal(EndReason.Cause.TENANT_TOKEN_RATE, "tokens", config.tokenRate(), wait);
         }
         wait = requests == null ? Duration.ZERO : requests.tryCount();
         if (wait.isPositive()) {
             refund(promptTokens);
-            permit.release();
+            release();
             return refusal(EndReason.Cause.TENANT_REQUEST_RATE, "requests", config.requestRate(), wait);
         }
-        return new Pass(permit, promptTokens);
+        return new Pass(promptTokens);
     }
 
-    private void take(int count) {
+    private synchronized void release() {
+        activeRequests--;
+        if (bulkhead != null) {
+            bulkhead.release();
+        }
+    }
+
+    private synchronized void take(int count) {
         if (tokens != null) {
             tokens.take(count);
         }
     }
 
-    private void refund(int promptTokens) {
+    private synchronized void refund(int promptTokens) {
         if (tokens != null) {
             tokens.refund(promptTokens);
         }

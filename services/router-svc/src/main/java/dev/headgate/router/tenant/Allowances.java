@@ -1,12 +1,13 @@
 package dev.headgate.router.tenant;
 
 import dev.headgate.launch.TenantConfig;
+import dev.headgate.router.request.Quota;
 import dev.headgate.router.request.Tenant;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.LongSupplier;
 
 /** The allowance of every tenant. The default tenant's has no limits. */
@@ -21,11 +22,25 @@ public final class Allowances {
             Tenant.DEFAULT.priority(),
             Tenant.DEFAULT.cacheGroup());
 
-    private final Map<String, Allowance> byName = new HashMap<>();
+    private final Map<String, Allowance> byName = new ConcurrentHashMap<>();
+    private final LongSupplier nanoClock;
 
     public Allowances(List<TenantConfig> tenants, LongSupplier nanoClock) {
+        this.nanoClock = nanoClock;
         byName.put(UNLIMITED.name(), new Allowance(UNLIMITED, nanoClock));
-        tenants.forEach(tenant -> byName.put(tenant.name(), new Allowance(tenant, nanoClock)));
+        change(tenants);
+    }
+
+    /** A tenant that is left out keeps its allowance, for the requests that have passed the key check. */
+    public void change(List<TenantConfig> tenants) {
+        for (TenantConfig tenant : tenants) {
+            byName.computeIfAbsent(tenant.name(), _ -> new Allowance(tenant, nanoClock))
+                    .change(tenant);
+        }
+    }
+
+    public List<Quota> quotas(Tenant tenant) {
+        return of(tenant.name()).quotas();
     }
 
     public Set<String> tenants() {

@@ -2,7 +2,8 @@ package dev.headgate.router.tenant;
 
 import io.smallrye.faulttolerance.api.TypedGuard;
 import jakarta.enterprise.util.TypeLiteral;
-import java.util.Optional;
+import java.util.ArrayDeque;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -12,13 +13,14 @@ import java.util.concurrent.atomic.AtomicBoolean;
  * guarded call is only a future, which completes when its permit is released.
  */
 final class Bulkhead {
-    interface Permit {
-        void release();
-    }
-
     private final TypedGuard<CompletionStage<Void>> guard;
+    private final Queue<CompletableFuture<Void>> permits = new ArrayDeque<>();
 
-    Bulkhead(int limit) {
+    /** Requests that were let in under a higher limit. */
+    private int excess;
+
+    /** @param held permits that requests already have */
+    Bulkhead(int limit, int held) {
         guard = TypedGuard.create(new TypeLiteral<CompletionStage<Void>>() {})
                 // On an event loop the guard would post the call for later, and we need its decision now.
                 .withThreadOffload(true)
@@ -28,25 +30,33 @@ final class Bulkhead {
                 .queueSize(1) // The least that it takes.
                 .done()
                 .build();
+        for (int i = 0; i < held; i++) {
+            excess += tryAcquire() ? 0 : 1;
+        }
     }
 
     /** Never waits. The lock keeps a release on another thread from letting this call in after it has been refused. */
-    synchronized Optional<Permit> tryAcquire() {
+    synchronized boolean tryAcquire() {
         var released = new CompletableFuture<Void>();
         var entered = new AtomicBoolean();
         guard.get(() -> {
             entered.set(true);
             return released;
         });
-        if (!entered.get()) {
+        if (entered.get()) {
+            permits.add(released);
+        } else {
             // Refused or queued. If queued, it leaves the moment it gets its turn.
             released.complete(null);
-            return Optional.empty();
         }
-        return Optional.of(() -> release(released));
+        return entered.get();
     }
 
-    private synchronized void release(CompletableFuture<Void> released) {
-        released.complete(null);
+    synchronized void release() {
+        if (excess > 0) {
+            excess--;
+        } else {
+            permits.remove().complete(null);
+        }
     }
 }

@@ -1,35 +1,54 @@
 package dev.headgate.router.tenant;
 
 import dev.headgate.launch.Rate;
-import io.smallrye.faulttolerance.api.RateLimitException;
-import io.smallrye.faulttolerance.api.RateLimitType;
-import io.smallrye.faulttolerance.api.TypedGuard;
+import dev.headgate.router.request.Quota;
 import java.time.Duration;
-import java.time.temporal.ChronoUnit;
+import java.util.function.LongSupplier;
 
 /**
- * Fault Tolerance's rate limit. The windows are fixed: a rolling one counts refused calls too, and so would shut out a
- * client for as long as it retries, and a smooth one starts with a single permit.
+ * Counts requests in fixed windows, each of which opens with its first request. Fault Tolerance's rate limit can
+ * neither say what is left nor take a new rate.
  */
 final class RequestWindow {
-    private final TypedGuard<Duration> guard;
+    private final LongSupplier nanoClock;
+    private Rate rate;
+    private long openedNanos;
+    private int counted;
 
-    RequestWindow(Rate rate) {
-        guard = TypedGuard.create(Duration.class)
-                .withRateLimit()
-                .limit(rate.count())
-                .window(rate.period().toMillis(), ChronoUnit.MILLIS)
-                .type(RateLimitType.FIXED)
-                .done()
-                .build();
+    RequestWindow(Rate rate, LongSupplier nanoClock) {
+        this.rate = rate;
+        this.nanoClock = nanoClock;
+    }
+
+    /** The open window keeps its start and its count. */
+    void change(Rate newRate) {
+        closeIfOver();
+        rate = newRate;
     }
 
     /** Counts a request and returns zero, or else returns the time until the next window. */
     Duration tryCount() {
-        try {
-            return guard.get(() -> Duration.ZERO);
-        } catch (RateLimitException e) {
-            return Duration.ofMillis(Math.max(1, e.getRetryAfterMillis()));
+        Duration left = closeIfOver();
+        if (counted >= rate.count()) {
+            return left;
         }
+        if (counted++ == 0) {
+            openedNanos = nanoClock.getAsLong();
+        }
+        return Duration.ZERO;
+    }
+
+    Quota quota() {
+        Duration left = closeIfOver();
+        return new Quota("requests", rate.count(), Math.max(0, rate.count() - counted), left);
+    }
+
+    /** Returns how long the window stays open. */
+    private Duration closeIfOver() {
+        Duration left = rate.period().minusNanos(nanoClock.getAsLong() - openedNanos);
+        if (!left.isPositive()) {
+            counted = 0;
+        }
+        return counted == 0 ? Duration.ZERO : left;
     }
 }

@@ -1,6 +1,7 @@
 package dev.headgate.router.tenant;
 
 import dev.headgate.launch.Rate;
+import dev.headgate.router.request.Quota;
 import java.time.Duration;
 import java.util.function.LongSupplier;
 
@@ -9,8 +10,8 @@ import java.util.function.LongSupplier;
  * in when it is full. Later requests wait for the debt, so the rate holds over time.
  */
 final class TokenBucket {
-    private final double capacity;
-    private final double nanosPerToken;
+    private double capacity;
+    private double nanosPerToken;
     private final LongSupplier nanoClock;
     private double level;
     private long filledNanos;
@@ -23,8 +24,22 @@ final class TokenBucket {
         this.filledNanos = nanoClock.getAsLong();
     }
 
+    /** What has been used stays used, but a smaller bucket is at worst empty: it adds no debt. */
+    void change(Rate rate) {
+        fill();
+        level = Math.max(level + rate.count() - capacity, Math.min(0, level));
+        capacity = rate.count();
+        nanosPerToken = rate.period().toNanos() / capacity;
+    }
+
+    Quota quota() {
+        fill();
+        Duration untilFull = Duration.ofNanos((long) ((capacity - level) * nanosPerToken));
+        return new Quota("tokens", (int) capacity, (int) Math.max(0, level), untilFull);
+    }
+
     /** Takes the tokens and returns zero, or else returns how long they are in coming. */
-    synchronized Duration tryTake(int tokens) {
+    Duration tryTake(int tokens) {
         fill();
         double missing = Math.min(tokens, capacity) - level;
         if (missing > 0) {
@@ -34,12 +49,12 @@ final class TokenBucket {
         return Duration.ZERO;
     }
 
-    synchronized void take(int tokens) {
+    void take(int tokens) {
         fill();
         level -= tokens;
     }
 
-    synchronized void refund(int tokens) {
+    void refund(int tokens) {
         level = Math.min(capacity, level + tokens);
     }
 

@@ -147,7 +147,13 @@ final class ApiServer implements BeforeEachCallback, AfterEachCallback {
         var limiter = new TenantLimiter(generator, allowances, tenantRefusals::add);
         var models = new ModelRegistry(Map.of());
         served.forEach(model -> models.add(new ModelRegistry.Entry(model, limiter)));
-        routes = new ApiRoutes(keyCheck::requireTenant, models, earlyEnds::add, usages::add, limits);
+        routes = new ApiRoutes(
+                keyCheck::requireTenant,
+                allowances::quotas,
+                models,
+                earlyEnds::add,
+                (_, usage) -> usages.add(usage),
+                limits);
         Dialects.register(router, routes, false);
         // Quarkus hands its routes a paused request.
         server = await(VERTX.createHttpServer()

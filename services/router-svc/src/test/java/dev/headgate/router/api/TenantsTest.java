@@ -12,7 +12,10 @@ import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Tenant;
 import java.io.IOException;
 import java.net.Socket;
+import java.net.http.HttpRequest.BodyPublishers;
 import java.time.Duration;
+import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -171,5 +174,30 @@ class TenantsTest {
         api.tokenClockNanos.addAndGet(Duration.ofMillis(101).toNanos());
 
         assertThat(as("a1").status()).isEqualTo(200);
+    }
+
+    private static List<String> rateLimits(Answer answer) {
+        return Stream.of("requests", "tokens")
+                .flatMap(unit -> Stream.of("limit", "remaining", "reset")
+                        .map(part -> answer.header("x-ratelimit-" + part + "-" + unit)))
+                .toList();
+    }
+
+    @Test
+    void everyAnswerSaysWhatIsLeftOfTheRates() throws Exception {
+        limit("request-rate: 2/h, token-rate: 600/m");
+
+        assertThat(rateLimits(as("a1"))).containsExactly("2", "1", "1h0m0s", "600", "596", "400ms");
+        api.tokenClockNanos.addAndGet(Duration.ofMinutes(54).toNanos());
+        Answer stream = api.send(api.request(ApiServer.COMPLETIONS)
+                .header("authorization", "Bearer a1")
+                .POST(BodyPublishers.ofString("{\"prompt\": [5, 6, 7], \"stream\": true}")));
+        assertThat(stream.chunks()).isNotEmpty();
+        assertThat(rateLimits(stream)).startsWith("2", "0", "6m0s", "600").doesNotContainNull();
+        api.tokenClockNanos.addAndGet(Duration.ofMillis(358_500).toNanos());
+        Answer refused = as("a1");
+        assertThat(refused.status()).isEqualTo(429);
+        assertThat(rateLimits(refused)).containsExactly("2", "0", "2s", "600", "600", "0s");
+        assertThat(rateLimits(as("b1"))).containsOnlyNulls();
     }
 }

@@ -88,6 +88,7 @@ public class TestRouter {
             String[] flags = {
                 "--model-path=" + FIXTURE,
                 "--served-model-name=fixtures/llama",
+                "--served-model-name=second",
                 "--max-queued-requests=8",
                 "--max-running-requests=8"
             };

@@ -163,4 +163,12 @@ class UploadsTest {
     private static String padded(int bytes) {
         return SMALL + " ".repeat(bytes - SMALL.length());
     }
+
+    @Test
+    void aCompressedBodyIsRefusedByTheNameOfItsEncoding() throws Exception {
+        assertThat(api.completeWithHeader("content-encoding", "gzip").assertError(415, "unsupported_media_type", null))
+                .contains("gzip");
+        assertThat(api.completeWithHeader("content-encoding", "identity").status())
+                .isEqualTo(200);
+    }
 }

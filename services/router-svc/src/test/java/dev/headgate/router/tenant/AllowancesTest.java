@@ -2,13 +2,19 @@ package dev.headgate.router.tenant;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headgate.launch.Flags;
 import dev.headgate.launch.Rate;
+import dev.headgate.launch.Role;
+import dev.headgate.launch.Settings;
 import dev.headgate.launch.TenantConfig;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Quota;
 import dev.headgate.router.request.RequestTrace;
+import dev.headgate.router.request.Tenant;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
@@ -88,35 +94,69 @@ class AllowancesTest {
     }
 
     @Test
-    void aClientThatKeepsRetryingGetsIntoTheNextWindow() throws InterruptedException {
-        var window = new RequestWindow(new Rate(1, Duration.ofMillis(100)));
-        int served = 0;
-        int refused = 0;
-        for (int i = 0; i < 10_000 && (served < 3 || refused == 0); i++) {
-            Duration wait = window.tryCount();
-            assertThat(wait).isLessThanOrEqualTo(Duration.ofMillis(100));
-            served += wait.isZero() ? 1 : 0;
-            refused += wait.isZero() ? 0 : 1;
-            Thread.sleep(1);
-        }
+    void aClientThatKeepsRetryingGetsIntoTheNextWindow() {
+        var window = new RequestWindow(new Rate(1, Duration.ofMillis(100)), nowNanos::get);
 
-        assertThat(served).isGreaterThanOrEqualTo(3);
-        assertThat(refused).isPositive();
+        assertThat(IntStream.range(0, 7).mapToObj(_ -> {
+                    nowNanos.addAndGet(Duration.ofMillis(40).toNanos());
+                    return window.tryCount().toMillis();
+                }))
+                .containsExactly(0L, 60L, 20L, 0L, 60L, 20L, 0L);
+    }
+
+    private static List<TenantConfig> tenants(String limits) {
+        return Settings.parse(
+                        Role.ROUTER, new String[0], Map.of("HEADGATE_TENANTS", "[{name: a, key: k, " + limits + "}]"))
+                .get(Flags.TENANTS);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"10/h, 100/h, 7, 40", "20/h, 500/h, 17, 440", "2/h, 10/h, 0, 0"})
+    void aReloadKeepsWhatHasBeenUsed(String requestRate, String tokenRate, int requestsLeft, int tokensLeft) {
+        var allowances = new Allowances(tenants("request-rate: 10/h, token-rate: 100/h"), nowNanos::get);
+        IntStream.range(0, 3).forEach(_ -> allowances.of("a").admit(20));
+
+        allowances.change(List.of());
+        allowances.change(tenants("request-rate: " + requestRate + ", token-rate: " + tokenRate));
+
+        assertThat(allowances.of("a").quotas()).map(Quota::remaining).containsExactly(requestsLeft, tokensLeft);
+        nowNanos.addAndGet(Duration.ofHours(1).toNanos());
+        assertThat(allowances.of("a").quotas()).allMatch(quota -> quota.remaining() == quota.limit());
+    }
+
+    @Test
+    void runningRequestsCountAgainstANewLimitOnConcurrency() {
+        var allowances = new Allowances(tenants("weight: 1"), nowNanos::get);
+        Allowance allowance = allowances.of("a");
+        List<Allowance.Pass> running = IntStream.range(0, 3)
+                .mapToObj(_ -> (Allowance.Pass) allowance.admit(1))
+                .toList();
+        Outcome left = Outcome.refused(
+                "id", Tenant.DEFAULT, new EndReason.Failed(EndReason.Cause.CLIENT_LEFT, "", null), 1, null);
+
+        allowances.change(tenants("max-concurrent-requests: 2"));
+
+        running.get(0).settle(left);
+        assertThat(allowance.admit(1)).isInstanceOf(Allowance.Refused.class);
+        running.get(1).settle(left);
+        assertThat(allowance.admit(1)).isInstanceOf(Allowance.Pass.class);
+        assertThat(allowance.admit(1)).isInstanceOf(Allowance.Refused.class);
+        assertThat(allowance.activeRequests()).isEqualTo(2);
     }
 
     @Test
     void theBulkheadNeitherPassesItsLimitNorLosesAPermitUnderContention() throws InterruptedException {
-        var bulkhead = new Bulkhead(2);
+        var bulkhead = new Bulkhead(2, 0);
         var held = new AtomicInteger();
         var mostHeld = new AtomicInteger();
         Runnable client = () -> {
             for (int i = 0; i < 2000; i++) {
-                bulkhead.tryAcquire().ifPresent(permit -> {
+                if (bulkhead.tryAcquire()) {
                     mostHeld.accumulateAndGet(held.incrementAndGet(), Math::max);
                     LockSupport.parkNanos(1000);
                     held.decrementAndGet();
-                    permit.release();
-                });
+                    bulkhead.release();
+                }
             }
         };
 
@@ -127,7 +167,7 @@ class AllowancesTest {
         }
 
         assertThat(mostHeld.get()).isBetween(1, 2);
-        assertThat(IntStream.range(0, 4).mapToObj(_ -> bulkhead.tryAcquire().isPresent()))
+        assertThat(IntStream.range(0, 4).mapToObj(_ -> bulkhead.tryAcquire()))
                 .containsExactly(true, true, false, false);
     }
 }

@@ -33,6 +33,13 @@ public final class Upload {
 
     private Future<byte[]> start(RoutingContext routing) {
         HttpServerRequest request = routing.request();
+        String encoding = request.getHeader(HttpHeaders.CONTENT_ENCODING);
+        if (encoding != null && !encoding.isBlank() && !encoding.equalsIgnoreCase("identity")) {
+            return Future.failedFuture(ApiError.of(
+                    415,
+                    "unsupported_media_type",
+                    "The body has 'Content-Encoding: " + Field.shorten(encoding) + "'; send it uncompressed."));
+        }
         if (announcedBytes(request) > limits.maxBodyBytes()) {
             return Future.failedFuture(tooLarge());
         }

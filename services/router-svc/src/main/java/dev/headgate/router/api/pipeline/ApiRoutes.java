@@ -6,6 +6,7 @@ import dev.headgate.router.api.http.ErrorFormat;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.http.Json;
 import dev.headgate.router.api.http.Limits;
+import dev.headgate.router.api.http.RateLimitHeaders;
 import dev.headgate.router.api.http.RequestId;
 import dev.headgate.router.api.http.RequestJson;
 import dev.headgate.router.api.http.ResponseStream;
@@ -15,6 +16,7 @@ import dev.headgate.router.models.ModelRegistry;
 import dev.headgate.router.models.RelayedModel;
 import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.request.Outcome;
+import dev.headgate.router.request.Quota;
 import dev.headgate.router.request.Tenant;
 import dev.headgate.router.request.Usage;
 import io.vertx.core.Context;
@@ -54,7 +56,7 @@ public final class ApiRoutes {
     record Shared(
             ModelRegistry models,
             Consumer<Outcome> earlyEnds,
-            Consumer<Usage> usages,
+            BiConsumer<Tenant, Usage> usages,
             Limits limits,
             BodyBudget budget,
             BodyBudget relayBudget,
@@ -70,6 +72,7 @@ public final class ApiRoutes {
     }
 
     private final Authenticator authenticator;
+    private final Function<Tenant, List<Quota>> quotas;
     private final Shared shared;
     private final Map<Exchange, Future<Void>> openExchanges = new ConcurrentHashMap<>();
 
@@ -79,11 +82,13 @@ public final class ApiRoutes {
      */
     public ApiRoutes(
             Authenticator authenticator,
+            Function<Tenant, List<Quota>> quotas,
             ModelRegistry models,
             Consumer<Outcome> earlyEnds,
-            Consumer<Usage> usages,
+            BiConsumer<Tenant, Usage> usages,
             Limits limits) {
         this.authenticator = authenticator;
+        this.quotas = quotas;
         this.shared = new Shared(
                 models,
                 earlyEnds,
@@ -154,6 +159,8 @@ public final class ApiRoutes {
         return routing -> {
             try {
                 Tenant tenant = authenticator.requireTenant(routing.request());
+                routing.addHeadersEndHandler(
+                        _ -> RateLimitHeaders.put(routing.response().headers(), quotas.apply(tenant)));
                 if (!routing.request().method().equals(HttpMethod.POST)) {
                     routing.response().putHeader(HttpHeaders.ALLOW, "POST");
                     throw ApiError.of(405, "method_not_allowed", "This route takes only POST.");

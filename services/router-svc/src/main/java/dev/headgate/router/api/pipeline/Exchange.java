@@ -130,7 +130,7 @@ final class Exchange {
         try {
             if (event instanceof Generator.Ended(Outcome outcome)) {
                 running = null;
-                shared.usages().accept(now.responder().usage(outcome));
+                shared.usages().accept(headers.tenant(), now.responder().usage(outcome));
                 now.responder().onEnd(outcome.reason());
             } else {
                 now.responder().onEvent(event, now.handle());
@@ -148,7 +148,7 @@ final class Exchange {
     void abortIf(Tenant tenant, @Nullable String name) {
         context.runOnContext(_ -> {
             Running now = running;
-            if (now != null && tenant.equals(headers.tenant())) {
+            if (now != null && tenant.name().equals(headers.tenant().name())) {
                 now.responder().abortIfNamed(name, now.handle());
             }
         });

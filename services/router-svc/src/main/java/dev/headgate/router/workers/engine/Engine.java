@@ -69,7 +69,7 @@ final class Engine {
     }
 
     boolean separatesTenants() {
-        return engines.options().separatesTenants();
+        return engines.options().separatesTenants().getAsBoolean();
     }
 
     /** Any thread may ask. Empty once it is in some model's fleet. */

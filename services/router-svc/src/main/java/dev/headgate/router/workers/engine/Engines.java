@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.function.BooleanSupplier;
 
 /** The other engines that the router has been given, whether or not they have answered. */
 public final class Engines {
@@ -23,7 +24,10 @@ public final class Engines {
      * @param separatesTenants whether there are tenants whose cached prefixes must be kept apart
      */
     public record Options(
-            Optional<String> key, Optional<String> modelName, Duration watchdogTimeout, boolean separatesTenants) {}
+            Optional<String> key,
+            Optional<String> modelName,
+            Duration watchdogTimeout,
+            BooleanSupplier separatesTenants) {}
 
     /** Where the models that engines turn out to have are served. */
     public interface Catalog {

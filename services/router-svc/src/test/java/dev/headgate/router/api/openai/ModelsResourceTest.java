@@ -65,6 +65,21 @@ class ModelsResourceTest {
     }
 
     @Test
+    void aSecondServedNameIsAnAlias() throws Exception {
+        assertThat(router.get("/v1/models").json().findValuesAsText("id")).containsExactly("fixtures/llama", "second");
+        assertThat(router.get("/v1/models/second").json().get("max_model_len").intValue())
+                .isEqualTo(16384);
+        String body = "{'model': 'NAME', 'prompt': 'Hi'}";
+
+        // It gets as far as the model's own name does, on a router without workers.
+        for (String name : new String[] {"fixtures/llama", "second"}) {
+            router.call("POST", "/v1/completions", body.replace("NAME", name)).assertError(503, "no_worker", null);
+        }
+        router.call("POST", "/v1/completions", body.replace("NAME", "third"))
+                .assertError(404, "model_not_found", "model");
+    }
+
+    @Test
     void anotherModelIsNotFound() throws Exception {
         router.get("/v1/models/other").assertError(404, "model_not_found", "model");
         assertThat(router.get("/v1/models/a+b%25").assertError(404, "model_not_found", "model"))
