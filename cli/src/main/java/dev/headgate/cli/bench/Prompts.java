@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.random.RandomGenerator;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /** Random prompts of token ids, which differ from their first token on so that no prefix cache helps. */
@@ -19,6 +20,8 @@ public final class Prompts {
     /** Random prompts share a token or two by chance; more than this came from somewhere else. */
     public static final int MAX_CACHED_TOKENS = 8;
 
+    private static final String LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
     private final RandomGenerator random;
     private final List<Integer> openings =
             new ArrayList<>(IntStream.rangeClosed(FIRST_ID, LAST_ID).boxed().toList());
@@ -30,6 +33,13 @@ public final class Prompts {
 
     public static IntStream ids(RandomGenerator random, int count) {
         return random.ints(count, FIRST_ID, LAST_ID + 1);
+    }
+
+    /** A letter for each id, with spaces between them. Each is one token in the common vocabularies. */
+    static String asText(int[] ids) {
+        return IntStream.of(ids)
+                .mapToObj(id -> String.valueOf(LETTERS.charAt(id % LETTERS.length())))
+                .collect(Collectors.joining(" "));
     }
 
     public int[] next(int tokens) {

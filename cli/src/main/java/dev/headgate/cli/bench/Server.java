@@ -12,22 +12,27 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 
-/** An OpenAI-compatible server, and the model to ask it for. */
-public record Server(Endpoint endpoint, String model) {
+/**
+ * An OpenAI-compatible server, and the model to ask it for.
+ *
+ * @param textPrompts whether prompts are sent as text, and not as token ids
+ */
+public record Server(Endpoint endpoint, String model, boolean textPrompts) {
     public static final String COMPLETIONS = "/v1/completions";
 
     /** Allowance for the chunks that carry no token. */
     private static final int SPARE_EVENTS = 64;
 
     /** Takes the first model that the server lists, unless one is named. */
-    static Server at(Endpoint endpoint, Optional<String> model) {
-        return new Server(endpoint, model.orElseGet(() -> {
+    static Server at(Endpoint endpoint, Optional<String> model, boolean textPrompts) {
+        String name = model.orElseGet(() -> {
             JsonNode id = endpoint.get("/v1/models").path("data").path(0).path("id");
             if (!id.isTextual()) {
                 throw new BenchException(endpoint.url() + "/v1/models lists no model; name one with --model");
             }
             return id.asText();
-        }));
+        });
+        return new Server(endpoint, name, textPrompts);
     }
 
     /** Sends one request and records its stream. {@link #digest} reads it, once the clock has stopped. */
@@ -53,8 +58,12 @@ public record Server(Endpoint endpoint, String model) {
                 .put("ignore_eos", true)
                 .put("stream", true);
         request.putObject("stream_options").put("include_usage", true);
-        ArrayNode ids = request.putArray("prompt");
-        Arrays.stream(prompt).forEach(ids::add);
+        if (textPrompts) {
+            request.put("prompt", Prompts.asText(prompt));
+        } else {
+            ArrayNode ids = request.putArray("prompt");
+            Arrays.stream(prompt).forEach(ids::add);
+        }
         return request.toString().getBytes(UTF_8);
     }
 

@@ -56,6 +56,9 @@ public final class ServerOptions {
             description = "The longest that a request may take. Default: 10m.")
     Duration timeout = Duration.ofMinutes(10);
 
+    @Option(names = "--text-prompts", description = "Send text, for a server that takes no token ids.")
+    boolean textPrompts;
+
     public Server connect() {
         return connect(url);
     }
@@ -83,7 +86,8 @@ public final class ServerOptions {
     }
 
     Server connect(String baseUrl) {
-        return Server.at(new Endpoint(baseUrl, Optional.ofNullable(apiKey), timeout), Optional.ofNullable(model));
+        return Server.at(
+                new Endpoint(baseUrl, Optional.ofNullable(apiKey), timeout), Optional.ofNullable(model), textPrompts);
     }
 
     /** Also takes the forms that OpenAI's clients are given, which end in {@code /v1}. */

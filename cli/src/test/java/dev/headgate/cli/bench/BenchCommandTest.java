@@ -69,6 +69,18 @@ class BenchCommandTest {
     }
 
     @Test
+    void textPromptsHaveAWordForEachToken() {
+        assertThat(bench("--text-prompts --workloads prefill --prompt-tokens 100"))
+                .isZero();
+
+        assertThat(server.requests)
+                .map(request -> request.body().path("prompt").asText())
+                .isNotEmpty()
+                .doesNotHaveDuplicates()
+                .allMatch(text -> text.matches("[a-zA-Z]( [a-zA-Z]){99}"));
+    }
+
+    @Test
     void otherWorkloadsAreChosenByName() {
         assertThat(bench("--workloads long,interrupted --context-tokens 300 --prompt-tokens 100"))
                 .isZero();

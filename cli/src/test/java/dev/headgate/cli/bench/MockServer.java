@@ -24,7 +24,7 @@ public final class MockServer implements AutoCloseable {
         }
 
         public int promptTokens() {
-            return body.path("prompt").size();
+            return tokensOf(body.path("prompt"));
         }
     }
 
@@ -88,7 +88,7 @@ public final class MockServer implements AutoCloseable {
 
                 data: [DONE]
 
-                """.formatted(body.path("prompt").size(), tokens);
+                """.formatted(tokensOf(body.path("prompt")), tokens);
         try {
             reply(exchange, gate.admit(request, exchange.getResponseHeaders()), edit.apply(stream));
         } catch (InterruptedException _) {
@@ -107,5 +107,9 @@ public final class MockServer implements AutoCloseable {
     public void close() {
         http.stop(0);
         handlers.shutdownNow();
+    }
+
+    private static int tokensOf(JsonNode prompt) {
+        return prompt.isTextual() ? prompt.asText().split(" ", -1).length : prompt.size();
     }
 }

@@ -36,7 +36,7 @@ final class Clients {
     Clients(Server server, Optional<String> secondKey, Behaviour behaviour) {
         this.server = server;
         this.withSecondKey = secondKey
-                .map(key -> new Server(server.endpoint().withKey(key), server.model()))
+                .map(key -> new Server(server.endpoint().withKey(key), server.model(), server.textPrompts()))
                 .orElse(server);
         this.behaviour = behaviour;
         this.headers = behaviour.sendDeadline()

@@ -34,7 +34,7 @@ class CallTest {
             });
             Thread.startVirtualThread(received);
             Server server = new Server(
-                    new Endpoint("http://127.0.0.1:" + listener.getLocalPort(), Optional.empty(), LONG), "m");
+                    new Endpoint("http://127.0.0.1:" + listener.getLocalPort(), Optional.empty(), LONG), "m", false);
 
             Attempt attempt =
                     new Call(server, new Prompt(1, "{}".getBytes(UTF_8)), Map.of()).make(patience, abortAfter);
