@@ -9,11 +9,17 @@ import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Policy;
 import dev.headgate.router.request.RequestContext;
 import dev.headgate.router.request.Tenant;
+import dev.headgate.router.workers.Discovery;
+import dev.headgate.router.workers.Listing;
+import dev.headgate.router.workers.WorkerKind;
 import dev.headgate.sim.BatchingEngine.Kind;
+import java.net.InetAddress;
+import java.net.URI;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.IntSummaryStatistics;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
@@ -293,6 +299,29 @@ class EnginesTest {
 
         assertThat(call.served()).isTrue();
         assertThat(call.outcome.attempts()).isOne();
+    }
+
+    @Test
+    void aNameStandsForItsEnginesAndOneThatLeavesItFinishesItsRequests() {
+        List<BatchingEngine> engines = Stream.generate(() -> new BatchingEngine(world, Kind.OTHER))
+                .limit(2)
+                .toList();
+        List<InetAddress> addresses = new ArrayList<>(engines.stream()
+                .map(engine ->
+                        InetAddress.ofLiteral(cluster.engines.start(engine).getHost()))
+                .toList());
+        new Discovery(cluster.directory, cluster.router, _ -> CompletableFuture.completedFuture(List.copyOf(addresses)))
+                .follow(new Listing(URI.create("http://engines:1"), WorkerKind.ENGINE, null, null));
+        world.runFor(Duration.ofSeconds(1));
+        List<Call> calls = List.of(send(100, 1000, true), send(100, 1000, true));
+        world.runFor(Duration.ofSeconds(1));
+        addresses.removeFirst();
+        cluster.settle();
+        world.runFor(Duration.ofSeconds(5));
+
+        assertThat(engines).allMatch(engine -> engine.requests == 1);
+        assertThat(calls).allMatch(Call::served);
+        assertThat(cluster.directory.snapshot()).hasSize(1);
     }
 
     @Test

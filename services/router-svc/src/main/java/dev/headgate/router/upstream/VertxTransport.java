@@ -23,10 +23,13 @@ import java.nio.file.Path;
 import java.security.cert.CertificateException;
 import java.util.Map;
 import java.util.Optional;
+import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
 
 /** HTTP/1.1, with or without TLS. Call it on the loop, which then also reads the sockets. */
 public final class VertxTransport implements Transport {
+    private static final Logger LOG = Logger.getLogger(VertxTransport.class);
+
     private static final int CONNECT_TIMEOUT_MILLIS = 3_000;
 
     /** Uvicorn and llama-server close an idle connection after 5 s, and a request sent just then would be lost. */
@@ -97,12 +100,23 @@ public final class VertxTransport implements Transport {
             response.exceptionHandler(this::lose)
                     .handler(bytes -> {
                         if (!over) {
-                            listener.onData(bytes.getBytes());
+                            guarded(() -> listener.onData(bytes.getBytes()));
                         }
                     })
-                    .endHandler(_ -> end(listener::onEnd));
+                    .endHandler(_ -> guarded(() -> end(listener::onEnd)));
             if (!over) {
                 listener.onHead(response.statusCode(), requireNonNullElse(response.getHeader("content-type"), ""));
+            }
+        }
+
+        /** Vert.x would only log a failure to read a reply, and its request would wait for ever. */
+        private void guarded(Runnable reading) {
+            try {
+                reading.run();
+            } catch (RuntimeException e) {
+                LOG.error("An engine's reply could not be read", e);
+                cancel();
+                listener.onLost("its reply could not be read");
             }
         }
 

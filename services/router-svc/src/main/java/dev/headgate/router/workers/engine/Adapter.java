@@ -120,6 +120,11 @@ public interface Adapter {
         return false;
     }
 
+    /** Whether a stream stays silent until a tool call is complete. */
+    default boolean holdsBackToolCalls() {
+        return false;
+    }
+
     /** Whether it silently cuts a prompt that is too long. */
     default boolean cutsPrompts() {
         return false;

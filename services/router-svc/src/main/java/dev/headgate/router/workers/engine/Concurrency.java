@@ -102,15 +102,23 @@ final class Concurrency {
         level.add(KEPT_PER_SAMPLE, 1, requests, requests * tokens, seconds);
         for (Map.Entry<Integer, Level> lower : levels.headMap(key).entrySet()) {
             if (isFlatFrom(lower.getKey(), lower.getValue())) {
-                onQueuedBehind((int) Math.round(lower.getValue().meanRequests()));
+                onQueuedBehind((int) Math.ceil(knee(lower.getKey(), lower.getValue())));
                 // The next rise measures them afresh.
                 levels.tailMap(lower.getKey(), false).clear();
                 return;
             }
         }
-        if (level.samples >= SAMPLES_TO_JUDGE / 2) {
+        // This level may never be measured again, and those above it are held against it.
+        if (level.samples >= Math.min(2 * SAMPLES_TO_JUDGE, 3 * requests)) {
             onRunning(Math.ceil(requests));
         }
+    }
+
+    /** The fewest requests that would give a level's throughput, at the rate for each that the level below it had. */
+    private double knee(int key, Level level) {
+        Level below = levels.getOrDefault(key / 2, level);
+        return Math.max(
+                key, Math.min(level.meanRequests(), below.meanRequests() * level.throughput() / below.throughput()));
     }
 
     private boolean isFlatFrom(int key, Level base) {
@@ -118,7 +126,7 @@ final class Concurrency {
         levels.tailMap(key, false)
                 .values()
                 .forEach(level -> higher.add(1, level.samples, level.requests, level.tokens, level.seconds));
-        double more = higher.meanRequests() / base.meanRequests();
+        double more = higher.meanRequests() / knee(key, base);
         return base.samples >= SAMPLES_TO_JUDGE / 2
                 && higher.samples >= SAMPLES_TO_JUDGE
                 && more >= 1.8

@@ -75,7 +75,8 @@ final class EngineCall implements Adapter.Listener, PromptLane.Listener, Cancell
         EnginePace pace = promptWorker.pace();
         boolean outputIsBrief = !asked.route().generates()
                 || 2 * (maxTokens - 1) * pace.cost().decodeSeconds(1, totalTokens) <= pace.seconds(work);
-        this.promptShows = asked.streamed() || prefill != null || outputIsBrief;
+        this.promptShows =
+                (asked.streamed() && !(hasTools() && adapter.holdsBackToolCalls())) || prefill != null || outputIsBrief;
         this.laneSeconds = promptWorker.lane.pendingSeconds();
         this.prompt = promptWorker.lane.add(work, totalTokens, promptShows, this);
         promptWorker.onPromptSent(chain);
@@ -108,7 +109,11 @@ final class EngineCall implements Adapter.Listener, PromptLane.Listener, Cancell
 
     /** How many steps it may take before the engine sends anything for it. */
     int silentSteps() {
-        return relay.request().streamed() ? 1 : maxTokens;
+        return relay.request().streamed() && !hasTools() ? 1 : maxTokens;
+    }
+
+    private boolean hasTools() {
+        return relay.request().body().has("tools");
     }
 
     @Override
@@ -241,10 +246,10 @@ final class EngineCall implements Adapter.Listener, PromptLane.Listener, Cancell
     /** @param outputTokens of this attempt */
     private void learn(int outputTokens) {
         EnginePace pace = decode.pace();
-        int steps = Math.max(0, outputTokens - Math.max(firstTokens, width())) / width();
+        int steps = Math.max(0, outputTokens - Math.max(promptShows ? firstTokens : 0, width())) / width();
         double context = (double) totalTokens / Math.max(1, relay.request().listedPrompts()) + steps / 2.0;
         reader.cachedShare().ifPresent(share -> promptWorker.prefixes.onReply(matchedTokens, share * totalTokens));
-        if (streaming != null) {
+        if (streaming != null && promptShows) {
             pace.onDecode(steps, streaming.meanRequests(), context, streaming.seconds());
         } else if (promptWorker != decode) {
             pace.onDecode(

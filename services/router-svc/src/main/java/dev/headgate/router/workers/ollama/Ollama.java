@@ -61,6 +61,11 @@ public record Ollama(EngineClient client) implements Adapter {
     }
 
     @Override
+    public boolean holdsBackToolCalls() {
+        return true;
+    }
+
+    @Override
     public boolean cutsPrompts() {
         return true;
     }
