@@ -60,6 +60,15 @@ groups:
           summary: "{{ $value }} {{ $labels.role }} workers are down."
           runbook: deploy/runbooks.md#headgateworkerdown
 
+      - alert: HeadgateNotServing
+        expr: headgate_diagnosis{cause="not_serving"} > 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "A model has no decode worker in service."
+          runbook: deploy/runbooks.md#headgatenotserving
+
       - alert: HeadgateRouterDown
         expr: up{job="headgate-router"} < 1
         for: 30s
@@ -79,12 +88,12 @@ groups:
           runbook: deploy/runbooks.md#headgatetenantlimited
 
       - alert: HeadgateClientTimeouts
-        expr: max_over_time(headgate_diagnosis{cause="client_timeouts"}[1m]) > 0
+        expr: max_over_time(headgate_diagnosis{cause=~"client_timeouts|deadline_too_short"}[1m]) > 0
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "Clients give up with no queue before them."
+          summary: "Requests run out of time with no queue before them."
           runbook: deploy/runbooks.md#headgateclienttimeouts
 
       - alert: HeadgateDamagedKv

@@ -1,14 +1,17 @@
 // Calls to the router. The key lives only as long as this tab.
 const KEY = 'headgate-admin-key';
-const TIMEOUT_MS = 10_000;
+const TIMEOUT_MS = 5_000;
 
 export class ApiError extends Error {
   constructor(status, error) {
-    super(error?.message ?? `The router answered ${status}.`);
+    super(error.message);
     this.status = status;
-    this.code = error?.code;
+    this.code = error.code;
   }
 }
+
+/** The browser's own words for a failed connection tell an operator nothing. */
+export const inWords = (error) => (error instanceof ApiError ? error.message : 'The router does not answer.');
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const setKey = (key) => sessionStorage.setItem(KEY, key);
@@ -19,10 +22,9 @@ function call(path, options) {
   return fetch(path, { ...options, headers: { ...headers, 'content-type': 'application/json' } });
 }
 
+/** An error page that is not the router's comes from a proxy, and fails to parse. */
 export async function requireOk(response) {
-  if (!response.ok) {
-    throw new ApiError(response.status, (await response.json().catch(() => ({}))).error);
-  }
+  if (!response.ok) throw new ApiError(response.status, (await response.json()).error);
   return response;
 }
 

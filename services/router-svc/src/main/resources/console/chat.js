@@ -1,6 +1,6 @@
-import { ApiError, events, post, requireOk } from './api.js';
+import { ApiError, events, inWords, post, requireOk } from './api.js';
 import { byId, el } from './dom.js';
-import { requestLink } from './panels.js';
+import { requestLink } from './requests.js';
 
 const MAX_TOKENS = 512;
 
@@ -25,44 +25,63 @@ async function ask(text, signal) {
   return code === 'no_chat_template' ? post('v1/completions', { ...common, prompt: text }, signal) : response;
 }
 
-async function converse(text, signal) {
-  const question = say(el('p', { class: 'user' }, text));
-  const answer = say(el('p', { class: 'assistant' }, '…'));
-  let content = '';
-  let id = null;
+/** Returns what to say under a reply that did not end by itself. */
+async function stream(response, answer, signal) {
+  let finish = null;
   try {
-    const response = await ask(text, signal);
-    id = response.status === 400 ? null : response.headers.get('x-request-id');
-    for await (const event of events(await requireOk(response))) {
+    for await (const event of events(response)) {
       if (event.error) throw new ApiError(response.status, event.error);
-      content += event.choices[0]?.delta?.content ?? event.choices[0]?.text ?? '';
-      answer.textContent = content;
+      answer.textContent += event.choices[0]?.delta?.content ?? event.choices[0]?.text ?? '';
+      finish ??= event.choices[0]?.finish_reason;
       follow();
     }
   } catch (error) {
-    if (!signal.aborted) say(el('p', { class: 'error' }, error.message));
+    return signal.aborted ? 'Stopped.' : `Cut off. ${inWords(error)}`;
   }
-  if (!content) answer.remove();
+  if (!finish) return 'Cut off. The connection closed.';
+  return finish === 'length' ? 'Cut off at its limit of tokens.' : '';
+}
+
+/** The message leaves the box only once the router has taken it. */
+async function converse(text, signal) {
+  const question = say(el('p', { class: 'user' }, text));
+  const answer = say(el('p', { class: 'assistant' }));
+  let id = null;
+  let note;
+  try {
+    const response = await ask(text, signal);
+    id = response.status === 400 ? null : response.headers.get('x-request-id');
+    await requireOk(response);
+    if (byId('message').value.startsWith(text)) byId('message').value = byId('message').value.slice(text.length);
+    note = el('p', { class: 'note' }, await stream(response, answer, signal));
+  } catch (error) {
+    note = signal.aborted ? el('p', { class: 'note' }, 'Stopped.') : el('p', { class: 'note error' }, `Not sent. ${inWords(error)}`);
+  }
   if (!question.isConnected) return;
-  if (content) messages.push({ role: 'user', content: text }, { role: 'assistant', content });
+  if (answer.textContent) messages.push({ role: 'user', content: text }, { role: 'assistant', content: answer.textContent });
+  else answer.remove();
+  if (note.textContent) say(note);
   if (id) say(requestLink(id, 'timeline'));
 }
 
+/** The buttons are not disabled, which would drop the focus. */
+function setRunning(controller) {
+  running = controller;
+  byId('send').ariaDisabled = String(running !== null);
+  byId('stop').ariaDisabled = String(running === null);
+}
+
 export function startChat() {
+  setRunning(null);
   byId('chat').addEventListener('submit', async (event) => {
     event.preventDefault();
     const text = byId('message').value;
-    if (running) {
-      running.abort();
-    } else if (text.trim()) {
-      byId('message').value = '';
-      byId('send').textContent = 'Stop';
-      running = new AbortController();
-      await converse(text, running.signal);
-      running = null;
-      byId('send').textContent = 'Send';
-    }
+    if (running || !text.trim()) return;
+    setRunning(new AbortController());
+    await converse(text, running.signal);
+    setRunning(null);
   });
+  byId('stop').addEventListener('click', () => running?.abort());
   byId('clear').addEventListener('click', () => {
     running?.abort();
     messages = [];

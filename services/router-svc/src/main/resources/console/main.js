@@ -1,49 +1,64 @@
-import { forgetKey, get, hasKey, setKey } from './api.js';
-import { drawChart } from './chart.js';
+import { ApiError, forgetKey, get, hasKey, inWords, setKey } from './api.js';
+import { drawCharts } from './chart.js';
 import { startChat } from './chat.js';
-import { byId } from './dom.js';
-import { openRequest, showDiagnosis, showModels, showPipeline, showRequests, showWorkers } from './panels.js';
+import { showDiagnosis } from './diagnosis.js';
+import { byId, clock } from './dom.js';
+import { showFigures, showModels, showPipeline, showWorkers } from './panels.js';
+import { openRequest, showRequests } from './requests.js';
 
 const INTERVAL_MS = 1_000;
+/** A tab in the background goes on asking, for the sake of its title. */
+const HIDDEN_INTERVAL_MS = 5_000;
 const main = document.querySelector('main');
+
+let points = null;
 
 function askForKey(problem) {
   forgetKey();
+  showOffline(null);
   main.hidden = true;
   byId('login').hidden = false;
   byId('login-problem').textContent = problem;
   byId('key').focus();
 }
 
+function showOffline(error) {
+  const lastSeen = points && !main.hidden ? ` This is its state at ${clock(points.at(-1).at_ms)} UTC.` : '';
+  const notice = error ? inWords(error) + lastSeen : '';
+  if (byId('connection').textContent !== notice) byId('connection').textContent = notice;
+  main.classList.toggle('stale', error !== null);
+  document.title = error ? `${error instanceof ApiError ? 'Error' : 'Offline'} · Headgate` : 'Headgate';
+}
+
 async function refresh() {
   const since = `?since=${byId('since').value}`;
   const [status, explanation, history] = await Promise.all([get('status'), get(`explain${since}`), get(`history${since}`)]);
+  showOffline(null);
+  main.hidden = false;
+  points = history.points;
   showDiagnosis(explanation);
+  showFigures(status, history.speed);
   showPipeline(status, explanation);
   showModels(status.models);
   showWorkers(status.workers, status.models.length > 1);
-  drawChart(history.points);
+  drawCharts(points);
   showRequests(history.requests, status.models.length > 1);
-  main.hidden = false;
 }
 
 async function poll() {
   try {
-    if (!document.hidden) {
-      await refresh();
-      main.classList.remove('stale');
-      byId('connection').textContent = '';
-    }
+    await refresh();
   } catch (error) {
     if (error.status === 401 || error.status === 403) {
       askForKey(hasKey() ? error.message : '');
       return;
     }
-    main.classList.add('stale');
-    byId('connection').textContent = error.status ? error.message : 'The router does not answer. This is its last known state.';
+    showOffline(error);
   }
-  setTimeout(poll, INTERVAL_MS);
+  setTimeout(poll, document.hidden ? HIDDEN_INTERVAL_MS : INTERVAL_MS);
 }
+
+addEventListener('resize', () => points && !main.hidden && drawCharts(points));
 
 byId('login').addEventListener('submit', (event) => {
   event.preventDefault();

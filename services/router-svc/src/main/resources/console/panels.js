@@ -1,7 +1,6 @@
-import { get } from './api.js';
-import { bar, byId, bytes, clock, el, number, rows, seconds, show } from './dom.js';
+import { bar, byId, bytes, el, ifSeveral, minor, number, rows, seconds, show } from './dom.js';
 
-const STAGES = {
+export const STAGES = {
   queued: 'Queued',
   decode_wait: 'Waiting for pages',
   prefill_wait: 'Waiting for prefill',
@@ -19,26 +18,18 @@ const SUSPECTS = {
   worker_down: ['queued'],
 };
 
-function tone({ cause, ongoing }) {
-  if (cause === 'healthy') return 'good';
-  return ongoing ? 'bad' : 'past';
-}
-
-function verdict(explanation, note = '') {
-  return el('p', { class: `verdict ${tone(explanation)}` }, el('span', { class: 'cause' }, explanation.cause), note, explanation.summary);
-}
-
-function reasons({ evidence, advice }) {
-  const list = (title, items) =>
-    items.length ? [el('div', {}, el('h2', {}, title), el('ul', {}, ...items.map((item) => el('li', {}, item))))] : [];
-  return el('div', { class: 'columns' }, ...list('Evidence', evidence), ...list('Advice', advice));
-}
-
-export function showDiagnosis(explanation) {
-  const card = byId('diagnosis');
-  card.className = `card wide ${tone(explanation)}`;
-  show(card, [verdict(explanation, tone(explanation) === 'past' ? 'Recovered. ' : ''), reasons(explanation)]);
-  document.title = explanation.ongoing ? `${explanation.cause} · Headgate` : 'Headgate';
+export function showFigures(status, speed) {
+  const times = ({ p50, p95, p99 }) => [seconds(p50), p50 === null ? 'none in this span' : `p95 ${seconds(p95)} · p99 ${seconds(p99)}`];
+  const figures = [
+    ['First token, median', ...times(speed.first_token_seconds)],
+    ['Between tokens, median', ...times(speed.inter_token_seconds)],
+    ['Tokens a second', number(Math.round(speed.tokens_per_second)), 'of output, now'],
+    ['Backlog', seconds(status.backlog_seconds), `the server's deadline is ${seconds(status.server_deadline_seconds)}`],
+  ];
+  show(
+    byId('figures'),
+    figures.map(([title, value, note]) => el('li', { class: 'card' }, title, el('b', {}, value), el('span', { class: 'muted' }, note))),
+  );
 }
 
 export function showPipeline(status, explanation) {
@@ -60,7 +51,7 @@ export function showPipeline(status, explanation) {
 
 const nameOf = (worker) => `${[worker.engine, worker.role !== 'regular' && worker.role].filter(Boolean).join(' ') || 'engine'} ${new URL(worker.url).host}`;
 const share = (used, total) => [bar(used / total), `${Math.round((100 * used) / total || 0)}%`];
-const progress = (startup) => (startup ? `, ${startup.phase.replace('_', '-')} ${startup.percent}%` : '');
+const progress = (startup) => (startup ? [`, ${startup.phase.replace('_', '-')} ${startup.percent}% `, bar(startup.percent / 100)] : []);
 
 export function showModels(models) {
   const names = models.map((model) => model.name);
@@ -84,27 +75,27 @@ export function showModels(models) {
   }
 }
 
-/** A column that only a router with several models has. */
-const ifSeveral = (several, cell) => (several ? [cell ?? ''] : []);
-
 export function showWorkers(workers, several) {
   const state = (worker) =>
     el(
       'td',
       { class: worker.breaker === 'open' ? 'bad' : ({ ready: 'good', down: 'bad' }[worker.state] ?? 'past') },
-      worker.state + progress(worker.startup) + (worker.breaker === 'open' ? ', breaker open' : ''),
+      worker.state,
+      ...progress(worker.startup),
+      worker.breaker === 'open' ? ', breaker open' : '',
     );
   const body = workers.map((worker) => [
     nameOf(worker),
-    ...ifSeveral(several, worker.model),
+    ...ifSeveral(several, worker.model ?? ''),
     state(worker),
     number(worker.running_requests),
-    number(worker.waiting_requests),
-    worker.kv_pages_total ? share(worker.kv_pages_in_use, worker.kv_pages_total) : '',
-    worker.kv_transport ?? '',
-    worker.kernels ?? '',
+    minor('td', number(worker.waiting_requests)),
+    minor('td', ...(worker.kv_pages_total ? share(worker.kv_pages_in_use, worker.kv_pages_total) : [])),
+    minor('td', worker.kv_transport ?? ''),
+    minor('td', worker.kernels ?? ''),
   ]);
-  const columns = ['Worker', ...ifSeveral(several, 'Model'), 'State', 'Running', 'Waiting', 'KV in use', 'Transport', 'Kernels'];
+  const details = ['Waiting', 'KV in use', 'Transport', 'Kernels'].map((title) => minor('th', title));
+  const columns = ['Worker', ...ifSeveral(several, 'Model'), 'State', 'Running', ...details];
   show(byId('workers'), rows(columns, body, 'No worker is listed.'));
 
   const tiers = workers.flatMap((worker) =>
@@ -114,46 +105,8 @@ export function showWorkers(workers, several) {
         nameOf(worker),
         tier,
         use.capacity_bytes ? [bar(use.used_bytes / use.capacity_bytes), `${bytes(use.used_bytes)} of ${bytes(use.capacity_bytes)}`] : '',
-        tier === 'device' ? '' : number(use.loaded_tokens),
+        minor('td', tier === 'device' ? '' : number(use.loaded_tokens)),
       ]),
   );
-  show(byId('tiers'), rows(['Worker', 'Tier', 'Cached', 'Tokens loaded'], tiers, 'No worker reports a cache.'));
-}
-
-export function requestLink(id, text) {
-  return el('button', { class: 'link', type: 'button', 'data-request': id }, text);
-}
-
-export function showRequests(requests, several) {
-  const body = requests.map((request) => [
-    clock(request.arrived_ms),
-    requestLink(request.id, request.id.slice(0, 8)),
-    request.tenant,
-    ...ifSeveral(several, request.model),
-    number(request.prompt_tokens),
-    seconds(request.first_token_seconds),
-    request.ending,
-    el('td', { class: request.cause === 'healthy' ? 'good' : 'bad' }, request.cause),
-  ]);
-  const columns = ['UTC', 'Request', 'Tenant', ...ifSeveral(several, 'Model'), 'Prompt', 'First token', 'Ending', 'Cause'];
-  show(byId('requests'), rows(columns, body, 'None yet.'));
-}
-
-export async function openRequest(id) {
-  const heading = el('h2', {}, `Request ${id}`);
-  try {
-    const explanation = await get(`explain/${encodeURIComponent(id)}`);
-    const total = Math.max(...explanation.timeline.map((stage) => stage.start_ms + stage.duration_ms));
-    const stages = explanation.timeline.map((stage) => [
-      el('td', { class: stage.fault ? 'bad' : '' }, STAGES[stage.stage] ?? 'Upload and tokenizing'),
-      seconds(stage.duration_ms / 1000),
-      bar(stage.duration_ms / total, stage.start_ms / total),
-      stage.worker ?? '',
-    ]);
-    const timeline = el('table', {}, ...rows(['Stage', 'Time', '', 'Worker'], stages, 'It was refused before the queue.'));
-    byId('request-view').replaceChildren(heading, verdict(explanation), el('div', { class: 'scroll' }, timeline), reasons(explanation));
-  } catch (error) {
-    byId('request-view').replaceChildren(heading, el('p', {}, error.message));
-  }
-  byId('request').showModal();
+  show(byId('tiers'), rows(['Worker', 'Tier', 'Cached', minor('th', 'Tokens loaded')], tiers, 'No worker reports a cache.'));
 }

@@ -15,8 +15,12 @@ import dev.headgate.e2e.harness.Request;
 import dev.headgate.e2e.harness.Response;
 import dev.headgate.e2e.harness.Signal;
 import java.io.IOException;
+import java.net.Socket;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -37,6 +41,8 @@ import org.junit.jupiter.api.io.TempDir;
 @Tag("slow")
 class DiagnosisTest {
     private static final String ADMIN_KEY = "admin-key";
+    private static final Duration CLIENT_TIMEOUT = Duration.ofMillis(600);
+    private static final Duration PAUSE = Duration.ofSeconds(11);
     private static final String PRIVATE_TEXT = "the-clients-own-words";
 
     @TempDir
@@ -49,6 +55,7 @@ class DiagnosisTest {
     private static FaultyProxy proxy;
 
     private static Cluster.Service prefill;
+    private static Cluster.Service decode;
     private static Cluster.Service routerService;
     private static Endpoint router;
     private static String[] routerFlags;
@@ -64,7 +71,7 @@ class DiagnosisTest {
                 folder.resolve("config.yaml"), "tenants: [{name: trial, key: trial-key, request-rate: 1/h}]");
         cluster = new Cluster(folder);
         prefill = cluster.start("prefill", "--max-total-tokens=8192");
-        Cluster.Service decode = cluster.start("decode", "--max-total-tokens=8192", "--kv-transport=http2");
+        decode = cluster.start("decode", "--max-total-tokens=8192", "--kv-transport=http2");
         proxy = new FaultyProxy(prefill.endpoint());
         routerFlags = new String[] {
             "--prefill=" + proxy.url(),
@@ -128,6 +135,8 @@ class DiagnosisTest {
         assertThat(cluster.text()).contains("13 requests served");
         Explained request = Explained.request(last.json().required("id").textValue(), router);
         assertThat(request.cause()).isEqualTo("healthy");
+        assertThat(Explained.request(last.requestId().substring(0, 8), router).summary())
+                .isEqualTo(request.summary());
         assertThat(request.timeline())
                 .map(Explained.Stage::stage)
                 .containsExactly("intake", "queued", "decode_wait", "prefill_wait", "prefill", "transfer", "decode");
@@ -151,9 +160,13 @@ class DiagnosisTest {
         calls.subList(0, 20).forEach(Call::hangUp);
         await("prefill_backlog", true);
         calls.forEach(Call::hangUp);
-
+        assertThat("0123456789abcdef"
+                        .chars()
+                        .mapToObj(
+                                digit -> router.get("/explain/" + (char) digit).body()))
+                .anyMatch(body -> body.contains("ambiguous_request_id"));
         assertThat(afterRecovery("prefill_backlog"))
-                .contains("hang-ups are a symptom", "More cache will not help: 0%", "--ttft-deadline");
+                .contains("hang-ups are a symptom", "More cache will not help", "--ttft-deadline");
         String left = Logged.all(routerService.command()).stream()
                 .filter(ending -> ending.line().contains("cause=client_left stage=queued"))
                 .findFirst()
@@ -223,27 +236,112 @@ class DiagnosisTest {
 
     @Test
     @Order(7)
-    void clientsThatLeaveAnIdleServerAreTheCauseThemselves() {
-        for (int client = 0; client < 4; client++) {
-            try (Call call = router.send(fresh(10).endless().streamed(true))) {
-                eventually(() -> assertThat(call.events()).isNotEmpty());
+    void clientsThatAllLeaveAtOneAgeHaveTimedOut() throws IOException, InterruptedException {
+        for (int client = 0; client < 5; client++) {
+            try (Socket _ = router.write(fresh(10).endless())) {
+                Thread.sleep(CLIENT_TIMEOUT);
             }
         }
 
         await("client_timeouts", true);
-        assertThat(afterRecovery("client_timeouts")).contains("4 clients hung up");
+        assertThat(afterRecovery("client_timeouts")).contains("5 clients hung up", "left after the same");
     }
 
     @Test
     @Order(8)
+    void promptsThatCannotMeetTheirDeadlineAreNotABacklog() {
+        Endpoint hurried = router.withHeader("x-ttft-deadline-ms", "20");
+        for (int request = 0; request < 20; request++) {
+            assertThat(hurried.send(fresh(7_000).exactly(1)).response().status())
+                    .isEqualTo(429);
+        }
+
+        assertThat(await("deadline_too_short", true).summary())
+                .isEqualTo("The deadline of 20 ms is shorter than one such prompt needs.");
+        assertThat(afterRecovery("deadline_too_short"))
+                .contains("The server's deadline is 30.0 s, but the client asked for 20 ms", "even on an idle server");
+    }
+
+    @Test
+    @Order(9)
+    void stalledUploadsFillTheIntake() throws IOException {
+        List<Socket> uploads = new ArrayList<>();
+        byte[] most = new byte[16_000_000];
+        try {
+            for (int upload = 0; upload < 5; upload++) {
+                uploads.add(new Socket(router.url().getHost(), router.url().getPort()));
+                uploads.getLast()
+                        .getOutputStream()
+                        .write(("POST /v1/completions HTTP/1.1\r\nhost: h\r\nauthorization: Bearer " + ADMIN_KEY
+                                        + "\r\ncontent-length: 16000001\r\n\r\n")
+                                .getBytes(StandardCharsets.UTF_8));
+                uploads.getLast().getOutputStream().write(most, 0, upload < 4 ? most.length : most.length / 4);
+            }
+            assertThat(await("intake_full", true).text())
+                    .contains("Intake is full")
+                    .containsPattern("held \\d\\d MB");
+        } finally {
+            for (Socket upload : uploads) {
+                upload.close();
+            }
+        }
+        afterRecovery("intake_full");
+    }
+
+    @Test
+    @Order(10)
+    void aRouterThatWasPausedDoesNotBlameItsWorkers() throws InterruptedException {
+        Signal.STOP.send(routerService.command().process());
+        try {
+            Thread.sleep(PAUSE);
+        } finally {
+            Signal.CONT.send(routerService.command().process());
+        }
+
+        eventually(() -> assertThat(router.send(fresh(10).exactly(1)).response().status())
+                .isEqualTo(200));
+        assertThat(afterRecovery("router_stalled"))
+                .containsPattern("The router stalled for about 1\\d\\.\\d s")
+                .doesNotContain("went down", "out-of-memory");
+    }
+
+    @Test
+    @Order(11)
+    void withoutItsOnlyDecodeWorkerItIsNotServingUntilThatIsBack() {
+        router.removeWorker(decode);
+        Response failed = router.send(fresh(10).exactly(1)).response();
+        Explained now = Explained.since(System.nanoTime() - 1_000_000, router);
+
+        assertThat(now).extracting(Explained::cause, Explained::ongoing).containsExactly("not_serving", true);
+        assertThat(now.advice()).containsExactly("Add one with POST /workers.");
+        assertThat(Explained.request(failed.requestId(), router).cause()).isEqualTo("not_serving");
+        router.addWorker(decode);
+        afterRecovery("not_serving");
+    }
+
+    @Test
+    @Order(12)
+    void anIdleWorkerThatIsToldToStopIsShuttingDown() {
+        prefill.command().process().destroy();
+        prefill.command().awaitExit();
+
+        assertThat(await("shutting_down", true).text())
+                .contains("prefill worker " + proxy.url())
+                .doesNotContain("out-of-memory");
+    }
+
+    @Test
+    @Order(13)
     void theRecordOutlivesAKillAndHoldsNoText() throws IOException {
         String id = Logged.all(routerService.command()).getFirst().id();
         routerService.command().kill();
         routerService.command().awaitExit();
+        cluster.start("prefill", prefill.endpoint().portFlag(), "--max-total-tokens=8192");
         startRouter();
 
-        assertThat(explain("--since=1h"))
-                .contains("Evidence", "Advice", "prefill_backlog from", "transfer_stalled", "client_timeouts");
+        assertThat(explain("--since=1h")).contains("Evidence", "Also in this span: not_serving");
+        assertThat(router.get("/explain?since=1h").json().findValuesAsText("cause"))
+                .contains("prefill_backlog", "transfer_stalled", "client_timeouts", "router_stalled");
         assertThat(explain(id)).startsWith("healthy\n").containsPattern("prefill +[\\d,.]+ ms");
         try (Stream<Path> files = Files.list(folder.resolve("state"))) {
             assertThat(files)

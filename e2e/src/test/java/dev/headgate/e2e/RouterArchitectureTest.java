@@ -41,10 +41,12 @@ class RouterArchitectureTest {
             Map.entry("admission", "placement workers"),
             Map.entry("peers", "admission placement workers"),
             Map.entry("generation", "peers admission placement workers"),
-            Map.entry("explain", "generation workers"),
+            Map.entry("explain.recording", "generation workers"),
+            Map.entry("explain.report", "explain.recording generation"),
+            Map.entry("explain", "explain.* generation"),
             Map.entry("tenant", ""),
             Map.entry("models", "relay"),
-            Map.entry("telemetry", "explain generation tenant workers"),
+            Map.entry("telemetry", "explain explain.recording generation tenant workers"),
             Map.entry("access", "api.http"),
             Map.entry("api.http", ""),
             Map.entry("api.pipeline.schema", ""),
@@ -54,7 +56,7 @@ class RouterArchitectureTest {
             Map.entry(
                     "api.sglang",
                     "api.http api.pipeline.. api.openai api.admin cluster models relay generation workers"),
-            Map.entry("api.admin", "api.http cluster models explain generation workers workers.engine"),
+            Map.entry("api.admin", "api.http cluster models explain.. generation workers workers.engine"),
             Map.entry("api", "api.. access relay"));
 
     private static JavaClasses router;

@@ -59,6 +59,9 @@ final class BatchingEngine {
     private boolean hung;
     private boolean dead;
 
+    /** Whether it answers each completion with a 500. */
+    boolean failing;
+
     String model = "big";
     int slots = 256;
     int chunkTokens = 4096;
@@ -112,6 +115,10 @@ final class BatchingEngine {
         ranks.forEach(rank -> rank.running.clear());
     }
 
+    void revive() {
+        dead = false;
+    }
+
     boolean isIdle() {
         return jobs().allMatch(job -> job.connection == null || job.connection.closed);
     }
@@ -130,6 +137,8 @@ final class BatchingEngine {
                     json(
                             "{'data': [{'id': '%s', 'owned_by': '%s', 'max_model_len': 524288}]}",
                             model, kind.name().toLowerCase(Locale.ROOT)));
+        } else if (path.equals("/v1/completions") && failing) {
+            connection.answer(500, json("{'error': {'message': 'CUDA error'}}"));
         } else if (path.equals("/v1/completions")) {
             complete(Trees.parse(body), connection);
         } else if (kind == Kind.SGLANG && path.equals("/v1/loads")) {

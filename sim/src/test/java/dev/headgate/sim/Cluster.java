@@ -7,7 +7,11 @@ import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.router.cluster.Directory;
+import dev.headgate.router.cluster.Readiness;
 import dev.headgate.router.explain.Recorder;
+import dev.headgate.router.explain.recording.Condition;
+import dev.headgate.router.explain.recording.Speedometer;
+import dev.headgate.router.explain.recording.Vitals;
 import dev.headgate.router.generation.Dispatcher;
 import dev.headgate.router.generation.Pools;
 import dev.headgate.router.models.ModelRegistry;
@@ -17,9 +21,12 @@ import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.relay.Relay;
 import dev.headgate.router.relay.Trees;
 import dev.headgate.router.request.GenerationRequest;
+import dev.headgate.router.request.Generator;
 import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Policy;
 import dev.headgate.router.request.RequestContext;
+import dev.headgate.router.tenant.Allowances;
+import dev.headgate.router.tenant.TenantLimiter;
 import dev.headgate.router.workers.Listing;
 import dev.headgate.router.workers.Worker;
 import dev.headgate.router.workers.WorkerKind;
@@ -62,7 +69,12 @@ final class Cluster implements AutoCloseable {
     final Pools pools;
     final Directory directory;
     final Dispatcher dispatcher;
+    final Readiness readiness;
     final Recorder recorder;
+    Condition.Intake intake = Condition.Intake.EMPTY;
+
+    /** Has limits for no tenant, unless a test gives it some. */
+    final Allowances allowances;
     /** The first is {@link #dispatcher}. */
     final List<Dispatcher> routers = new ArrayList<>();
 
@@ -83,12 +95,15 @@ final class Cluster implements AutoCloseable {
         this.network = new VirtualNetwork(world, faults);
         this.transport = new VirtualTransport(world, faults);
         this.router = new Host(world);
+        this.allowances = new Allowances(List.of(), world::now);
         this.engines = new VirtualEngines(world, router);
         this.pools = routerOn(router, models);
         this.directory = directories.getFirst();
         this.dispatcher = routers.getFirst();
-        this.recorder = new Recorder(pools, directory::snapshot, () -> Instant.EPOCH.plusNanos(world.now()), null);
-        recorder.start(router);
+        this.readiness = new Readiness(pools, directory, _ -> true, router);
+        var vitals = new Vitals(readiness::state, directory::unplaced, () -> intake, new Speedometer());
+        this.recorder = new Recorder(pools, vitals, router, () -> Instant.EPOCH.plusNanos(world.now()), null);
+        recorder.start();
     }
 
     /** Before any worker is added. */
@@ -107,10 +122,14 @@ final class Cluster implements AutoCloseable {
         directories.add(new Directory(
                 all,
                 registry,
-                generator -> generator,
+                this::limited,
                 ownWorkers,
                 catalog -> new Engines(host, engines, detectors, options, catalog)));
         return all;
+    }
+
+    Generator limited(Generator generator) {
+        return new TenantLimiter(generator, allowances, this::record);
     }
 
     BatchingEngine add(BatchingEngine engine) {
@@ -190,11 +209,11 @@ final class Cluster implements AutoCloseable {
         return send(dispatcher, prompt, maxTokens, context);
     }
 
-    Call send(Dispatcher through, int[] prompt, int maxTokens, RequestContext context) {
+    Call send(Generator through, int[] prompt, int maxTokens, RequestContext context) {
         return send(through, List.of(prompt), 1, maxTokens, context);
     }
 
-    Call send(Dispatcher through, List<int[]> prompts, int choicesPerPrompt, int maxTokens, RequestContext context) {
+    Call send(Generator through, List<int[]> prompts, int choicesPerPrompt, int maxTokens, RequestContext context) {
         String id = "r" + calls.size();
         List<Generation> generations = prompts.stream()
                 .map(prompt -> Generation.of(id, prompt, maxTokens, new int[0], Sampling.greedy(Sampling.NO_LOGPROBS)))

@@ -3,8 +3,8 @@ package dev.headgate.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.explain.Explanation;
 import dev.headgate.router.explain.Recorder;
+import dev.headgate.router.explain.report.Explanation;
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.Policy;
 import dev.headgate.router.request.Tenant;
@@ -163,7 +163,7 @@ class DiagnosisTest {
 
         Explanation explanation = explainAfter(Duration.ofSeconds(1));
 
-        assertThat(explanation.cause()).isEqualTo(Diagnosis.WORKER_DOWN);
+        assertThat(explanation.cause()).isEqualTo(Diagnosis.NOT_SERVING);
         assertThat(explanation.evidence()).anyMatch(line -> line.contains("1 no_worker"));
     }
 
@@ -246,8 +246,8 @@ class DiagnosisTest {
         Call last = new Load(cluster, Tenant.DEFAULT).burst(10).calls.getLast();
         cluster.world.runFor(Duration.ofSeconds(5));
 
-        Explanation explanation = cluster.recorder.explain(
-                cluster.dispatcher.find(last.generation.requestId()).orElseThrow());
+        Explanation explanation = cluster.recorder.explain(cluster.recorder.preview(
+                cluster.dispatcher.find(last.generation.requestId()).orElseThrow()));
 
         assertThat(explanation.ongoing()).isTrue();
         assertThat(explanation.summary())

@@ -3,7 +3,7 @@ package dev.headgate.sim;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.explain.Explanation;
+import dev.headgate.router.explain.report.Explanation;
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Policy;

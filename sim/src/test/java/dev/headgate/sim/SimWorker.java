@@ -12,6 +12,7 @@ import dev.headgate.protocol.cache.Fingerprint;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.Startup;
 import dev.headgate.protocol.message.TierUse;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Route;
@@ -55,6 +56,7 @@ final class SimWorker {
     final WorkerSpec spec;
     private Duration stepTime = Duration.ZERO;
     private boolean stepping;
+    private long thawNanos;
 
     SimWorker(Cluster cluster, URI url, LoadReport.Role role, WorkerSpec spec) {
         this.url = url;
@@ -86,7 +88,13 @@ final class SimWorker {
                 host,
                 host.thread(() -> cluster.world.upTo(cluster.faults.latency)),
                 Tracing.OFF);
-        worker.serve(new Backend(engine, pool, fingerprint, spec.limits(), 1, null));
+        var backend = new Backend(engine, pool, fingerprint, spec.limits(), 1, null);
+        if (spec.loadTime.isZero()) {
+            serve(backend);
+        } else {
+            worker.advance(Startup.of(Startup.Phase.LOAD, 0.4));
+            host.schedule(spec.loadTime, () -> serve(backend));
+        }
 
         this.batchLog = new BatchLog(engine, spec.pages, host::nanoTime, batchLines::add);
         cluster.transport.register(epoch, memory);
@@ -106,6 +114,23 @@ final class SimWorker {
                 url,
                 Route.REPORTS,
                 new Reports(host, () -> worker.report(streams == null ? null : streams.transfers())).acceptor());
+    }
+
+    private void serve(Backend backend) {
+        worker.serve(backend);
+        if (spec.watched) {
+            worker.watch(Duration.ofMinutes(5), host::kill);
+        }
+    }
+
+    /** Its engine hangs in the next step, while the rest of the process goes on. */
+    void freeze(Duration duration) {
+        thawNanos = host.nanoTime() + duration.toNanos();
+    }
+
+    /** As SIGTERM does. */
+    void stop() {
+        var _ = worker.drain(Duration.ofSeconds(30)).thenRun(host::kill);
     }
 
     /** Writes at the end of the step, which is the worst moment for pages that were given up during it. */
@@ -176,7 +201,7 @@ final class SimWorker {
     private void step() {
         if (!stepping && engine.launch()) {
             stepping = true;
-            host.schedule(stepTime, () -> {
+            host.schedule(stepTime.plusNanos(Math.max(0, thawNanos - host.nanoTime())), () -> {
                 engine.complete();
                 batchLog.afterStep();
                 stepping = false;

@@ -22,6 +22,11 @@ final class WorkerSpec {
     /** Of the folder that all workers share; 0 for none. */
     long diskBytes;
 
+    Duration loadTime = Duration.ZERO;
+
+    /** Whether its watchdog runs, which slows a long simulation. */
+    boolean watched;
+
     String weights = "weights";
     int protocol = Protocol.VERSION;
     double prefillTokensPerSecond = 1_000;

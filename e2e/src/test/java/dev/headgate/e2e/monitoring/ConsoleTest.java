@@ -3,156 +3,274 @@ package dev.headgate.e2e.monitoring;
 import static dev.headgate.e2e.harness.Fixture.randomPrompt;
 import static dev.headgate.e2e.harness.Poll.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 
 import dev.headgate.e2e.harness.Call;
-import dev.headgate.e2e.harness.Checkout;
-import dev.headgate.e2e.harness.Fixture;
+import dev.headgate.e2e.harness.Cluster;
+import dev.headgate.e2e.harness.Endpoint;
 import dev.headgate.e2e.harness.Request;
-import dev.headgate.e2e.harness.Stack;
-import java.io.File;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.stream.Stream;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AutoClose;
-import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestMethodOrder;
+import org.junit.jupiter.api.io.TempDir;
 import org.openqa.selenium.By;
 import org.openqa.selenium.Keys;
-import org.openqa.selenium.OutputType;
-import org.openqa.selenium.chrome.ChromeDriver;
-import org.openqa.selenium.chrome.ChromeDriverService;
-import org.openqa.selenium.chrome.ChromeOptions;
+import org.openqa.selenium.interactions.Actions;
 import org.openqa.selenium.logging.LogEntry;
 import org.openqa.selenium.logging.LogType;
 
-/** The console in headless Chromium, through calm, overload and recovery. */
+/** The console behind a proxy with a path prefix, from the cluster's start through calm and overload to its end. */
+@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class ConsoleTest {
     private static final String KEY = "admin-key";
     private static final String MARKUP = "<img src=x onerror=alert(1)><b>bold</b>";
-    private static final Path PICTURES = Checkout.ROOT.resolve("e2e/target/console");
+
+    @TempDir
+    private static Path folder;
 
     @AutoClose
-    private final Stack stack = Stack.serve(
-            Fixture.LLAMA.folder(),
-            "--admin-key=" + KEY,
-            "--threads=1",
-            "--max-total-tokens=16384",
-            "--hicache-size=1",
-            "--ttft-deadline=15s",
-            "--served-model-name=" + MARKUP);
+    private static Cluster cluster;
 
-    @AutoClose("quit")
-    private ChromeDriver browser;
+    @AutoClose
+    private static PrefixProxy proxy;
 
-    private long unusedSeed;
+    @AutoClose
+    private static Browser page;
 
-    private static File onPath(String program) {
-        return Stream.of(System.getenv("PATH").split(File.pathSeparator))
-                .map(folder -> new File(folder, program))
-                .filter(File::canExecute)
-                .findFirst()
-                .orElseThrow(() -> new AssertionError(program + " is not on the PATH"));
+    private static final Endpoint PREFILL = Endpoint.free();
+    private static final Endpoint DECODE = Endpoint.free();
+    private static Cluster.Service service;
+    private static Endpoint router;
+    private static long unusedSeed;
+
+    @BeforeAll
+    static void start() throws IOException {
+        cluster = new Cluster(folder);
+        service = cluster.start(
+                "router",
+                "--prefill=" + PREFILL.url(),
+                "--decode=" + DECODE.url(),
+                "--admin-key=" + KEY,
+                "--ttft-deadline=15s",
+                "--served-model-name=" + MARKUP);
+        router = service.endpoint().withKey(KEY);
+        proxy = new PrefixProxy(router.url());
+        page = new Browser();
+        eventually(() -> assertThatCode(() -> router.get("/health")).doesNotThrowAnyException());
     }
 
-    @BeforeEach
-    void openBrowser() {
-        var options = new ChromeOptions()
-                .setBinary(onPath("chromium"))
-                .addArguments(
-                        "--headless",
-                        "--disable-gpu",
-                        "--disable-quic",
-                        "--disable-dev-shm-usage",
-                        "--disable-background-networking",
-                        "--disable-component-update",
-                        "--disable-sync",
-                        "--no-first-run",
-                        "--no-proxy-server",
-                        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                        "--window-size=1280,1240");
-        if (System.getProperty("user.name").equals("root")) {
-            options.addArguments("--no-sandbox");
-        }
-        browser = new ChromeDriver(
-                new ChromeDriverService.Builder()
-                        .usingDriverExecutable(onPath("chromedriver"))
-                        .build(),
-                options);
-    }
-
-    /** In one step, since the page replaces what changes. */
-    private String text(String selector) {
-        return (String) browser.executeScript(
-                "const node = document.querySelector(arguments[0]); return node?.checkVisibility() ? node.innerText : '';",
-                selector);
-    }
-
-    private void awaitText(String selector, String... parts) {
-        eventually(() -> assertThat(text(selector)).contains(parts));
-    }
-
-    private void type(String id, String text) {
-        browser.findElement(By.id(id)).sendKeys(text, Keys.ENTER);
-    }
-
-    private void picture(String name) throws IOException {
-        Files.write(
-                Files.createDirectories(PICTURES).resolve(name + ".png"), browser.getScreenshotAs(OutputType.BYTES));
-    }
-
-    private Request fresh(int tokens) {
+    private static Request fresh(int tokens) {
         return Request.completion(randomPrompt(unusedSeed++, tokens)).exactly(16);
     }
 
+    private static String message() {
+        return (String) page.evaluate("document.getElementById('message').value");
+    }
+
     @Test
-    void asksForTheKeyShowsTextAsTextAndNamesTheCause() throws IOException {
-        browser.get(stack.router().url() + "/");
-        awaitText("#login", "needs its admin key");
-        type("key", "wrong");
-        awaitText("#login-problem", "not one of this server's");
-        assertThat(text("main")).isEmpty();
-        type("key", KEY);
-        awaitText("#diagnosis", "healthy");
-        awaitText("#workers", "prefill", "decode", "ready");
-        awaitText("#tiers", "device", "host");
-        browser.manage().logs().get(LogType.BROWSER);
+    @Order(1)
+    void asksForTheKeyAndShowsTheStart() {
+        page.driver.get(proxy.url());
+        page.awaitText("#login", "needs its admin key");
+        page.type("key", "wrong");
+        page.awaitText("#login-problem", "not one of this server's");
+        assertThat(page.text("main")).isEmpty();
 
-        type("message", MARKUP);
-        awaitText("#transcript", MARKUP, "timeline");
-        assertThat(text("#model")).isEqualTo(MARKUP);
-        assertThat(text("#transcript .assistant")).isNotEmpty();
-        assertThat(browser.findElements(By.cssSelector("#transcript img, #transcript b, #model *")))
-                .isEmpty();
-        browser.findElement(By.cssSelector("#transcript button")).click();
-        awaitText("dialog", "The request was served", "Transfer", "Decode");
-        picture("request");
-        browser.findElement(By.cssSelector("dialog form button")).click();
-        awaitText("#requests", "healthy");
-        picture("calm");
+        page.type("key", KEY);
+        page.awaitText(
+                "#diagnosis.busy", "Starting", "prefill worker " + PREFILL.url(), "decode worker " + DECODE.url());
+        page.pictures("starting");
+        Map.of("prefill", PREFILL, "decode", DECODE)
+                .forEach((role, address) ->
+                        cluster.start(role, address.portFlag(), "--max-total-tokens=16384", "--hicache-size=1"));
 
-        List<Call> burst = Stream.generate(() -> stack.router().send(fresh(3_000)))
-                .limit(100)
-                .toList();
-        awaitText("#diagnosis.bad", "prefill_backlog", "will not help");
-        assertThat(text("#diagnosis")).containsPattern("reached [\\d.]+ s of work");
-        awaitText("#pipeline .bad", "Queued");
-        awaitText("#requests", "overloaded");
-        assertThat(browser.findElements(By.cssSelector("#chart rect.refused"))).isNotEmpty();
-        picture("overload");
+        page.awaitText("#diagnosis.good", "Healthy");
+        page.awaitText("#workers", "prefill", "decode", "ready");
+        page.awaitText("#tiers", "device", "host");
+        page.driver.manage().logs().get(LogType.BROWSER);
+    }
 
-        burst.forEach(Call::hangUp);
-        awaitText("#diagnosis.past", "prefill_backlog", "Recovered");
-        picture("recovered");
-        assertThat(browser.manage().logs().get(LogType.BROWSER))
+    @Test
+    @Order(2)
+    void showsTextAsTextAndEachRequestsTimeline() {
+        page.type("message", MARKUP);
+        page.awaitText("#transcript", MARKUP, "timeline");
+        assertThat(page.text("#model")).isEqualTo(MARKUP);
+        assertThat(page.text("#transcript .assistant")).isNotEmpty();
+        assertThat(page.count("#transcript img, #transcript b, #model *")).isZero();
+        assertThat(message()).isEmpty();
+        page.click("#transcript button");
+        page.awaitText("dialog", "The request was served", "Transfer", "Decode");
+        page.pictures("request");
+        page.click("dialog form button");
+    }
+
+    @Test
+    @Order(3)
+    void theFocusStaysInTheListWhileRequestsEnd() {
+        page.awaitText("#requests", "Served");
+        String focused = (String)
+                page.evaluate("(link => (link.focus(), link.innerText))(document.querySelector('#requests button'))");
+        String last = "";
+        for (int request = 0; request < 30; request++) {
+            last = router.send(fresh(50)).response().requestId();
+        }
+
+        page.awaitText("#requests", last.substring(0, 8));
+        assertThat(page.evaluate("document.activeElement.innerText")).isEqualTo(focused);
+        new Actions(page.driver).sendKeys(Keys.ENTER).perform();
+        page.awaitText("dialog", focused);
+        page.click("dialog form button");
+    }
+
+    @Test
+    @Order(4)
+    void showsPercentilesAndTheRateAlsoOnAPhone() {
+        eventually(() -> assertThat(page.text("#figures"))
+                .containsPattern("(?s)First token.*p95 [\\d.]+ m?s.*Between tokens.*p99 [\\d.]+ m?s.*Tokens a second"));
+        for (String line : List.of("#first-token-chart .p50", "#inter-token-chart .p99", "#rate-chart .served")) {
+            assertThat(page.count(line + "[d^=M]")).as(line).isOne();
+        }
+        page.pictures("calm");
+
+        page.resize(390, 844);
+        eventually(() -> assertThat(page.evaluate(
+                        "[...document.querySelectorAll('svg text')].map(label => label.getBoundingClientRect())"
+                                + ".every(box => box.height >= 12 && box.left >= 0 && box.right <= innerWidth)"))
+                .isEqualTo(true));
+        assertThat(
+                        page.evaluate(
+                                "[...document.querySelectorAll('#requests .ending')].every(cell => cell.getBoundingClientRect().right <= innerWidth)"))
+                .isEqualTo(true);
+        assertThat(page.evaluate("document.documentElement.scrollWidth <= innerWidth"))
+                .isEqualTo(true);
+        page.resize(1280, 1500);
+    }
+
+    /** Returns once a reply has begun, which the proxy then holds. */
+    private static void beginReply(Runnable send) {
+        page.click("#clear");
+        proxy.hold = new CompletableFuture<>();
+        send.run();
+        eventually(() -> assertThat(page.text("#transcript .assistant")).isNotEmpty());
+    }
+
+    @Test
+    @Order(5)
+    void onlyStopEndsAReplyAndAnUnfinishedOneIsMarked() {
+        beginReply(() -> {
+            page.driver.findElement(By.id("message")).sendKeys("Hello");
+            new Actions(page.driver)
+                    .doubleClick(page.driver.findElement(By.id("send")))
+                    .perform();
+        });
+        page.type("message", "Next");
+        proxy.hold.complete(true);
+        page.awaitText("#transcript", "timeline");
+        assertThat(page.text("#transcript")).doesNotContain("Stopped", "connection", "Next");
+        assertThat(page.count("#transcript .user")).isOne();
+        assertThat(message()).isEqualTo("Next");
+
+        beginReply(() -> page.type("message", ""));
+        page.click("#stop");
+        page.awaitText("#transcript .note", "Stopped.");
+        proxy.hold.complete(false);
+
+        beginReply(() -> page.type("message", "Again"));
+        proxy.hold.complete(false);
+        page.awaitText("#transcript .note", "Cut off. The connection closed.");
+        proxy.hold = null;
+    }
+
+    @Test
+    @Order(6)
+    void aCancelledRequestIsNotRed() {
+        try (Call call = router.send(fresh(10).exactly(15_000).streamed(true))) {
+            eventually(() -> assertThat(call.events()).isNotEmpty());
+        }
+
+        page.awaitText("#requests .plain", "Cancelled by its client");
+    }
+
+    @Test
+    @Order(7)
+    void namesAnOverloadAndLabelsTheClientsDeadline() {
+        Endpoint hurried = router.withHeader("x-ttft-deadline-ms", "8000");
+        List<Call> calls = new CopyOnWriteArrayList<>();
+        try (ScheduledExecutorService clients = Executors.newSingleThreadScheduledExecutor()) {
+            var _ = clients.scheduleWithFixedDelay(
+                    () -> calls.add(hurried.send(fresh(3_000))), 0, 30, TimeUnit.MILLISECONDS);
+            page.awaitText(
+                    "#diagnosis.bad",
+                    "Overloaded: too many prompts",
+                    "will not help",
+                    "server's deadline is 15.0 s, but the client asked for 8.0 s");
+            page.awaitText("#pipeline .bad", "Queued");
+            page.awaitText("#requests", "overloaded");
+            page.awaitText("#asked", "clients asked for");
+            assertThat(page.text("#figures")).contains("server's deadline is 15.0 s");
+            assertThat(page.count("#chart rect.refused")).isPositive();
+            assertThat(page.driver.getTitle()).startsWith("Overloaded");
+            page.pictures("overload");
+        } finally {
+            calls.forEach(Call::hangUp);
+        }
+
+        page.awaitText("#diagnosis.past", "prefill_backlog", "Recovered");
+        assertThat(page.driver.manage().logs().get(LogType.BROWSER))
                 .map(LogEntry::getMessage)
                 .isEmpty();
-        assertThat((List<?>) browser.executeScript(
-                        "return performance.getEntriesByType('resource').map(entry => entry.name);"))
-                .allMatch(url -> url.toString().startsWith(stack.router().url().toString()));
+        assertThat((List<?>) page.evaluate("performance.getEntriesByType('resource').map(entry => entry.name)"))
+                .allMatch(url -> url.toString().startsWith(proxy.url()));
+    }
 
-        stack.command().kill();
-        awaitText("#connection", "does not answer");
+    @Test
+    @Order(8)
+    void aRefusedMessageStaysInTheBox() {
+        cluster.services().stream()
+                .filter(worker -> worker.role().equals("decode"))
+                .forEach(worker -> worker.command().kill());
+        page.awaitText("#diagnosis.bad", "Not serving: a worker is down");
+
+        page.type("message", "Still there?");
+        page.awaitText("#transcript .error", "Not sent. No decode worker is ready.");
+        assertThat(message()).isEqualTo("Still there?");
+        page.pictures("down");
+    }
+
+    @Test
+    @Order(9)
+    void theOfflineNoticeShowsWhereverThePageIsAndClears() {
+        page.resize(390, 600);
+        page.evaluate("scrollTo(0, document.body.scrollHeight)");
+        proxy.badGateway = true;
+        page.awaitText("#connection", "does not answer");
+        assertThat(page.evaluate("scrollY > 600 && document.elementFromPoint(195, 15).id"))
+                .isEqualTo("connection");
+        assertThat(page.driver.getTitle()).startsWith("Offline");
+
+        proxy.badGateway = false;
+        eventually(() -> assertThat(page.text("#connection")).isEmpty());
+        assertThat(page.driver.getTitle()).doesNotContain("Offline");
+
+        service.command().kill();
+        page.awaitText("#connection", "does not answer");
+        page.click("#clear");
+        page.type("message", "");
+        page.awaitText("#transcript .error", "Not sent. The router does not answer.");
+        assertThat(page.text("body")).doesNotContain("fetch");
+        page.pictures("offline");
     }
 }

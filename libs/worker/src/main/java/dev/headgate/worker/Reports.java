@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * the same workers, since one that waits for free capacity on a decode worker keeps its turn at prefill.
  */
 public final class Reports {
-    private static final Duration CHECK_INTERVAL = Duration.ofMillis(100);
+    static final Duration CHECK_INTERVAL = Duration.ofMillis(100);
 
     /** An unchanged report is repeated this often, which tells a router that had doubts that the worker is well. */
     private static final int CHECKS_PER_REPEAT = 5;

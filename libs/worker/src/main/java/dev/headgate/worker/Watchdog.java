@@ -12,6 +12,11 @@ final class Watchdog {
     private static final double LEAST_PATIENCE_SECONDS = 10;
     private static final double PATIENCE_PER_EXPECTED_SECOND = 20;
 
+    /** Routers hear of a step much sooner than they should give up on it, so that they can say what holds requests up. */
+    private static final double LEAST_REPORTED_SECONDS = 3;
+
+    private static final double REPORTED_PER_EXPECTED_SECOND = 5;
+
     private final Loop loop;
     private final Engine engine;
     private final double timeoutSeconds;
@@ -19,6 +24,7 @@ final class Watchdog {
     private long watchedTurn;
     private long ticksInTurn;
     private volatile boolean stuck;
+    private volatile int reportedSeconds;
 
     Watchdog(Loop loop, Engine engine, Duration timeout, Runnable onHopeless) {
         this.loop = loop;
@@ -29,6 +35,10 @@ final class Watchdog {
 
     boolean stuck() {
         return stuck;
+    }
+
+    int reportedSeconds() {
+        return reportedSeconds;
     }
 
     // Counts ticks instead of reading the clock, so that a pause of the whole process is not blamed on the engine.
@@ -47,6 +57,9 @@ final class Watchdog {
             LOG.info("The engine runs again");
         }
         stuck = overdue;
+        boolean late =
+                seconds >= Math.max(LEAST_REPORTED_SECONDS, REPORTED_PER_EXPECTED_SECOND * pulse.expectedSeconds());
+        reportedSeconds = late ? (int) seconds : 0;
         if (overdue && seconds >= timeoutSeconds) {
             onHopeless.run();
         } else {

@@ -97,7 +97,8 @@ public final class Worker {
         draining = true;
         var drained = new CompletableFuture<Void>();
         long endNanos = loop.nanoTime() + grace.toNanos();
-        loop.execute(() -> awaitIdle(drained, endNanos));
+        // Even an idle worker stays until its routers have heard, or they would take it for a crash.
+        loop.schedule(Reports.CHECK_INTERVAL.plus(DRAIN_CHECK_INTERVAL), () -> awaitIdle(drained, endNanos));
         return drained.minimalCompletionStage();
     }
 
@@ -132,9 +133,10 @@ public final class Worker {
     public LoadReport report(LoadReport.@Nullable Transfers transfers) {
         LoadReport.State current = state();
         Backend loaded = backend;
+        Watchdog watching = watchdog;
         return loaded == null
                 ? new LoadReport(
-                        identity, current, null, null, LoadReport.Load.IDLE, List.of(), transfers, null, startup)
+                        identity, current, null, null, LoadReport.Load.IDLE, List.of(), transfers, null, startup, 0)
                 : new LoadReport(
                         identity,
                         current,
@@ -142,6 +144,9 @@ public final class Worker {
                         loaded.engine().cost(),
                         loaded.engine().load(),
                         loaded.engine().cache().use(),
-                        transfers);
+                        transfers,
+                        null,
+                        null,
+                        watching == null ? 0 : watching.reportedSeconds());
     }
 }

@@ -14,6 +14,7 @@ import dev.headgate.protocol.http.ClusterSecret;
 import dev.headgate.protocol.http.Http2Network;
 import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.router.cluster.Directory;
+import dev.headgate.router.cluster.Readiness;
 import dev.headgate.router.cluster.Topology;
 import dev.headgate.router.generation.Pool;
 import dev.headgate.router.generation.Pools;
@@ -104,6 +105,12 @@ final class ClusterService {
                 limits,
                 ownWorkers,
                 catalog -> new Engines(loop, transport, detectors(), options, catalog));
+    }
+
+    @Produces
+    @Singleton
+    Readiness readiness(Pools pools, Directory directory, ModelRegistry models, VertxLoop loop) {
+        return new Readiness(pools, directory, pool -> models.find(pool.model()).isPresent(), loop);
     }
 
     void start(@Observes Router router, Settings settings, Topology topology, Directory directory, VertxLoop loop) {

@@ -7,7 +7,7 @@ import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.protocol.FileFailures;
 import dev.headgate.router.cluster.Topology;
-import dev.headgate.router.explain.StateFolder;
+import dev.headgate.router.explain.recording.StateFolder;
 import io.quarkus.runtime.Quarkus;
 import io.quarkus.runtime.annotations.QuarkusMain;
 import java.io.IOException;

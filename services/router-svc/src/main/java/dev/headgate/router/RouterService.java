@@ -8,26 +8,31 @@ import dev.headgate.launch.Role;
 import dev.headgate.launch.Settings;
 import dev.headgate.protocol.http.Scrapes;
 import dev.headgate.protocol.http.VertxLoop;
+import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.router.access.KeyCheck;
 import dev.headgate.router.access.Keyring;
 import dev.headgate.router.api.Dialects;
-import dev.headgate.router.api.admin.ClusterHealth;
 import dev.headgate.router.api.admin.Console;
 import dev.headgate.router.api.http.ConnectionGuard;
 import dev.headgate.router.api.http.ConnectionLimits;
 import dev.headgate.router.api.http.Limits;
 import dev.headgate.router.api.pipeline.ApiRoutes;
 import dev.headgate.router.cluster.Directory;
+import dev.headgate.router.cluster.Readiness;
 import dev.headgate.router.cluster.Topology;
 import dev.headgate.router.explain.Recorder;
-import dev.headgate.router.explain.StateFolder;
+import dev.headgate.router.explain.recording.Condition;
+import dev.headgate.router.explain.recording.Speedometer;
+import dev.headgate.router.explain.recording.StateFolder;
+import dev.headgate.router.explain.recording.Vitals;
 import dev.headgate.router.generation.Pools;
 import dev.headgate.router.models.ModelRegistry;
 import dev.headgate.router.request.Generator;
 import dev.headgate.router.telemetry.OutcomeLog;
 import dev.headgate.router.telemetry.Outcomes;
 import dev.headgate.router.telemetry.RouterMetrics;
+import dev.headgate.router.telemetry.TimedGenerator;
 import dev.headgate.router.telemetry.TracedGenerator;
 import dev.headgate.router.tenant.Allowances;
 import dev.headgate.router.tenant.TenantLimiter;
@@ -49,7 +54,6 @@ import java.time.InstantSource;
 import java.util.function.UnaryOperator;
 import org.eclipse.microprofile.health.HealthCheck;
 import org.eclipse.microprofile.health.HealthCheckResponse;
-import org.eclipse.microprofile.health.Readiness;
 import org.jboss.logging.Logger;
 
 /** Wires the public API to the models' dispatchers, which {@link ClusterService} makes. */
@@ -105,11 +109,29 @@ final class RouterService {
 
     @Produces
     @Singleton
-    Recorder recorder(Pools pools, Directory directory, VertxLoop loop, Outcomes outcomes, RouterMetrics metrics) {
-        var recorder = new Recorder(pools, directory::snapshot, InstantSource.system(), RouterMain.state());
+    Speedometer speedometer() {
+        return new Speedometer();
+    }
+
+    @Produces
+    @Singleton
+    Vitals vitals(
+            Readiness readiness, Directory directory, ApiRoutes api, ConnectionGuard guard, Speedometer speedometer) {
+        return new Vitals(
+                readiness::state,
+                directory::unplaced,
+                () -> new Condition.Intake(api.intakeIsFull(), api.intakeBytes(), guard.turnedAway()),
+                speedometer);
+    }
+
+    @Produces
+    @Singleton
+    Recorder recorder(
+            Pools pools, Vitals vitals, Directory directory, VertxLoop loop, Outcomes outcomes, RouterMetrics metrics) {
+        var recorder = new Recorder(pools, vitals, loop, InstantSource.system(), RouterMain.state());
         outcomes.subscribe(recorder::record);
         metrics.watch(pools, directory::snapshot, recorder);
-        loop.execute(() -> recorder.start(loop));
+        loop.execute(recorder::start);
         return recorder;
     }
 
@@ -153,20 +175,23 @@ final class RouterService {
     /** What a request passes through once it is token ids, from the outside in. */
     @Produces
     @Singleton
-    UnaryOperator<Generator> limits(Tracing tracing, RouterMetrics metrics, Allowances allowances, Outcomes outcomes) {
-        return dispatcher -> new TracedGenerator(new TenantLimiter(dispatcher, allowances, outcomes), tracing, metrics);
+    UnaryOperator<Generator> limits(
+            Tracing tracing, RouterMetrics metrics, Speedometer speedometer, Allowances allowances, Outcomes outcomes) {
+        return dispatcher -> new TracedGenerator(
+                new TimedGenerator(new TenantLimiter(dispatcher, allowances, outcomes), metrics, speedometer), tracing);
     }
 
     @Produces
     @Singleton
-    @Readiness
-    HealthCheck readiness(ClusterHealth health) {
-        return () ->
-                HealthCheckResponse.named("cluster").status(health.canServe()).build();
+    @org.eclipse.microprofile.health.Readiness
+    HealthCheck readinessCheck(Readiness readiness) {
+        return () -> HealthCheckResponse.named("cluster")
+                .status(readiness.state() == LoadReport.State.READY)
+                .build();
     }
 
-    /** The recorder and the health are asked for so that their clocks run from the start. */
-    void start(@Observes Router router, ApiRoutes api, Topology topology, Recorder recorder, ClusterHealth health) {
+    /** The recorder is asked for so that its clock, and that of readiness, run from the start. */
+    void start(@Observes Router router, ApiRoutes api, Topology topology, Recorder recorder) {
         Dialects.register(router, api, topology.frontsEngines());
         Console.register(router);
     }

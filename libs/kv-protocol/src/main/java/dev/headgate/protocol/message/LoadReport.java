@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * @param transfers null on a prefill worker
  * @param rivals the peer routers; null while no other router uses the worker
  * @param startup null unless it is starting, and from a release that does not say
+ * @param stuckSeconds for how long a step has run, once that is far longer than its size explains; otherwise 0
  */
 public record LoadReport(
         Identity identity,
@@ -23,7 +24,8 @@ public record LoadReport(
         List<TierUse> tiers,
         @Nullable Transfers transfers,
         @Nullable Rivals rivals,
-        @Nullable Startup startup) {
+        @Nullable Startup startup,
+        int stuckSeconds) {
     public LoadReport(
             Identity identity,
             State state,
@@ -33,7 +35,7 @@ public record LoadReport(
             List<TierUse> tiers,
             @Nullable Transfers transfers,
             @Nullable Rivals rivals) {
-        this(identity, state, capacity, cost, load, tiers, transfers, rivals, null);
+        this(identity, state, capacity, cost, load, tiers, transfers, rivals, null, 0);
     }
 
     public LoadReport(
@@ -48,7 +50,7 @@ public record LoadReport(
     }
 
     public LoadReport with(@Nullable Rivals others) {
-        return new LoadReport(identity, state, capacity, cost, load, tiers, transfers, others, startup);
+        return new LoadReport(identity, state, capacity, cost, load, tiers, transfers, others, startup, stuckSeconds);
     }
 
     public enum Role {

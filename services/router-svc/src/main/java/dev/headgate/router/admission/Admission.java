@@ -1,9 +1,12 @@
 package dev.headgate.router.admission;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.placement.Booking;
 import dev.headgate.router.placement.Job;
 import dev.headgate.router.placement.Ledger;
+import dev.headgate.router.placement.Obstacles;
 import dev.headgate.router.placement.Placement;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Policy;
@@ -92,7 +95,11 @@ public final class Admission {
         Forecast.Estimate whole = estimate.delayed(Math.max(0, restWaits - estimate.queued()));
         var prediction = new Decision.Prediction(
                 Seconds.toDuration(first.age(now) + estimate.firstToken()),
-                new RequestTrace.Ahead(whole.queued(), promptsAhead, forecast.bottleneck()),
+                RequestTrace.Ahead.of(
+                        whole.queued(),
+                        promptsAhead,
+                        requireNonNullElse(new Obstacles(ledger).forAll(), forecast.bottleneck())),
+                estimate.own(),
                 estimate.clusterSeconds() + laterSeconds);
 
         boolean idle = placement != null && ledger.pendingTokens(placement.promptWorker()) == 0 && restWaits == 0;

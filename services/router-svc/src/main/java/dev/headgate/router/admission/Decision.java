@@ -10,9 +10,10 @@ import org.jspecify.annotations.Nullable;
 public sealed interface Decision {
     /**
      * @param firstToken from the request's arrival
+     * @param ownSeconds of that, its own prefill
      * @param clusterSeconds how long all its prompts will keep all of prefill busy
      */
-    record Prediction(Duration firstToken, RequestTrace.Ahead ahead, double clusterSeconds) {}
+    record Prediction(Duration firstToken, RequestTrace.Ahead ahead, double ownSeconds, double clusterSeconds) {}
 
     Prediction prediction();
 

@@ -5,7 +5,7 @@ import dev.headgate.protocol.message.Claim;
 import dev.headgate.router.placement.Booking;
 import dev.headgate.router.placement.Job;
 import dev.headgate.router.placement.Ledger;
-import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Obstacle;
 import dev.headgate.router.request.Tenant;
 import dev.headgate.router.workers.Worker;
 import java.util.ArrayList;
@@ -85,8 +85,10 @@ final class Forecast {
     private double tokensHeld;
     private double clock;
 
-    /** The part of the clock in which prefill was free and decode was full. */
-    private double decodeFullSeconds;
+    /** The parts of the clock in which prefill was free, and decode had no stream or no page left. */
+    private double streamsFullSeconds;
+
+    private double pagesFullSeconds;
 
     /** At least one decode worker must be ready. */
     Forecast(Ledger ledger, FairQueue<?> queue, OutputLengths outputs, long nowNanos) {
@@ -155,8 +157,11 @@ final class Forecast {
     }
 
     /** What those booked so far mostly wait for. */
-    Diagnosis bottleneck() {
-        return decodeFullSeconds > clock / 2 ? Diagnosis.DECODE_KV_EXHAUSTED : Diagnosis.PREFILL_BACKLOG;
+    Obstacle bottleneck() {
+        if (streamsFullSeconds + pagesFullSeconds <= clock / 2) {
+            return Obstacle.OTHER_PROMPTS;
+        }
+        return streamsFullSeconds >= pagesFullSeconds ? Obstacle.RUNNING_REQUESTS : Obstacle.KV_PAGES;
     }
 
     /** Books all that are queued before this job, and returns how many prompts are ahead of it, there or on a worker. */
@@ -185,9 +190,7 @@ final class Forecast {
         boolean local = job.localOnly() || job.isShortFor(decode);
         List<Lane> eligible = local && !localLanes.isEmpty() ? localLanes : lanes;
         clock = Math.max(clock, firstFree(eligible));
-        double prefillFree = clock;
         awaitCapacity(footprint(job));
-        decodeFullSeconds += clock - prefillFree;
         Lane lane = soonest(eligible, job);
         Reuse reuse = job.matches().expectedAt(lane.worker);
         double start = Math.max(clock, lane.freeAt);
@@ -234,6 +237,12 @@ final class Forecast {
                 && (streams.element().endsAt() <= clock
                         || streams.size() >= streamCapacity
                         || tokensHeld + tokens > tokenCapacity)) {
+            double wait = Math.max(0, streams.element().endsAt() - clock);
+            if (streams.size() >= streamCapacity) {
+                streamsFullSeconds += wait;
+            } else {
+                pagesFullSeconds += wait;
+            }
             Stream ended = streams.remove();
             clock = Math.max(clock, ended.endsAt());
             tokensHeld -= ended.tokens();

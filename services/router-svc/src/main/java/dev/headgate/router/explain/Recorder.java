@@ -1,12 +1,19 @@
 package dev.headgate.router.explain;
 
 import dev.headgate.protocol.net.Loop;
+import dev.headgate.router.explain.recording.Flight;
+import dev.headgate.router.explain.recording.Sample;
+import dev.headgate.router.explain.recording.Sampler;
+import dev.headgate.router.explain.recording.StateFolder;
+import dev.headgate.router.explain.recording.Vitals;
+import dev.headgate.router.explain.report.ClusterReport;
+import dev.headgate.router.explain.report.Explanation;
+import dev.headgate.router.explain.report.RequestReport;
 import dev.headgate.router.generation.Pools;
 import dev.headgate.router.generation.RequestProgress;
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Policy;
-import dev.headgate.router.workers.WorkerStatus;
 import java.time.Duration;
 import java.time.InstantSource;
 import java.util.ArrayDeque;
@@ -16,7 +23,6 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
@@ -30,14 +36,11 @@ public final class Recorder {
     /** Of requests that went well and of those that did not, so that a flood of either leaves the other. */
     public static final int FLIGHTS_PER_REEL = 40_000;
 
-    private static final Duration INTERVAL = Duration.ofSeconds(1);
-
     /** Enough to see whether present trouble began with an earlier fault. */
     private static final Duration PRESENT = Duration.ofMinutes(3);
 
-    private static final Duration TRAFFIC = Duration.ofMinutes(10);
-
     private final Policy.Mode admission;
+    private final Loop loop;
     private final InstantSource clock;
     private final Sampler sampler;
     private final Reel<Sample> samples;
@@ -46,20 +49,20 @@ public final class Recorder {
     private volatile Diagnosis announced = Diagnosis.HEALTHY;
 
     /** @param state where it finds what it recorded before, and keeps what it records */
-    public Recorder(
-            Pools pools, Supplier<List<WorkerStatus>> workers, InstantSource clock, @Nullable StateFolder state) {
+    public Recorder(Pools pools, Vitals vitals, Loop loop, InstantSource clock, @Nullable StateFolder state) {
         this.admission = pools.policy().mode();
         this.clock = clock;
-        this.sampler = new Sampler(pools, workers);
-        this.samples = new Reel<>("samples", Sample.class, Math.toIntExact(DEPTH.dividedBy(INTERVAL)), state);
+        this.sampler = new Sampler(pools, vitals, loop, clock.millis());
+        this.loop = loop;
+        this.samples = new Reel<>("samples", Sample.class, Math.toIntExact(DEPTH.dividedBy(Sampler.INTERVAL)), state);
         this.smooth = new Reel<>("smooth-requests", Flight.class, FLIGHTS_PER_REEL, state);
         this.troubled = new Reel<>("troubled-requests", Flight.class, FLIGHTS_PER_REEL, state);
     }
 
     /** Call on the dispatcher's loop. */
-    public void start(Loop loop) {
-        loop.schedule(INTERVAL, () -> {
-            start(loop);
+    public void start() {
+        loop.schedule(Sampler.INTERVAL, () -> {
+            start();
             announce(closeSample());
         });
     }
@@ -72,9 +75,8 @@ public final class Recorder {
     }
 
     public synchronized void record(Outcome outcome) {
-        Flight flight = Flight.of(outcome, clock.millis());
-        sampler.add(Tally.of(flight, outcome.computedTokens()));
-        (flight.cause() == Diagnosis.HEALTHY ? smooth : troubled).add(flight);
+        Flight flight = sampler.add(outcome, clock.millis());
+        (flight.cause().isOrdinary() ? smooth : troubled).add(flight);
     }
 
     /** Oldest first, and last the second that is not yet over. */
@@ -106,46 +108,57 @@ public final class Recorder {
         return announced;
     }
 
+    /** Ended requests that have not been forgotten. It finds at most two, which is enough to tell that a prefix is ambiguous. */
+    public List<Flight> find(String idPrefix) {
+        return flights()
+                .filter(flight -> flight.id().startsWith(idPrefix))
+                .limit(2)
+                .toList();
+    }
+
     /** Empty if it has not ended, or has been forgotten. */
     public Optional<Explanation> explain(String requestId) {
-        List<Flight> flights;
-        // Searched outside the lock, for which the dispatcher would be waiting.
-        synchronized (this) {
-            flights = new ArrayList<>(troubled.records);
-            flights.addAll(smooth.records);
-        }
-        return flights.stream()
+        return flights()
                 .filter(flight -> flight.id().equals(requestId))
                 .findAny()
                 .map(this::explain);
     }
 
-    public Explanation explain(RequestProgress request) {
-        return explain(Flight.of(request, clock.millis()));
+    public Explanation explain(Flight flight) {
+        long to = flight.arrivedMillis() + (long) (1000 * flight.seconds()) + RequestReport.AFTER.toMillis();
+        List<Sample> around =
+                samples(Duration.ofMillis(clock.millis() - flight.arrivedMillis())
+                                .plus(RequestReport.BEFORE))
+                        .stream()
+                        .filter(sample -> sample.atMillis() <= to)
+                        .toList();
+        return new RequestReport(flight, around, admission).explain();
     }
 
-    private Explanation explain(Flight flight) {
-        long from = flight.arrivedMillis();
-        long to = from + (long) (1000 * flight.seconds()) + INTERVAL.toMillis();
-        List<Sample> before = samples(Duration.ofMillis(clock.millis() - from).plus(TRAFFIC)).stream()
-                .filter(sample -> sample.atMillis() <= to)
-                .toList();
-        List<Sample> during =
-                before.stream().filter(sample -> sample.atMillis() >= from).toList();
-        return new RequestReport(flight, during, Tally.of(before), admission).explain();
+    /** What would be recorded of a request that is under way. */
+    public synchronized Flight preview(RequestProgress request) {
+        return sampler.preview(request, clock.millis());
+    }
+
+    /** A copy, to be searched outside the lock, for which the dispatcher would be waiting. */
+    private synchronized Stream<Flight> flights() {
+        List<Flight> flights = new ArrayList<>(troubled.records);
+        flights.addAll(smooth.records);
+        return flights.stream();
     }
 
     /** The log says when trouble begins and ends, so that it too names the cause. */
     private void announce(Sample last) {
-        if (announced == Diagnosis.HEALTHY && Stream.of(Diagnosis.values()).noneMatch(last::shows)) {
+        if (announced == Diagnosis.HEALTHY && ClusterReport.isCalm(last)) {
             return;
         }
-        Explanation now = explain(PRESENT);
+        List<Sample> recent = samples(PRESENT);
+        // The second that has only just begun would hide a stall.
+        Explanation now = new ClusterReport(recent.subList(0, Math.max(1, recent.size() - 1)), admission).explain();
         Diagnosis present = now.ongoing() ? now.cause() : Diagnosis.HEALTHY;
         if (present != announced) {
-            LOG.infof(
-                    "diagnosis %s: %s",
-                    present.code(), now.ongoing() ? now.summary() : "Recovered from " + announced.code() + ".");
+            String recovery = announced == Diagnosis.STARTING ? "Started." : "Recovered from " + announced.code() + ".";
+            LOG.infof("diagnosis %s: %s", present.code(), now.ongoing() ? now.summary() : recovery);
             announced = present;
         }
     }

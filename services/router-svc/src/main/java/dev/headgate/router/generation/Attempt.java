@@ -12,6 +12,7 @@ import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.placement.Booking;
 import dev.headgate.router.placement.Placement;
+import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Phase;
@@ -37,8 +38,7 @@ final class Attempt implements Worker.Listener {
         /** The worker has rejected the request itself, so no other would do better. */
         void onRejected(Attempt attempt, EndReason.Failed reason);
 
-        /** @param transferFrom the prefill worker, if it was the KV transfer that failed */
-        void onFailure(Attempt attempt, String reason, @Nullable Worker transferFrom);
+        void onFailure(Attempt attempt, Fault fault);
     }
 
     final Sequence sequence;
@@ -88,7 +88,7 @@ final class Attempt implements Worker.Listener {
     void onWorkerDown(Worker worker) {
         if (worker.equals(placement.decode()) || (worker.equals(placement.promptWorker()) && !decoding())) {
             blame(worker);
-            listener.onFailure(this, worker.health() + " went down", null);
+            listener.onFailure(this, new Fault(worker.health() + " went down", worker, Diagnosis.WORKER_DOWN));
         }
     }
 
@@ -114,7 +114,7 @@ final class Attempt implements Worker.Listener {
         Worker decode = placement.decode();
         decode.health().failed();
         blame(decode);
-        listener.onFailure(this, "lost " + decode.health() + ": " + reason, null);
+        listener.onFailure(this, new Fault("lost " + decode.health() + ": " + reason, decode, Diagnosis.WORKER_ERRORS));
     }
 
     @Override
@@ -174,12 +174,12 @@ final class Attempt implements Worker.Listener {
                         this, new EndReason.Failed(EndReason.Cause.UNENFORCEABLE_SCHEMA, failure.message(), null));
             case UNAVAILABLE -> {
                 placement.decode().health().doubt();
-                listener.onFailure(this, failure.message(), null);
+                listener.onFailure(this, new Fault(failure.message(), placement.decode(), Diagnosis.WORKER_ERRORS));
             }
             case ENGINE_FAILED -> {
                 placement.decode().health().failed();
                 sequence.failover().onEngineFailure();
-                listener.onFailure(this, failure.message(), null);
+                listener.onFailure(this, new Fault(failure.message(), placement.decode(), Diagnosis.WORKER_ERRORS));
             }
             case MISMATCH, PREFILL_LOST, KV_DAMAGED -> {
                 Worker prefill = requireNonNullElse(placement.prefill(), placement.decode());
@@ -188,7 +188,7 @@ final class Attempt implements Worker.Listener {
                     blame(prefill);
                 }
                 sequence.failover().onTransferFailure();
-                listener.onFailure(this, failure.message(), prefill);
+                listener.onFailure(this, new Fault(failure.message(), prefill, Diagnosis.TRANSFER_STALLED));
             }
         }
     }

@@ -1,21 +1,23 @@
 package dev.headgate.router.generation;
 
-import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Obstacle;
 import dev.headgate.router.request.Seconds;
 import java.util.EnumMap;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /** For how long the head of the queue has been held up by each thing. */
 final class BlockedTime {
-    private final Map<Diagnosis, Double> seconds = new EnumMap<>(Diagnosis.class);
-    private Diagnosis current = Diagnosis.HEALTHY;
+    private final Map<Obstacle, Double> seconds = new EnumMap<>(Obstacle.class);
+    private @Nullable Obstacle current;
     private long sinceNanos;
 
-    void set(Diagnosis cause, long nowNanos) {
-        if (current != Diagnosis.HEALTHY) {
+    /** @param obstacle null while the queue is empty */
+    void set(@Nullable Obstacle obstacle, long nowNanos) {
+        if (current != null) {
             seconds.merge(current, Seconds.between(sinceNanos, nowNanos), Double::sum);
         }
-        current = cause;
+        current = obstacle;
         sinceNanos = nowNanos;
     }
 
@@ -24,15 +26,19 @@ final class BlockedTime {
         return new Reading(new EnumMap<>(seconds));
     }
 
-    record Reading(Map<Diagnosis, Double> seconds) {
-        /** What held it up for longest since an earlier reading. */
-        Diagnosis mostSince(Reading earlier) {
-            Diagnosis most = Diagnosis.PREFILL_BACKLOG;
+    record Reading(Map<Obstacle, Double> seconds) {
+        /** What held it up for longest since an earlier reading, if anything did. A stuck worker is found late, so it outweighs all. */
+        @Nullable
+        Obstacle mostSince(Reading earlier) {
+            Obstacle most = null;
             double longest = 0;
-            for (Map.Entry<Diagnosis, Double> cause : seconds.entrySet()) {
-                double added = cause.getValue() - earlier.seconds.getOrDefault(cause.getKey(), 0.0);
+            for (Map.Entry<Obstacle, Double> obstacle : seconds.entrySet()) {
+                double added = obstacle.getValue() - earlier.seconds.getOrDefault(obstacle.getKey(), 0.0);
+                if (added > 0 && obstacle.getKey() == Obstacle.STUCK_WORKER) {
+                    return Obstacle.STUCK_WORKER;
+                }
                 if (added > longest) {
-                    most = cause.getKey();
+                    most = obstacle.getKey();
                     longest = added;
                 }
             }

@@ -12,10 +12,10 @@ import dev.headgate.router.admission.OutputLengths;
 import dev.headgate.router.peers.PeerRouters;
 import dev.headgate.router.placement.Job;
 import dev.headgate.router.placement.Ledger;
+import dev.headgate.router.placement.Obstacles;
 import dev.headgate.router.placement.Placement;
 import dev.headgate.router.placement.Placer;
 import dev.headgate.router.request.Deadline;
-import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.GenerationRequest;
 import dev.headgate.router.request.Generator;
@@ -40,8 +40,8 @@ import java.util.concurrent.CompletionStage;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.random.RandomGenerator;
+import java.util.stream.Stream;
 import org.jboss.logging.Logger;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Takes each request from {@link #arrive} to {@link #end}: admit, queue, place, run. Only it, and the {@link Attempt}s that
@@ -76,6 +76,7 @@ public final class Dispatcher implements Generator {
     private final PeerRouters peers;
     private final Ledger ledger;
     private final Placer placer;
+    private final Obstacles obstacles;
     private final Admission admission;
     private boolean dispatchPosted;
     private boolean sweepScheduled;
@@ -94,6 +95,7 @@ public final class Dispatcher implements Generator {
         this.peers = new PeerRouters(loop, fleet, queue, outputs);
         this.ledger = new Ledger(fleet, peers, policy.maxRunningRequests());
         this.placer = new Placer(ledger, policy.roundRobin());
+        this.obstacles = new Obstacles(ledger);
         this.admission = new Admission(loop, policy, queue, ledger, outputs, random);
     }
 
@@ -203,7 +205,7 @@ public final class Dispatcher implements Generator {
         if (head == null) {
             peers.onQueueEmpty(ledger);
         }
-        monitor.blocked.set(head == null ? Diagnosis.HEALTHY : placer.obstacle(head), loop.nanoTime());
+        monitor.blocked.set(head == null ? null : obstacles.inQueue(head), loop.nanoTime());
         queuedRequests = active.size() - running.size();
         runningRequests = running.size();
         if (!active.isEmpty()) {
@@ -348,6 +350,7 @@ public final class Dispatcher implements Generator {
         }
         dispatch();
         peers.postAll(ledger, review.queuedSeconds());
+        running.forEach(request -> request.lookForObstacles(obstacles));
         monitor.take(active.values(), review.worstWaitSeconds());
         if (fleet.workers().stream().anyMatch(peers::havePromptsOn)) {
             sweepSoon();
@@ -382,6 +385,11 @@ public final class Dispatcher implements Generator {
     /** Call on the loop. */
     public Optional<RequestProgress> find(String requestId) {
         return Optional.ofNullable(active.get(requestId)).map(request -> request.progress(loop.nanoTime()));
+    }
+
+    /** Call on the loop. */
+    Stream<String> requestIds() {
+        return active.keySet().stream();
     }
 
     @Override
@@ -453,12 +461,10 @@ public final class Dispatcher implements Generator {
         }
 
         @Override
-        public void onFailure(Attempt attempt, String reason, @Nullable Worker transferFrom) {
-            if (transferFrom != null) {
-                monitor.onTransferFailure(attempt.placement.decode().health() + ": " + reason);
-            }
-            attempt.sequence.timeline().fault(reason, transferFrom);
-            retry(attempt.sequence, reason);
+        public void onFailure(Attempt attempt, Fault fault) {
+            monitor.onFault(fault, attempt.placement.decode());
+            attempt.sequence.timeline().fault(fault);
+            retry(attempt.sequence, fault.reason());
         }
 
         @Override

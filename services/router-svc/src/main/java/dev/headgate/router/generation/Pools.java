@@ -77,11 +77,15 @@ public final class Pools {
         return pools.stream().filter(pool -> pool.model().equals(model)).findFirst();
     }
 
-    /** Call on the loop. */
-    public Optional<RequestProgress> findRequest(String requestId) {
+    /** Call on the loop. It finds at most two, which is enough to tell that a prefix is ambiguous. */
+    public List<RequestProgress> findRequests(String idPrefix) {
         return dispatchers()
-                .flatMap(dispatcher -> dispatcher.find(requestId).stream())
-                .findFirst();
+                .flatMap(dispatcher -> dispatcher
+                        .requestIds()
+                        .filter(id -> id.startsWith(idPrefix))
+                        .flatMap(id -> dispatcher.find(id).stream()))
+                .limit(2)
+                .toList();
     }
 
     /** The one whose requests wait longest. */
@@ -102,6 +106,11 @@ public final class Pools {
 
     public int runningRequests() {
         return dispatchers().mapToInt(Dispatcher::runningRequests).sum();
+    }
+
+    /** The server's own, which a request may replace. */
+    public double deadlineSeconds() {
+        return QueueSnapshot.idle(policy).deadlineSeconds();
     }
 
     public QueueSnapshot snapshot() {

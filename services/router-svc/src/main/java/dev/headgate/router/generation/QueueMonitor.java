@@ -3,8 +3,10 @@ package dev.headgate.router.generation;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.request.Deadline;
 import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Obstacle;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.request.Policy;
+import dev.headgate.router.workers.Worker;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collection;
@@ -17,35 +19,48 @@ public final class QueueMonitor {
     private static final int DEADLINES_KEPT = 31;
     private static final long BOTTLENECK_MEMORY_NANOS = Duration.ofSeconds(1).toNanos();
 
+    private static final long DEADLINE_MEMORY_NANOS = Duration.ofMinutes(1).toNanos();
+
     /** Since the router's start. */
-    public record Faults(
-            long preemptions,
-            long transferFailures,
-            @Nullable String lastTransferFailure) {
-        static final Faults NONE = new Faults(0, 0, null);
+    public record Faults(long preemptions, Failures transfers, Failures errors) {
+        static final Faults NONE = new Faults(0, Failures.NONE, Failures.NONE);
 
         Faults plus(Faults later) {
             return new Faults(
-                    preemptions + later.preemptions,
-                    transferFailures + later.transferFailures,
-                    later.lastTransferFailure == null ? lastTransferFailure : later.lastTransferFailure);
+                    preemptions + later.preemptions, transfers.plus(later.transfers), errors.plus(later.errors));
+        }
+    }
+
+    /** Failed attempts of one kind, and the reason of the last. */
+    public record Failures(long count, @Nullable String last) {
+        public static final Failures NONE = new Failures(0, null);
+
+        public Failures plus(Failures later) {
+            return new Failures(count + later.count, later.last == null ? last : later.last);
+        }
+
+        public Failures since(Failures earlier) {
+            return count == earlier.count ? NONE : new Failures(count - earlier.count, last);
         }
     }
 
     final BlockedTime blocked = new BlockedTime();
 
     private final Loop loop;
+    private final QueueSnapshot idle;
     private final double[] deadlines = new double[DEADLINES_KEPT];
     private int nextDeadline;
     private BlockedTime.Reading lastReading;
     private BlockedTime.Reading readingBefore;
     private long readNanos;
+    private volatile long arrivalNanos;
     private volatile QueueSnapshot snapshot;
     private volatile Faults faults = Faults.NONE;
 
     QueueMonitor(Loop loop, Policy policy) {
         this.loop = loop;
-        this.snapshot = QueueSnapshot.idle(policy);
+        this.idle = QueueSnapshot.idle(policy);
+        this.snapshot = idle;
         Arrays.fill(deadlines, snapshot.deadlineSeconds());
         this.readNanos = loop.nanoTime();
         this.lastReading = blocked.read(readNanos);
@@ -53,7 +68,12 @@ public final class QueueMonitor {
     }
 
     public QueueSnapshot snapshot() {
-        return snapshot;
+        QueueSnapshot last = snapshot;
+        return last.stages().isEmpty() && isQuiet() ? idle : last;
+    }
+
+    private boolean isQuiet() {
+        return loop.nanoTime() - arrivalNanos > DEADLINE_MEMORY_NANOS;
     }
 
     public Faults faults() {
@@ -61,16 +81,27 @@ public final class QueueMonitor {
     }
 
     void onArrival(Deadline deadline) {
+        if (isQuiet()) {
+            Arrays.fill(deadlines, idle.deadlineSeconds());
+        }
+        arrivalNanos = loop.nanoTime();
         deadlines[nextDeadline] = deadline.nearest();
         nextDeadline = (nextDeadline + 1) % DEADLINES_KEPT;
     }
 
     void onPreemption() {
-        faults = faults().plus(new Faults(1, 0, null));
+        faults = faults().plus(new Faults(1, Failures.NONE, Failures.NONE));
     }
 
-    void onTransferFailure(String reason) {
-        faults = faults().plus(new Faults(0, 1, reason));
+    void onFault(Fault fault, Worker decode) {
+        if (fault.whileUp() == Diagnosis.TRANSFER_STALLED) {
+            faults = faults().plus(
+                            new Faults(0, new Failures(1, decode.health() + ": " + fault.reason()), Failures.NONE));
+        } else if (fault.cause() == Diagnosis.WORKER_ERRORS) {
+            String name = decode.health().toString();
+            String reason = fault.reason().contains(name) ? fault.reason() : name + ": " + fault.reason();
+            faults = faults().plus(new Faults(0, Failures.NONE, new Failures(1, reason)));
+        }
     }
 
     /** A request is at the stage of its first unfinished choice. */
@@ -80,6 +111,8 @@ public final class QueueMonitor {
         int requests = 0;
         long tokens = 0;
         double worstWait = worstQueuedWait;
+        Obstacle obstacle = queueObstacle(now);
+        Obstacle ofWorstWait = Obstacle.OTHER_PROMPTS;
         for (Request request : active) {
             Timeline timeline = request.unfinished().findFirst().orElseThrow().timeline();
             stages.merge(
@@ -92,16 +125,30 @@ public final class QueueMonitor {
                             : prompt.matches().uncachedTokens();
                 }
             }
-            if (request.refusable()) {
-                worstWait = Math.max(worstWait, request.sequences().getFirst().begun() ? 0 : request.age(now));
+            // A lone request's choices wait only for each other.
+            if (active.size() > 1 && obstacle != null && obstacle.cause == Diagnosis.DECODE_KV_EXHAUSTED) {
+                worstWait = Math.max(worstWait, request.longestQueuedSeconds(now));
+            }
+            if (request.refusable() && !request.sequences().getFirst().begun() && request.age(now) > worstWait) {
+                Obstacle seen = timeline.obstacle();
+                if (seen != null) {
+                    worstWait = request.age(now);
+                    ofWorstWait = seen;
+                }
             }
         }
         double[] sorted = deadlines.clone();
         Arrays.sort(sorted);
-        snapshot = new QueueSnapshot(requests, tokens, worstWait, bottleneck(now), sorted[DEADLINES_KEPT / 2], stages);
+        snapshot = new QueueSnapshot(
+                requests,
+                tokens,
+                worstWait,
+                obstacle == null ? ofWorstWait : obstacle,
+                sorted[DEADLINES_KEPT / 2],
+                stages);
     }
 
-    private Diagnosis bottleneck(long now) {
+    private @Nullable Obstacle queueObstacle(long now) {
         BlockedTime.Reading reading = blocked.read(now);
         if (now - readNanos >= BOTTLENECK_MEMORY_NANOS) {
             readingBefore = lastReading;

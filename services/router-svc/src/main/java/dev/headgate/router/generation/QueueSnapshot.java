@@ -1,7 +1,7 @@
 package dev.headgate.router.generation;
 
 import dev.headgate.router.request.Deadline;
-import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Obstacle;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.request.Policy;
 import dev.headgate.router.request.RequestContext;
@@ -15,14 +15,14 @@ import java.util.Map;
  * @param backlogRequests those with a prompt that has no token yet, in the queue or on a worker
  * @param backlogTokens what is left to compute of their prompts
  * @param worstWaitSeconds the longest that a prompt which has not begun will have waited when it does
- * @param bottleneck what the queue has mostly waited for in the last second or two
- * @param deadlineSeconds the median of recent requests' deadlines
+ * @param obstacle what the queue has mostly waited for in the last second or two, or else the longest wait on a worker
+ * @param deadlineSeconds the median of recent requests' deadlines, or the server's once they are a minute old
  */
 public record QueueSnapshot(
         int backlogRequests,
         long backlogTokens,
         double worstWaitSeconds,
-        Diagnosis bottleneck,
+        Obstacle obstacle,
         double deadlineSeconds,
         Map<Phase, Stage> stages) {
     /** @param oldestNanos when the one that has been there longest came, on the dispatcher's clock */
@@ -38,12 +38,12 @@ public record QueueSnapshot(
                 0,
                 0,
                 0,
-                Diagnosis.PREFILL_BACKLOG,
+                Obstacle.OTHER_PROMPTS,
                 Deadline.of(policy, RequestContext.DEFAULT).nearest(),
                 Map.of());
     }
 
-    /** Of two models together. The bottleneck and the deadline are those of the one that waits longer. */
+    /** Of two models together. The obstacle and the deadline are those of the one that waits longer. */
     QueueSnapshot plus(QueueSnapshot other) {
         QueueSnapshot worse = other.worstWaitSeconds > worstWaitSeconds ? other : this;
         Map<Phase, Stage> both = new HashMap<>(stages);
@@ -52,7 +52,7 @@ public record QueueSnapshot(
                 backlogRequests + other.backlogRequests,
                 backlogTokens + other.backlogTokens,
                 worse.worstWaitSeconds,
-                worse.bottleneck,
+                worse.obstacle,
                 worse.deadlineSeconds,
                 both);
     }

@@ -2,6 +2,7 @@ package dev.headgate.router.generation;
 
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.router.admission.Decision;
+import dev.headgate.router.placement.Obstacles;
 import dev.headgate.router.request.Deadline;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.GenerationRequest;
@@ -140,6 +141,15 @@ final class Request {
         return sequences.stream().filter(sequence -> !(sequence.state() instanceof Sequence.State.Ended));
     }
 
+    /** For how long the first of its choices that is ready to start has been in the queue. */
+    double longestQueuedSeconds(long nowNanos) {
+        return sequences.stream()
+                .filter(sequence -> sequence.state() instanceof Sequence.State.Queued)
+                .findFirst()
+                .map(sequence -> Seconds.between(sequence.timeline().sinceNanos(), nowNanos))
+                .orElse(0.0);
+    }
+
     boolean refusable() {
         return state instanceof State.Arrived || state instanceof State.AwaitingToken;
     }
@@ -203,6 +213,16 @@ final class Request {
         return outcome;
     }
 
+    void lookForObstacles(Obstacles obstacles) {
+        for (Sequence sequence : sequences) {
+            if (sequence.state() instanceof Sequence.State.Running(Attempt attempt)) {
+                sequence.timeline()
+                        .see(obstacles.onWorker(
+                                attempt.booking, sequence.timeline().phase()));
+            }
+        }
+    }
+
     void tell(Generator.Event event) {
         listener.accept(event);
     }
@@ -229,6 +249,7 @@ final class Request {
                 telling.timeline().steps(nowNanos),
                 prediction == null ? RequestTrace.Ahead.NOTHING : prediction.ahead(),
                 deadline.nearest(),
+                prediction == null ? 0 : prediction.ownSeconds(),
                 sum(prompts(), Sequence::repeatedTokens));
     }
 

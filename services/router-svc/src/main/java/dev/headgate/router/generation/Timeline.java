@@ -2,6 +2,7 @@ package dev.headgate.router.generation;
 
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Obstacle;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.request.RequestTrace;
 import dev.headgate.router.request.Seconds;
@@ -25,27 +26,28 @@ final class Timeline {
         final int attempt;
         final @Nullable Worker worker;
         long nanos;
-        Diagnosis suggests;
 
         @Nullable
-        String fault;
+        Obstacle obstacle;
+
+        /** Of the looks that were taken at it, those that saw an obstacle less those that saw none. */
+        int obstacleLead;
 
         @Nullable
-        WorkerLoss prefill;
+        Fault fault;
 
         Stay(Phase phase, long startNanos, int attempt, @Nullable Worker worker) {
             this.phase = phase;
             this.startNanos = startNanos;
             this.attempt = attempt;
             this.worker = worker;
-            this.suggests = phase.suggests;
         }
     }
 
     private final List<Stay> stays = new ArrayList<>();
     private Stay current;
     private long sinceNanos;
-    private @Nullable Supplier<Diagnosis> queueCause;
+    private @Nullable Supplier<@Nullable Obstacle> queueObstacle;
 
     Timeline(long arrivedNanos) {
         this.current = new Stay(Phase.INTAKE, arrivedNanos, 0, null);
@@ -64,7 +66,7 @@ final class Timeline {
     void enterQueue(BlockedTime blocked, Loop loop) {
         enter(Phase.QUEUED, current.attempt, null, loop.nanoTime());
         BlockedTime.Reading entered = blocked.read(loop.nanoTime());
-        queueCause = () -> blocked.read(loop.nanoTime()).mostSince(entered);
+        queueObstacle = () -> blocked.read(loop.nanoTime()).mostSince(entered);
     }
 
     void enter(Phase phase, int attempt, @Nullable Worker worker, long nowNanos) {
@@ -72,8 +74,8 @@ final class Timeline {
             return;
         }
         current.nanos += nowNanos - sinceNanos;
-        current.suggests = suggestion(current);
-        queueCause = null;
+        current.obstacle = obstacle(current);
+        queueObstacle = null;
         sinceNanos = nowNanos;
         Optional<Stay> earlier = stays.size() < MOST_STAYS
                 ? Optional.empty()
@@ -86,10 +88,22 @@ final class Timeline {
         }
     }
 
-    /** @param prefill the worker whose KV transfer failed; null if a worker itself did */
-    void fault(String reason, @Nullable Worker prefill) {
-        current.fault = reason.substring(0, Math.min(reason.length(), MOST_FAULT_CHARS));
-        current.prefill = prefill == null ? null : new WorkerLoss(prefill);
+    /** One of the regular looks at a sequence on a worker. A stuck worker outweighs all else. */
+    void see(@Nullable Obstacle obstacle) {
+        current.obstacleLead += obstacle == null ? -1 : 1;
+        if (obstacle != null && current.obstacle != Obstacle.STUCK_WORKER) {
+            current.obstacle = obstacle;
+        }
+    }
+
+    /** What has mostly held it up at its present stage. */
+    @Nullable
+    Obstacle obstacle() {
+        return obstacle(current);
+    }
+
+    void fault(Fault fault) {
+        current.fault = fault;
     }
 
     boolean hasFault() {
@@ -106,14 +120,27 @@ final class Timeline {
                         stay.attempt,
                         stay.worker == null ? null : stay.worker.health().url().toString(),
                         suggestion(stay),
-                        stay.fault))
+                        obstacle(stay),
+                        stay.fault == null ? null : shortened(stay.fault.reason())))
                 .toList();
+    }
+
+    private @Nullable Obstacle obstacle(Stay stay) {
+        if (stay == current && queueObstacle != null) {
+            return queueObstacle.get();
+        }
+        return stay.obstacleLead >= 0 || stay.obstacle == Obstacle.STUCK_WORKER ? stay.obstacle : null;
     }
 
     private Diagnosis suggestion(Stay stay) {
         if (stay.fault != null) {
-            return stay.prefill == null || stay.prefill.fatal() ? Diagnosis.WORKER_DOWN : Diagnosis.TRANSFER_STALLED;
+            return stay.fault.cause();
         }
-        return stay == current && queueCause != null ? queueCause.get() : stay.suggests;
+        Obstacle obstacle = obstacle(stay);
+        return obstacle == null ? stay.phase.suggests : obstacle.cause;
+    }
+
+    private static String shortened(String reason) {
+        return reason.substring(0, Math.min(reason.length(), MOST_FAULT_CHARS));
     }
 }

@@ -2,7 +2,6 @@ package dev.headgate.router.placement;
 
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.router.request.Deadline;
-import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.workers.Worker;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -76,17 +75,6 @@ public final class Placer {
                         .filter(decode -> !job.isShortFor(decode))
                         .isEmpty()
                 || ledger.promptWorkers().stream().anyMatch(worker -> !peers.haveTheTurn(worker) && isFree(worker));
-    }
-
-    /** Why a request could not be placed. Decode counts as full only while that leaves prefill with nothing to do. */
-    public Diagnosis obstacle(Job job) {
-        if (ledger.decoders().isEmpty()) {
-            return Diagnosis.WORKER_DOWN;
-        }
-        boolean prefillIdle = ledger.promptWorkers().stream().anyMatch(worker -> ledger.pendingTokens(worker) == 0);
-        return prefillIdle && ledger.decoders().stream().noneMatch(decode -> ledger.hasCapacity(decode, job))
-                ? Diagnosis.DECODE_KV_EXHAUSTED
-                : Diagnosis.PREFILL_BACKLOG;
     }
 
     /** Has the workers that a queued request is likely to get read its prefix from their disks. */

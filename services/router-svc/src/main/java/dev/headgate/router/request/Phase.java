@@ -10,11 +10,11 @@ public enum Phase {
     /** Its body is uploaded and tokenized. */
     INTAKE(Diagnosis.HEALTHY),
     /** In the router's queue, whose cause is whatever held up its head. */
-    QUEUED(Diagnosis.PREFILL_BACKLOG),
+    QUEUED(Diagnosis.UNKNOWN),
     /** Decode finds pages for it, and loads what it has cached. */
-    DECODE_WAIT(Diagnosis.DECODE_KV_EXHAUSTED),
+    DECODE_WAIT(Diagnosis.UNKNOWN),
     /** Its transfer session is open, and prefill has not begun on it. */
-    PREFILL_WAIT(Diagnosis.PREFILL_BACKLOG),
+    PREFILL_WAIT(Diagnosis.UNKNOWN),
     PREFILL(Diagnosis.HEALTHY),
     /** From its first token until decode has the last page. */
     TRANSFER(Diagnosis.TRANSFER_STALLED),
@@ -22,7 +22,7 @@ public enum Phase {
     /** From giving up its pages until its next token. */
     PREEMPTED(Diagnosis.DECODE_KV_EXHAUSTED);
 
-    /** What a long stay points to. */
+    /** What a long stay points to, unless an {@link Obstacle} was seen. */
     public final Diagnosis suggests;
 
     Phase(Diagnosis suggests) {

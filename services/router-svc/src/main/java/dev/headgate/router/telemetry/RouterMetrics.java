@@ -2,8 +2,8 @@ package dev.headgate.router.telemetry;
 
 import dev.headgate.protocol.message.FinishReason;
 import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.router.explain.Flight;
 import dev.headgate.router.explain.Recorder;
+import dev.headgate.router.explain.recording.Flight;
 import dev.headgate.router.generation.Pools;
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.EndReason;
@@ -177,7 +177,7 @@ public final class RouterMetrics {
         FunctionCounter.builder(
                         "headgate.handover.failures",
                         pools,
-                        source -> source.faults().transferFailures())
+                        source -> source.faults().transfers().count())
                 .description("KV transfers that broke off, or brought damaged pages")
                 .register(registry);
     }

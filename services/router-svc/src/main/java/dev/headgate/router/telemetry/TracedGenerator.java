@@ -1,8 +1,7 @@
 package dev.headgate.router.telemetry;
 
-import dev.headgate.protocol.message.Token;
 import dev.headgate.protocol.trace.Tracing;
-import dev.headgate.router.explain.Flight;
+import dev.headgate.router.explain.recording.Flight;
 import dev.headgate.router.request.GenerationRequest;
 import dev.headgate.router.request.Generator;
 import dev.headgate.router.request.Outcome;
@@ -14,11 +13,8 @@ import java.time.Instant;
 import java.util.OptionalInt;
 import java.util.function.Consumer;
 
-/**
- * Gives each request a span, under its client's if that sent one, with a child for each stage of its trace. It also
- * times the gaps between the tokens of each choice.
- */
-public record TracedGenerator(Generator cluster, Tracing tracing, RouterMetrics metrics) implements Generator {
+/** Gives each request a span, under its client's if that sent one, with a child for each stage of its trace. */
+public record TracedGenerator(Generator cluster, Tracing tracing) implements Generator {
     @Override
     public Handle start(GenerationRequest request, Consumer<Event> listener) {
         Instant start = Instant.now().minus(request.context().elapsed());
@@ -26,15 +22,8 @@ public record TracedGenerator(Generator cluster, Tracing tracing, RouterMetrics 
                 .setStartTimestamp(start)
                 .startSpan();
 
-        long[] lastTokenNanos = new long[request.choices()];
         return cluster.start(request.withPrompts(prompt -> Tracing.under(span, prompt)), event -> {
-            if (event instanceof NextToken(int choice, Token token, int _)) {
-                long now = System.nanoTime();
-                if (token.index() > 0) {
-                    metrics.countTokenGap(now - lastTokenNanos[choice]);
-                }
-                lastTokenNanos[choice] = now;
-            } else if (event instanceof Ended(Outcome outcome) && span.isRecording()) {
+            if (event instanceof Ended(Outcome outcome) && span.isRecording()) {
                 end(span, start, outcome);
             }
             listener.accept(event);

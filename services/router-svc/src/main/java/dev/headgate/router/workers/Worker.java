@@ -123,6 +123,16 @@ public interface Worker {
         return requireNonNull(report().cost());
     }
 
+    /** Whether its streams go on while a prompt that it was sent does not start, as when it has no slot for that. */
+    default boolean passesPromptsOver() {
+        return false;
+    }
+
+    /** Whether a step is far overdue, though the worker has not been given up yet. */
+    default boolean stuck() {
+        return report().stuckSeconds() > 0;
+    }
+
     /** With no more uncached tokens than this, it computes a prompt itself. */
     default int localPrefillTokens() {
         return requireNonNullElse(report().transfers(), LoadReport.Transfers.NONE)

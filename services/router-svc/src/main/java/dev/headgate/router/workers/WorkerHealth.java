@@ -21,7 +21,7 @@ public final class WorkerHealth {
     private @Nullable LoadReport report;
     private LoadReport.State state = LoadReport.State.STARTING;
     private String lastConnectFailure = "";
-    private WorkerStatus.Outages outages = WorkerStatus.Outages.NONE;
+    private Outages outages = Outages.NONE;
     private boolean doubted;
     private boolean drained;
     private boolean removed;
@@ -94,11 +94,13 @@ public final class WorkerHealth {
 
     public void onReport(LoadReport latest) {
         if (latest.identity().role() != role()) {
-            down("it is a " + WorkerKind.of(latest.identity().role(), false).label() + " worker");
+            down(
+                    Outages.Kind.REJECTED,
+                    "it is a " + WorkerKind.of(latest.identity().role(), false).label() + " worker");
             return;
         }
         if (latest.state() == LoadReport.State.DOWN) {
-            down("its engine is stuck or has failed");
+            down(Outages.Kind.STUCK, "its engine is stuck or has failed");
             return;
         }
         if (report != null && !report.identity().equals(latest.identity())) {
@@ -117,10 +119,10 @@ public final class WorkerHealth {
         fleet.onReport(url);
     }
 
-    public void onUnreachable(String reason) {
+    public void onUnreachable(Outages.Kind how, String reason) {
         if (state != LoadReport.State.DOWN && report != null) {
-            // A worker that refuses to start says why itself.
-            down(state == LoadReport.State.STARTING ? Logger.Level.INFO : Logger.Level.WARN, reason);
+            boolean stopped = drained || status().leaving();
+            down(stopped ? Outages.Kind.STOPPED : how, stopped ? "it has shut down" : reason);
         } else if (!reason.equals(lastConnectFailure)) {
             LOG.infof("Waiting for %s: %s", this, reason);
             lastConnectFailure = reason;
@@ -128,7 +130,7 @@ public final class WorkerHealth {
         }
     }
 
-    WorkerStatus status() {
+    public WorkerStatus status() {
         String problem =
                 state == LoadReport.State.DOWN ? outages.lastReason() : report == null ? lastConnectFailure : "";
         return new WorkerStatus(
@@ -151,25 +153,27 @@ public final class WorkerHealth {
     void remove() {
         LOG.infof("%s was removed", this);
         removed = true;
+        if (state != LoadReport.State.DOWN) {
+            outages = new Outages(outages.count(), Outages.Kind.STOPPED, "it was removed", true);
+        }
         state = LoadReport.State.DOWN;
     }
 
     private boolean passesVetting(LoadReport ready) {
         Optional<String> objection =
                 fleet.vet(this, requireNonNull(ready.capacity()).fingerprint());
-        objection.ifPresent(this::down);
+        objection.ifPresent(reason -> down(Outages.Kind.REJECTED, reason));
         return objection.isEmpty();
     }
 
-    private void down(String reason) {
-        down(Logger.Level.WARN, reason);
-    }
-
-    private void down(Logger.Level level, String reason) {
+    private void down(Outages.Kind how, String reason) {
         if (state != LoadReport.State.DOWN) {
-            LOG.logf(level, "%s is down: %s", this, reason);
+            // A worker that refuses to start says why itself.
+            boolean expected =
+                    how == Outages.Kind.STOPPED || (how == Outages.Kind.LOST && state == LoadReport.State.STARTING);
+            LOG.logf(expected ? Logger.Level.INFO : Logger.Level.WARN, "%s is down: %s", this, reason);
             state = LoadReport.State.DOWN;
-            outages = new WorkerStatus.Outages(outages.count() + (drained ? 0 : 1), reason, true);
+            outages = new Outages(outages.count() + (drained ? 0 : 1), how, reason, true);
             fleet.onDown(url);
         }
     }

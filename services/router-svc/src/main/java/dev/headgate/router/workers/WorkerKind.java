@@ -43,6 +43,10 @@ public enum WorkerKind {
 
     /** As logs and explanations name it. */
     public String at(URI url) {
-        return (this == ENGINE ? "engine " : label + " worker ") + url;
+        return noun() + " " + url;
+    }
+
+    public String noun() {
+        return this == ENGINE ? "engine" : label + " worker";
     }
 }

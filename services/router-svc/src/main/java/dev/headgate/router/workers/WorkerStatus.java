@@ -21,18 +21,6 @@ public record WorkerStatus(
         boolean breakerOpen,
         Outages outages,
         String problem) {
-    /**
-     * The times that it went down while the operator had not drained it.
-     *
-     * @param ongoing whether it has not been ready since the last
-     */
-    public record Outages(int count, String lastReason, boolean ongoing) {
-        static final Outages NONE = new Outages(0, "", false);
-
-        Outages over() {
-            return new Outages(count, lastReason, false);
-        }
-    }
 
     /** Of a worker that is not in any model's fleet yet. */
     public static WorkerStatus unknown(Listing listing, String problem) {
@@ -68,6 +56,11 @@ public record WorkerStatus(
 
     private Fingerprint fingerprint() {
         return capacity().orElseThrow().fingerprint();
+    }
+
+    /** Whether it has said itself that it is shutting down. Another engine is drained when its polls fail, too. */
+    public boolean leaving() {
+        return !kind.isEngine() && state == LoadReport.State.DRAINING && report != null && report.state() == state;
     }
 
     public boolean ready() {

@@ -23,8 +23,17 @@ public final class Console {
             "js", "text/javascript; charset=utf-8",
             "svg", "image/svg+xml");
 
-    private static final List<String> ASSETS =
-            List.of("console.css", "icon.svg", "main.js", "api.js", "dom.js", "chart.js", "panels.js", "chat.js");
+    private static final List<String> ASSETS = List.of(
+            "console.css",
+            "icon.svg",
+            "main.js",
+            "api.js",
+            "dom.js",
+            "chart.js",
+            "diagnosis.js",
+            "panels.js",
+            "requests.js",
+            "chat.js");
 
     private Console() {}
 

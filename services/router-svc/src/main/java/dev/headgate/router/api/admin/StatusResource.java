@@ -8,16 +8,14 @@ import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.SmallBody;
 import dev.headgate.router.cluster.Directory;
-import dev.headgate.router.explain.Explanation;
-import dev.headgate.router.explain.Flight;
 import dev.headgate.router.explain.Recorder;
-import dev.headgate.router.explain.Sample;
-import dev.headgate.router.explain.Tally;
+import dev.headgate.router.explain.recording.Flight;
+import dev.headgate.router.explain.report.Explanation;
 import dev.headgate.router.generation.Dispatcher;
 import dev.headgate.router.generation.Pool;
 import dev.headgate.router.generation.Pools;
 import dev.headgate.router.generation.QueueSnapshot;
-import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.generation.RequestProgress;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.workers.WorkerStatus;
 import io.smallrye.mutiny.Uni;
@@ -26,29 +24,30 @@ import jakarta.ws.rs.GET;
 import jakarta.ws.rs.Path;
 import jakarta.ws.rs.core.Context;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Gatherers;
 import org.eclipse.microprofile.openapi.annotations.Operation;
 import org.eclipse.microprofile.openapi.annotations.media.Schema;
 import org.eclipse.microprofile.openapi.annotations.parameters.Parameter;
-import org.jspecify.annotations.Nullable;
 
 /** How the cluster is doing, and why. The flight recorder takes a lock, so it is read away from the event loops. */
 @Path("/")
 public final class StatusResource {
-    private static final int MOST_POINTS = 300;
-    private static final int LATEST_REQUESTS = 25;
-    private static final Pattern REQUEST_ID = Pattern.compile("(?:chatcmpl-|cmpl-)?([0-9a-f]{32})(?:[0-9a-f]{2})?");
+    /** A whole id may be followed by the number of an attempt. */
+    private static final Pattern REQUEST_ID = Pattern.compile("(?:chatcmpl-|cmpl-)?([0-9a-f]{1,32})(?:[0-9a-f]{2})?");
 
+    /** @param deadlineSeconds the median of recent requests' deadlines */
     public record Status(
             double backlogSeconds,
             int backlogRequests,
             long backlogTokens,
             double deadlineSeconds,
+            double serverDeadlineSeconds,
             int queuedRequests,
             int runningRequests,
             Map<String, StageLoad> stages,
@@ -59,30 +58,6 @@ public final class StatusResource {
             String name, double backlogSeconds, int queuedRequests, int runningRequests, long readyWorkers) {}
 
     public record StageLoad(int requests, double oldestSeconds) {}
-
-    public record History(List<Point> points, List<PastRequest> requests) {}
-
-    public record Point(
-            long atMs,
-            double backlogSeconds,
-            double deadlineSeconds,
-            int served,
-            int refused,
-            int abandoned,
-            int failed) {}
-
-    public record PastRequest(
-            String id,
-            String tenant,
-            long arrivedMs,
-            @Nullable String ending,
-            Diagnosis cause,
-            int promptTokens,
-            int cachedTokens,
-            int outputTokens,
-            @Nullable Double firstTokenSeconds,
-            double totalSeconds,
-            @Nullable String model) {}
 
     private final Recorder recorder;
     private final Pools pools;
@@ -111,6 +86,7 @@ public final class StatusResource {
                 queue.backlogRequests(),
                 queue.backlogTokens(),
                 rounded(queue.deadlineSeconds()),
+                rounded(pools.deadlineSeconds()),
                 pools.queuedRequests(),
                 pools.runningRequests(),
                 stages,
@@ -133,32 +109,39 @@ public final class StatusResource {
 
     @GET
     @Path("explain/{id}")
-    @Operation(summary = "Why one request was slow or refused, by its reply's id or x-request-id")
+    @Operation(summary = "Why one request was slow or refused, by its reply's id or x-request-id, or a unique prefix")
     public Uni<Explanation> explainRequest(String id) {
-        Matcher spelling = REQUEST_ID.matcher(id);
+        Matcher spelling = REQUEST_ID.matcher(id.toLowerCase(Locale.ROOT));
         if (!spelling.matches()) {
             throw notFound("That is no request id. Take the x-request-id header of a reply, or its id.");
         }
-        String bareId = spelling.group(1);
-        var underway = Uni.createFrom().item(bareId).emitOn(loop).map(pools::findRequest);
-        return underway.emitOn(getDefaultWorkerPool())
-                .map(found -> found.map(recorder::explain)
-                        .or(() -> recorder.explain(bareId))
-                        .orElseThrow(() -> notFound("This router has no record of request " + bareId
-                                + ". It went to another router, was rejected as invalid, or has been forgotten.")));
+        String prefix = spelling.group(1);
+        var underway = Uni.createFrom().item(prefix).emitOn(loop).map(pools::findRequests);
+        return underway.emitOn(getDefaultWorkerPool()).map(found -> recorder.explain(only(prefix, found)));
+    }
+
+    private Flight only(String prefix, List<RequestProgress> underway) {
+        Map<String, Flight> found = new HashMap<>();
+        underway.forEach(request -> found.put(request.requestId(), recorder.preview(request)));
+        recorder.find(prefix).forEach(flight -> found.put(flight.id(), flight));
+        if (found.size() > 1) {
+            throw ApiError.of(
+                    400, "ambiguous_request_id", "Several requests begin with " + prefix + "; give more of the id.");
+        }
+        return found.values().stream()
+                .findAny()
+                .orElseThrow(() -> notFound("This router has no record of request " + prefix
+                        + ". It went to another router, was rejected as invalid, or has been forgotten."));
     }
 
     @GET
     @Path("history")
-    @Operation(summary = "The backlog in up to 300 points, over the same span as /explain, and the latest 25 requests")
+    @Operation(
+            summary =
+                    "The backlog and the speed in up to 300 points, over the same span as /explain, and the latest 25 requests")
     @Parameter(name = "since", in = QUERY, schema = @Schema(implementation = String.class))
     public Uni<History> history(@Context RoutingContext routing) {
-        return span(routing).map(recorder::samples).map(samples -> {
-            int stride = Math.max(1, Math.ceilDiv(samples.size(), MOST_POINTS));
-            var points = samples.stream().gather(Gatherers.windowFixed(stride)).map(this::point);
-            var requests = recorder.latestFlights(LATEST_REQUESTS).stream().map(this::past);
-            return new History(points.toList(), requests.toList());
-        });
+        return span(routing).map(span -> History.of(recorder, span));
     }
 
     private static ModelLoad loadOf(Pool pool) {
@@ -177,40 +160,11 @@ public final class StatusResource {
         return Uni.createFrom().item(span).emitOn(getDefaultWorkerPool());
     }
 
-    /** A long span is thinned: each point has the worst backlog and the summed outcomes of its seconds. */
-    private Point point(List<Sample> group) {
-        Tally ended = Tally.of(group);
-        var backlogs = group.stream().mapToDouble(sample -> sample.backlog().seconds());
-        return new Point(
-                group.getLast().atMillis(),
-                rounded(backlogs.max().orElseThrow()),
-                rounded(group.getLast().deadlineSeconds()),
-                ended.served(),
-                ended.allHarm().refused(),
-                ended.allHarm().abandoned(),
-                ended.allHarm().failed());
-    }
-
-    private PastRequest past(Flight flight) {
-        return new PastRequest(
-                flight.id(),
-                flight.tenant(),
-                flight.arrivedMillis(),
-                flight.ending(),
-                flight.cause(),
-                flight.promptTokens(),
-                flight.cachedTokens(),
-                flight.outputTokens(),
-                flight.firstTokenSeconds(),
-                flight.seconds(),
-                flight.model());
-    }
-
     private static ApiError notFound(String message) {
         return ApiError.of(404, "request_not_found", message);
     }
 
-    private static double rounded(double seconds) {
+    static double rounded(double seconds) {
         return Math.round(1000 * seconds) / 1000.0;
     }
 }

@@ -21,6 +21,18 @@ public final class BodyBudget {
         this.capacityBytes = capacityBytes;
     }
 
+    public long heldBytes() {
+        return heldBytes.get();
+    }
+
+    public boolean hasRoomFor(long bytes) {
+        return heldBytes.get() + bytes <= ceiling(bytes);
+    }
+
+    private long ceiling(long bodyBytes) {
+        return bodyBytes <= SMALL_BYTES ? capacityBytes : capacityBytes / 2;
+    }
+
     public Lease open() {
         return new Lease();
     }
@@ -42,7 +54,7 @@ public final class BodyBudget {
         private long bytes;
 
         boolean tryGrow(long moreBytes) {
-            long ceiling = bytes + moreBytes <= SMALL_BYTES ? capacityBytes : capacityBytes / 2;
+            long ceiling = ceiling(bytes + moreBytes);
             long before = heldBytes.getAndUpdate(held -> held + moreBytes <= ceiling ? held + moreBytes : held);
             if (before + moreBytes > ceiling) {
                 return false;

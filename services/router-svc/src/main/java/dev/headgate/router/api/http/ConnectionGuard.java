@@ -22,6 +22,7 @@ import java.util.SequencedMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * Bounds the number of client connections, and how long one may be without a request. One with a request is never
@@ -44,6 +45,7 @@ public final class ConnectionGuard {
     private int sockets;
 
     private int clients;
+    private final AtomicLong turnedAway = new AtomicLong();
     private int requests;
 
     public ConnectionGuard(ConnectionLimits limits) {
@@ -68,6 +70,11 @@ public final class ConnectionGuard {
                             }))
                     .syncUninterruptibly();
         }
+    }
+
+    /** The requests that it has refused since the router's start. */
+    public long turnedAway() {
+        return turnedAway.get();
     }
 
     public synchronized int connections() {
@@ -174,6 +181,7 @@ public final class ConnectionGuard {
         if (fits || request.method().equals(HttpMethod.GET)) {
             routing.next();
         } else {
+            turnedAway.incrementAndGet();
             String message = "The server is at its limit of " + limits.max() + " connections with a request.";
             ApiError.retryable(503, "too_many_connections", message, Duration.ofSeconds(1))
                     .send(routing, ErrorFormat.OPENAI);

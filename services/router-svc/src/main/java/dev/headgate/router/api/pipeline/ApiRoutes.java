@@ -100,6 +100,16 @@ public final class ApiRoutes {
                 new TextPool());
     }
 
+    /** Whether a body of the largest size would be refused now. */
+    public boolean intakeIsFull() {
+        return !shared.budget().hasRoomFor(shared.limits().maxBodyBytes());
+    }
+
+    /** Of the bodies that are arriving or waiting to be tokenized. */
+    public long intakeBytes() {
+        return shared.budget().heldBytes();
+    }
+
     /** A model of another engine gets the request as it is, if the path is an {@link EngineRoute}. */
     public void serve(Router router, Dialect dialect) {
         router.route(dialect.path())

@@ -23,6 +23,7 @@ import dev.headgate.router.relay.Relay;
 import dev.headgate.router.relay.Trees;
 import dev.headgate.router.request.Passthrough;
 import dev.headgate.router.workers.ClaimBoard;
+import dev.headgate.router.workers.Outages;
 import dev.headgate.router.workers.Worker;
 import dev.headgate.router.workers.WorkerHealth;
 import dev.headgate.router.workers.WorkerKind;
@@ -128,6 +129,11 @@ final class EngineWorker implements Worker, ClaimBoard {
 
     private boolean canContinue(Relay relay) {
         return relay.canMoveTo(adapter.continuation(relay.request().route()));
+    }
+
+    @Override
+    public boolean passesPromptsOver() {
+        return lane.isPassedOver();
     }
 
     @Override
@@ -294,7 +300,7 @@ final class EngineWorker implements Worker, ClaimBoard {
         if (mayFinish && isBusy() && health.state() != LoadReport.State.DOWN) {
             health.onReport(report(LoadReport.State.DRAINING));
         } else {
-            goDown(reason);
+            goDown(Outages.Kind.LOST, reason);
         }
     }
 
@@ -337,20 +343,22 @@ final class EngineWorker implements Worker, ClaimBoard {
         double explained = pace.slowestSeconds(lane.wholeWork(), steps, Math.max(1, sent.requests()));
         watchdog.check(isBusy(), Math.min(explained, 3600) + (card.loaded() ? 0 : WEIGHTS_LOADING_SECONDS));
         if (watchdog.hung() && health.state() != LoadReport.State.DOWN) {
-            goDown("it hangs: it has computed nothing for %.0f s, though it still answers"
-                    .formatted(watchdog.silentSeconds()));
+            goDown(
+                    Outages.Kind.STUCK,
+                    "it hangs: it has computed nothing for %.0f s, though it still answers"
+                            .formatted(watchdog.silentSeconds()));
             // The prompts that it kept waiting have made it look slow.
             pace = new EnginePace(loop);
         }
     }
 
-    private void goDown(String reason) {
+    private void goDown(Outages.Kind kind, String reason) {
         if (health.state() != LoadReport.State.DOWN) {
             epoch++;
             prefixes.clear();
             load = null;
         }
-        health.onUnreachable(reason);
+        health.onUnreachable(kind, reason);
     }
 
     private EngineRequest smallestRequest() {
@@ -416,6 +424,9 @@ final class EngineWorker implements Worker, ClaimBoard {
                 new LoadReport.Load(ours() + outside.requests() - outside.waiting(), outside.waiting(), (int)
                         (contextTokens / SentPrefixes.PAGE_TOKENS)),
                 List.of(),
-                null);
+                null,
+                null,
+                null,
+                watchdog.stuckSeconds());
     }
 }

@@ -44,6 +44,11 @@ final class Watchdog {
         return silentSeconds;
     }
 
+    /** 0 until its silence has called for a probe, and that is unanswered too. */
+    int stuckSeconds() {
+        return probe != null && silentSeconds - probedAtSeconds > 1 ? (int) silentSeconds : 0;
+    }
+
     void onLife() {
         silentSeconds = 0;
         checkedNanos = loop.nanoTime();

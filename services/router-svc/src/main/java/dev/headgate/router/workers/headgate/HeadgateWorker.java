@@ -20,6 +20,7 @@ import dev.headgate.protocol.net.Loop;
 import dev.headgate.protocol.net.Network;
 import dev.headgate.protocol.net.Route;
 import dev.headgate.router.workers.ClaimBoard;
+import dev.headgate.router.workers.Outages;
 import dev.headgate.router.workers.Worker;
 import dev.headgate.router.workers.WorkerHealth;
 import java.time.Duration;
@@ -93,7 +94,7 @@ public final class HeadgateWorker implements Worker, ClaimBoard {
             @Override
             public void onLost(String reason) {
                 cache.forget();
-                health.onUnreachable(reason.contains("not SETTINGS") ? NOT_HEADGATE : reason);
+                health.onUnreachable(Outages.Kind.LOST, reason.contains("not SETTINGS") ? NOT_HEADGATE : reason);
                 connection = loop.schedule(RECONNECT_DELAY, HeadgateWorker.this::connect);
             }
         });

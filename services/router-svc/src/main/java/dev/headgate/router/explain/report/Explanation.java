@@ -1,4 +1,4 @@
-package dev.headgate.router.explain;
+package dev.headgate.router.explain.report;
 
 import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.Phase;
@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
  * An answer of {@code /explain}.
  *
  * @param ongoing whether the trouble, or the request, still goes on
+ * @param headline the cause in a few plain words
  * @param advice what will help, then what will not
  * @param episodes all the troubles in the span that was asked about; empty for a request
  * @param timeline a request's stages; empty for the cluster
@@ -17,6 +18,7 @@ import org.jspecify.annotations.Nullable;
 public record Explanation(
         Diagnosis cause,
         boolean ongoing,
+        String headline,
         String summary,
         List<String> evidence,
         List<String> advice,

@@ -1,9 +1,9 @@
-package dev.headgate.router.explain;
+package dev.headgate.router.explain.report;
 
+import dev.headgate.router.explain.recording.Sample;
+import dev.headgate.router.explain.recording.Tally;
 import dev.headgate.router.request.Diagnosis;
-import java.util.Comparator;
 import java.util.List;
-import java.util.function.ToDoubleFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 record Episode(
         Diagnosis cause, List<Sample> samples, @Nullable Episode symptomOf) {
-    /** Sparse signs flicker, so trouble counts as over only after this long without one. */
+    /** Sparse signs flicker, so such trouble counts as over only after this long without one. */
     private static final long QUIET_MILLIS = 3_000;
 
     long fromMillis() {
@@ -26,38 +26,35 @@ record Episode(
     }
 
     boolean ongoing(long nowMillis) {
-        return nowMillis - toMillis() < QUIET_MILLIS;
+        boolean isState = cause.compareTo(Diagnosis.NOT_SERVING) <= 0;
+        return nowMillis - toMillis() < (isState ? 1 : QUIET_MILLIS);
     }
 
     Episode root() {
         return symptomOf == null ? this : symptomOf.root();
     }
 
-    /** Of the cluster's requests, for a cause that makes them queue: past or predicted. */
-    double longestWaitSeconds() {
-        return Math.max(
-                harm().longestWaitSeconds(),
-                most(sample -> Math.max(sample.backlog().worstWaitSeconds(), sample.longestPreemptionSeconds())));
+    boolean isSameAs(Episode other) {
+        return cause == other.cause && fromMillis() == other.fromMillis();
     }
 
+    /** To its cause's account. For timeouts, that is every client which left with no wait. */
     Tally.Harm harm() {
-        return Tally.of(samples).harmBy(cause);
+        return harm(Tally.of(samples), cause);
+    }
+
+    static Tally.Harm harm(Tally ended, Diagnosis cause) {
+        return cause == Diagnosis.CLIENT_TIMEOUTS
+                ? ended.harmBy(cause).plus(ended.harmBy(Diagnosis.CANCELLED))
+                : ended.harmBy(cause);
     }
 
     /** Seconds that show it, and requests that it harmed. */
     long weight() {
-        return samples.stream().filter(sample -> sample.shows(cause)).count() + harm().total();
+        return samples.stream().filter(sample -> Signs.show(sample, cause)).count() + harm().total();
     }
 
     boolean overlaps(Episode other, long slackMillis) {
         return fromMillis() <= other.toMillis() + slackMillis && other.fromMillis() <= toMillis() + slackMillis;
-    }
-
-    Sample peak(ToDoubleFunction<Sample> value) {
-        return samples.stream().max(Comparator.comparingDouble(value)).orElseThrow();
-    }
-
-    double most(ToDoubleFunction<Sample> value) {
-        return value.applyAsDouble(peak(value));
     }
 }

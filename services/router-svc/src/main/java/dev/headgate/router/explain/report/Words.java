@@ -1,5 +1,6 @@
-package dev.headgate.router.explain;
+package dev.headgate.router.explain.report;
 
+import dev.headgate.router.request.RequestTrace;
 import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
@@ -41,6 +42,21 @@ final class Words {
         return time(fromMillis).equals(time(toMillis))
                 ? "at " + time(toMillis)
                 : "from " + time(fromMillis) + " to " + time(toMillis);
+    }
+
+    /** As in "1.4 s waiting for its prefill to begin on http://w:1". */
+    static String stay(RequestTrace.Step step) {
+        String doing = switch (step.stage()) {
+            case INTAKE -> "being uploaded and tokenized";
+            case QUEUED -> "in the router's queue";
+            case DECODE_WAIT -> "waiting to be taken up";
+            case PREFILL_WAIT -> "waiting for its prefill to begin";
+            case PREFILL -> "in prefill";
+            case TRANSFER -> "waiting for its KV pages";
+            case DECODE -> "generating";
+            case PREEMPTED -> "preempted";
+        };
+        return seconds(step.seconds()) + " " + doing + (step.worker() == null ? "" : " on " + step.worker());
     }
 
     static String percent(double share) {

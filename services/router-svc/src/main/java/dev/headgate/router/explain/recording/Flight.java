@@ -1,4 +1,4 @@
-package dev.headgate.router.explain;
+package dev.headgate.router.explain.recording;
 
 import static java.util.Objects.requireNonNull;
 
@@ -60,7 +60,7 @@ public record Flight(
         requireNonNull(journey);
     }
 
-    static Flight of(Outcome outcome, long nowMillis) {
+    static Flight of(Outcome outcome, Diagnosis cause, long nowMillis) {
         return new Flight(
                 outcome.requestId(),
                 outcome.tenant(),
@@ -68,7 +68,7 @@ public record Flight(
                 outcome.total().toNanos() / 1e9,
                 outcome.cause(),
                 Result.of(outcome.reason()),
-                Blame.of(outcome),
+                cause,
                 outcome.promptTokens(),
                 outcome.cachedTokens(),
                 outcome.outputTokens(),
@@ -78,7 +78,7 @@ public record Flight(
                 outcome.model());
     }
 
-    static Flight of(RequestProgress request, long nowMillis) {
+    static Flight of(RequestProgress request, Diagnosis cause, long nowMillis) {
         return new Flight(
                 request.requestId(),
                 request.tenant(),
@@ -86,7 +86,7 @@ public record Flight(
                 request.age().toNanos() / 1e9,
                 null,
                 null,
-                Blame.forDelay(request.trace(), true),
+                cause,
                 request.promptTokens(),
                 request.cachedTokens(),
                 request.outputTokens(),

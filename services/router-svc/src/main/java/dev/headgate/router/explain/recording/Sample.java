@@ -1,8 +1,10 @@
-package dev.headgate.router.explain;
+package dev.headgate.router.explain.recording;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Obstacle;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -28,11 +30,15 @@ public record Sample(
         long handOverFailures,
         @Nullable String handOverFailure,
         Map<String, String> down,
-        Tally ended) {
+        Tally ended,
+        Condition condition,
+        Setup setup,
+        Speed speed) {
     /**
      * That of the model whose requests wait longest, as are the figures for decode. See {@link
      * dev.headgate.router.generation.QueueSnapshot}.
      *
+     * @param obstacle the bottleneck, more exactly; null in a record of an earlier release
      * @param model null if there is none yet, or in a record of an earlier release
      * @param relayed whether other engines serve it
      */
@@ -42,23 +48,22 @@ public record Sample(
             long tokens,
             double worstWaitSeconds,
             Diagnosis bottleneck,
+            @Nullable Obstacle obstacle,
             @Nullable String model,
             boolean relayed) {
-        double severity() {
+        public double severity() {
             return seconds + worstWaitSeconds;
         }
     }
-
-    /** Of the deadline. A prompt that waits longer for prefill is a sign of overload, though it may still be served. */
-    private static final double WORRYING_SHARE = 0.5;
-
-    private static final double MOST_TOLERATED_WAIT_SECONDS = 10;
-    private static final double STALLED_TRANSFER_SECONDS = 2;
 
     public Sample {
         requireNonNull(backlog);
         requireNonNull(ended);
         down = Map.copyOf(down);
+        // A record of an earlier release has none of these.
+        condition = requireNonNullElse(condition, Condition.of(down));
+        setup = requireNonNullElse(setup, new Setup(deadlineSeconds, 0, 0, 0, 0, 0));
+        speed = requireNonNullElse(speed, Speed.NONE);
     }
 
     Sample withPeaksOf(Sample earlier) {
@@ -75,30 +80,9 @@ public record Sample(
                 handOverFailures,
                 handOverFailure,
                 down,
-                ended);
-    }
-
-    /** Whether this second shows signs of a cause. {@link Episodes} decides whether they amount to anything. */
-    boolean shows(Diagnosis cause) {
-        return proves(cause)
-                || (cause.compareTo(Diagnosis.TRANSFER_STALLED) > 0
-                        && ended.harmBy(cause).abandoned() > 0);
-    }
-
-    /** Whether it shows more than that clients left, which they also do for reasons of their own. */
-    boolean proves(Diagnosis cause) {
-        Tally.Harm harm = ended.harmBy(cause);
-        boolean harmed = harm.refused() + harm.failed() > 0;
-        double wait = backlog.bottleneck() == cause ? backlog.worstWaitSeconds() : 0;
-        return switch (cause) {
-            case WORKER_DOWN -> harm.failed() > 0 || !down.isEmpty();
-            case TRANSFER_STALLED -> handOverFailures > 0 || longestTransferSeconds >= STALLED_TRANSFER_SECONDS;
-            case DECODE_KV_EXHAUSTED ->
-                harmed || preemptions > 0 || Math.max(wait, longestPreemptionSeconds) >= Blame.SLOW_SECONDS;
-            case PREFILL_BACKLOG ->
-                harmed || wait >= Math.min(MOST_TOLERATED_WAIT_SECONDS, WORRYING_SHARE * deadlineSeconds);
-            case TENANT_LIMITED, CLIENT_TIMEOUTS -> harmed;
-            case HEALTHY -> false;
-        };
+                ended,
+                condition,
+                setup,
+                speed);
     }
 }

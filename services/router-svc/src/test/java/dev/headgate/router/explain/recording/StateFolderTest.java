@@ -1,8 +1,12 @@
-package dev.headgate.router.explain;
+package dev.headgate.router.explain.recording;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
 
+import dev.headgate.protocol.message.Startup;
+import dev.headgate.router.generation.QueueMonitor;
 import dev.headgate.router.request.Diagnosis;
+import dev.headgate.router.request.Obstacle;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.request.RequestTrace;
 import java.io.IOException;
@@ -59,6 +63,59 @@ class StateFolderTest {
         assertThat(start(Integer.class)).containsExactly(1, 2, 3);
     }
 
+    @Test
+    void everyPartOfASampleComesBack() throws IOException {
+        var step =
+                new RequestTrace.Step(Phase.QUEUED, 1, 2, 0, null, Diagnosis.WORKER_DOWN, Obstacle.STUCK_WORKER, null);
+        var ended = new Tally(
+                1,
+                Map.of(),
+                Map.of(),
+                Map.of(),
+                2,
+                3,
+                4,
+                5,
+                6,
+                Map.of(Diagnosis.CANCELLED, List.of(1.5)),
+                Map.of(Diagnosis.UNKNOWN, new Tally.Example("r", 7, 8, step, null)));
+        var absence =
+                new Absence("engine e", "engine", Absence.Kind.LOST, "gone", new Startup(Startup.Phase.LOAD, 40), 1, 0);
+        var condition = new Condition(
+                Diagnosis.WORKER_DOWN,
+                true,
+                List.of("m"),
+                List.of(absence),
+                9,
+                new Condition.Intake(true, 10, 11),
+                new QueueMonitor.Failures(12, "why"));
+        var speedometer = new Speedometer();
+        IntStream.rangeClosed(1, 100).forEach(millis -> speedometer.onTokenGap(millis * 1_000_000L));
+        var backlog = new Sample.Backlog(1, 2, 3, 4, Diagnosis.PREFILL_BACKLOG, Obstacle.OTHER_PROMPTS, "m", true);
+        var sample = new Sample(
+                1,
+                backlog,
+                2,
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+                null,
+                Map.of(),
+                ended,
+                condition,
+                new Setup(1, 2, 3, 4, 5, 6),
+                speedometer.read(true));
+        start(Sample.class, sample);
+
+        assertThat(start(Sample.class)).containsExactly(sample);
+        assertThat(sample.speed().tokenGaps().percentile(0.95)).isCloseTo(0.095, withinPercentage(5));
+        assertThat(sample.speed().firstTokens().percentile(0.5)).isNull();
+    }
+
     /** What users have stored must open in every later release, so these lines never change. */
     @Test
     void formatVersionOneOpens() throws IOException {
@@ -85,15 +142,34 @@ class StateFolderTest {
                 10,
                 11,
                 12,
-                13);
-        var backlog = new Sample.Backlog(66, 19, 220_815, 61, Diagnosis.PREFILL_BACKLOG, null, false);
+                13,
+                0,
+                Map.of(),
+                Map.of());
+        var backlog = new Sample.Backlog(66, 19, 220_815, 61, Diagnosis.PREFILL_BACKLOG, null, null, false);
         assertThat(start(Sample.class))
                 .containsExactly(new Sample(
-                        1000, backlog, 30, 0.1, 0.2, 14, 0.3, 0.4, 1, 2, "why", Map.of("worker", "gone"), ended));
+                        1000,
+                        backlog,
+                        30,
+                        0.1,
+                        0.2,
+                        14,
+                        0.3,
+                        0.4,
+                        1,
+                        2,
+                        "why",
+                        Map.of("worker", "gone"),
+                        ended,
+                        Condition.of(Map.of("worker", "gone")),
+                        new Setup(30, 0, 0, 0, 0, 0),
+                        Speed.NONE));
         var journey = new RequestTrace(
-                List.of(new RequestTrace.Step(Phase.DECODE_WAIT, 0.1, 0.2, 1, "w", Diagnosis.WORKER_DOWN, "why")),
-                new RequestTrace.Ahead(6, 7, Diagnosis.DECODE_KV_EXHAUSTED),
+                List.of(new RequestTrace.Step(Phase.DECODE_WAIT, 0.1, 0.2, 1, "w", Diagnosis.WORKER_DOWN, null, "why")),
+                new RequestTrace.Ahead(6, 7, Diagnosis.DECODE_KV_EXHAUSTED, null),
                 30,
+                0,
                 8);
         assertThat(start(Flight.class))
                 .containsExactly(new Flight(

@@ -1,7 +1,8 @@
-package dev.headgate.router.explain;
+package dev.headgate.router.explain.recording;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -42,6 +43,7 @@ public final class StateFolder implements AutoCloseable {
     private static final ObjectMapper JSON = JsonMapper.builder()
             .propertyNamingStrategy(PropertyNamingStrategies.SNAKE_CASE)
             .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
+            .defaultPropertyInclusion(JsonInclude.Value.construct(JsonInclude.Include.NON_NULL, null))
             .build();
 
     private final Path folder;
@@ -79,7 +81,7 @@ public final class StateFolder implements AutoCloseable {
     }
 
     /** Gives {@code restored} what was kept, oldest first, and returns what stores more. Lines that cannot be read are skipped. */
-    <T> Consumer<T> reel(String name, Class<T> type, int length, Consumer<T> restored) {
+    public <T> Consumer<T> reel(String name, Class<T> type, int length, Consumer<T> restored) {
         var reel = new ReelFiles(folder.resolve(name + ".v1.jsonl"), folder.resolve(name + ".v1.older.jsonl"), length);
         read(reel.older, type, restored);
         reel.lines = read(reel.newer, type, restored);
