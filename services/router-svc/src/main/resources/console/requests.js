@@ -13,7 +13,7 @@ export function requestLink(id, text) {
 function ending({ cause, ending, headline }) {
   const served = SERVED.includes(ending);
   const words = cause === 'healthy' ? 'Served' : served ? `Served late · ${headline}` : headline;
-  return el('td', { class: `ending ${tone(cause, !served)}` }, words, ' ', minor('code', ending));
+  return el('td', { class: `ending ${tone(cause, !served)}` }, words, ' ', el('code', {}, ending));
 }
 
 export function showRequests(requests, several) {

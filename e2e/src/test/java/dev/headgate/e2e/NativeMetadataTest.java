@@ -42,7 +42,7 @@ class NativeMetadataTest {
     @ParameterizedTest
     @CsvSource({
         "libs/kv-protocol, .*\\.protocol\\.message\\.(To[A-Z]\\w+|From[A-Z]\\w+|LoadReport)",
-        "services/router-svc, .*\\.explain\\.(Sample|Flight|Explanation)"
+        "services/router-svc, .*\\.explain\\.\\w+\\.(Sample|Flight|Explanation)"
     })
     void everyTypeThatJacksonMapsIsRegistered(String module, String roots) throws IOException {
         Set<String> mapped = new TreeSet<>();

@@ -73,7 +73,7 @@ public final class Blame {
                         .orElse(Diagnosis.CANCELLED);
         };
         boolean ownAffair =
-                cause == Diagnosis.TENANT_LIMITED || cause == Diagnosis.REJECTED || cause == Diagnosis.SHUTTING_DOWN;
+                cause == Diagnosis.TENANT_LIMITED || cause == Diagnosis.REJECTED || cause == Diagnosis.SHUTTING_DOWN || cause == Diagnosis.NOT_SERVING;
         return stalled && !ownAffair ? Diagnosis.ROUTER_STALLED : cause;
     }
 

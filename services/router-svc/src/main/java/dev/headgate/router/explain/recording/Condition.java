@@ -44,7 +44,11 @@ public record Condition(
         return new Condition(null, false, List.of(), absent, 0, Intake.EMPTY, QueueMonitor.Failures.NONE);
     }
 
-    public Stream<Absence> absentFor(Diagnosis cause) {
+    Condition withPeaksOf(Condition earlier) {
+var fullest = new Intake(intake.full(), Math.max(intake.heldBytes(), earlier.intake.heldBytes()), intake.turnedAway());
+return new Condition(standstill, draining, unserved, absent, stalledSeconds, fullest, errors); }
+
+public Stream<Absence> absentFor(Diagnosis cause) {
         return absent.stream().filter(absence -> absence.kind().cause == cause);
     }
 }

@@ -80,9 +80,6 @@ public record Sample(
                 handOverFailures,
                 handOverFailure,
                 down,
-                ended,
-                condition,
-                setup,
-                speed);
+                ended, condition.withPeaksOf(earlier.condition), setup, speed);
     }
 }
