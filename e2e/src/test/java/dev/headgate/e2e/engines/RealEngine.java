@@ -11,6 +11,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.locks.LockSupport;
 
 /** A real engine that serves SmolLM2-135M-Instruct on loopback, with one thread. */
 public abstract class RealEngine implements AutoCloseable {
@@ -71,8 +72,11 @@ public abstract class RealEngine implements AutoCloseable {
 
     /** Gives up long before {@link #LONG_CHAT} would have ended by itself. */
     public void awaitIdle() {
-        Poll.eventually(
-                Duration.ofSeconds(10), () -> assertThat(isIdle()).as("idle").isTrue());
+        Poll.eventually(Duration.ofSeconds(10), () -> {
+            // Each look restarts the second of quiet after which llama-server notices a hang-up.
+            LockSupport.parkNanos(Duration.ofMillis(2500).toNanos());
+            assertThat(isIdle()).as("idle").isTrue();
+        });
     }
 
     /** Sends SIGKILL to it and to what it has started, and waits for its end. */

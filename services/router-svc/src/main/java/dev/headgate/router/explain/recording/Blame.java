@@ -72,8 +72,10 @@ public final class Blame {
                                 .map(Wait::cause))
                         .orElse(Diagnosis.CANCELLED);
         };
-        boolean ownAffair =
-                cause == Diagnosis.TENANT_LIMITED || cause == Diagnosis.REJECTED || cause == Diagnosis.SHUTTING_DOWN || cause == Diagnosis.NOT_SERVING;
+        boolean ownAffair = cause == Diagnosis.TENANT_LIMITED
+                || cause == Diagnosis.REJECTED
+                || cause == Diagnosis.SHUTTING_DOWN
+                || cause == Diagnosis.NOT_SERVING;
         return stalled && !ownAffair ? Diagnosis.ROUTER_STALLED : cause;
     }
 

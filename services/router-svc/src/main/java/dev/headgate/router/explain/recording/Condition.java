@@ -45,10 +45,12 @@ public record Condition(
     }
 
     Condition withPeaksOf(Condition earlier) {
-var fullest = new Intake(intake.full(), Math.max(intake.heldBytes(), earlier.intake.heldBytes()), intake.turnedAway());
-return new Condition(standstill, draining, unserved, absent, stalledSeconds, fullest, errors); }
+        var fullest = new Intake(
+                intake.full(), Math.max(intake.heldBytes(), earlier.intake.heldBytes()), intake.turnedAway());
+        return new Condition(standstill, draining, unserved, absent, stalledSeconds, fullest, errors);
+    }
 
-public Stream<Absence> absentFor(Diagnosis cause) {
+    public Stream<Absence> absentFor(Diagnosis cause) {
         return absent.stream().filter(absence -> absence.kind().cause == cause);
     }
 }

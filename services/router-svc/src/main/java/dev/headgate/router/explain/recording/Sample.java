@@ -80,6 +80,9 @@ public record Sample(
                 handOverFailures,
                 handOverFailure,
                 down,
-                ended, condition.withPeaksOf(earlier.condition), setup, speed);
+                ended,
+                condition.withPeaksOf(earlier.condition),
+                setup,
+                speed);
     }
 }

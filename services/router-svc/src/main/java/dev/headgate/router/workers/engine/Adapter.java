@@ -7,6 +7,7 @@ import dev.headgate.router.relay.Continuation;
 import dev.headgate.router.relay.EngineRequest;
 import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.workers.WorkerKind;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -118,6 +119,11 @@ public interface Adapter {
     /** Whether it takes {@code MODEL:ADAPTER} for a model. */
     default boolean takesAdapterSuffix() {
         return false;
+    }
+
+    /** @param busy whether it has requests of ours */
+    default Duration loadInterval(boolean busy) {
+        return Duration.ofMillis(busy ? 500 : 1000);
     }
 
     /** Whether a stream stays silent until a tool call is complete. */

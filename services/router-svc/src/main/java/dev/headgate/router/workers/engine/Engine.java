@@ -26,7 +26,7 @@ final class Engine {
     private static final Logger LOG = Logger.getLogger(Engine.class);
 
     private static final Duration POLL_INTERVAL = Duration.ofSeconds(1);
-    private static final Duration BUSY_LOAD_INTERVAL = Duration.ofMillis(500);
+
     private static final Duration RECHECK_DELAY = Duration.ofMillis(20);
 
     /** An engine that has answered nothing for so many polls in a row is not merely busy or shutting down. */
@@ -227,10 +227,10 @@ final class Engine {
                 ? CompletableFuture.completedFuture(Optional.empty())
                 : asked.load().exceptionally(_ -> Optional.empty());
         var _ = load.thenAccept(reading -> {
-            boolean soon = workers.isEmpty() || workers.values().stream().anyMatch(EngineWorker::isBusy);
-            loop.schedule(
-                    workers.isEmpty() ? RECHECK_DELAY.multipliedBy(5) : soon ? BUSY_LOAD_INTERVAL : POLL_INTERVAL,
-                    this::pollLoad);
+            Duration pause = asked == null
+                    ? POLL_INTERVAL
+                    : asked.loadInterval(workers.values().stream().anyMatch(EngineWorker::isBusy));
+            loop.schedule(workers.isEmpty() ? RECHECK_DELAY.multipliedBy(5) : pause, this::pollLoad);
             reading.filter(_ -> Objects.equals(asked, adapter))
                     .ifPresent(latest -> workers.values().forEach(worker -> worker.onLoad(latest)));
         });

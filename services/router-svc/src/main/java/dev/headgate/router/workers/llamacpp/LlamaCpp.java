@@ -8,6 +8,7 @@ import dev.headgate.router.workers.engine.Adapter;
 import dev.headgate.router.workers.engine.EngineClient;
 import dev.headgate.router.workers.engine.EngineLoad;
 import dev.headgate.router.workers.engine.Samples;
+import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
@@ -52,6 +53,12 @@ public record LlamaCpp(EngineClient client, int slots, boolean hasSlots, boolean
                                 .filter(JsonNode::isArray)
                                 .map(this::listed))
                 : Adapter.super.load();
+    }
+
+    /** It looks for a silent request's hang-up only after a second without any result, and a load report is one. */
+    @Override
+    public Duration loadInterval(boolean busy) {
+        return Duration.ofMillis(1200);
     }
 
     private EngineLoad counted(Samples samples) {

@@ -5,6 +5,7 @@ import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.router.relay.Answer;
 import dev.headgate.router.relay.Body;
 import dev.headgate.router.relay.EngineRequest;
+import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.relay.Trees;
 import dev.headgate.router.workers.engine.Adapter;
 import dev.headgate.router.workers.engine.EngineClient;
@@ -19,7 +20,7 @@ final class TwoSteps implements Cancellable {
         Body body = request.body()
                 .without("stream_options", "min_tokens")
                 .with("stream", false)
-                .with("max_tokens", 1)
+                .with(request.route() == EngineRoute.RESPONSES ? "max_output_tokens" : "max_tokens", 1)
                 .with(PARAMS, Trees.object().put("do_remote_decode", true).put("do_remote_prefill", false));
         Body first = body.has("max_completion_tokens") ? body.with("max_completion_tokens", 1) : body;
         this.step = prefill.send(

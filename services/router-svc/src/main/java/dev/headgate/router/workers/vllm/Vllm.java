@@ -57,7 +57,7 @@ public record Vllm(EngineClient client) implements Adapter {
         EngineRequest request = dispatch.salted();
         Adapter prefill = dispatch.prefill();
         // Prefill's blocks serve one reader, and its reply describes those of one prompt.
-        return prefill != null && request.route().hasChoices() && request.choices() == 1
+        return prefill != null && request.route().generates() && request.choices() == 1
                 ? new TwoSteps(prefill.client(), client, request, listener)
                 : client.send(request, listener);
     }
