@@ -115,6 +115,11 @@ final class BatchingEngine {
         ranks.forEach(rank -> rank.running.clear());
     }
 
+    /** It forgets one running request, and leaves its connection open. */
+    void dropOne() {
+        ranks.getFirst().running.removeFirst();
+    }
+
     void revive() {
         dead = false;
     }

@@ -325,6 +325,18 @@ class EnginesTest {
     }
 
     @Test
+    void oneStreamThatStopsOnAWorkingEngineIsEnded() {
+        BatchingEngine engine = add(Kind.OTHER, _ -> {});
+        Call call = send(100, 1000, true);
+        world.runFor(Duration.ofSeconds(1));
+        engine.dropOne();
+        cluster.settle();
+
+        assertThat(call.failure().cause()).isEqualTo(EndReason.Cause.STREAM_BROKEN);
+        assertThat(call.outcome.total()).isBetween(Duration.ofSeconds(60), Duration.ofSeconds(70));
+    }
+
+    @Test
     void aDeathLosesOnlyTheRepliesThatHadBegun() {
         BatchingEngine doomed = add(Kind.OTHER, _ -> {});
         add(Kind.OTHER, _ -> {});

@@ -133,6 +133,40 @@ class RouterOnRealEnginesTest {
     }
 
     @Test
+    void llamaServerClosingEachStreamsConnectionIsNoFailure() {
+        try (LlamaServer engine = LlamaServer.start("--parallel", "2");
+                Router router = before(engine)) {
+            List<Call> calls = IntStream.range(0, 40)
+                    .mapToObj(_ -> ask(router.endpoint(), CHAT, FRANCE + ", max_tokens:1, stream:true"))
+                    .toList();
+
+            assertThat(calls).allMatch(call -> call.response().status() == 200);
+            assertThat(router.endpoint().metric("headgate_failovers_total")).isZero();
+        }
+    }
+
+    @Test
+    void aSchemaThatOllamaRejectsCostsOthersNothing() {
+        try (Ollama engine = Ollama.start();
+                Router router = before(engine)) {
+            for (int request = 0; request < 6; request++) {
+                assertThat(ask(
+                                        router.endpoint(),
+                                        CHAT,
+                                        FRANCE
+                                                + ", response_format:{type:'json_schema', json_schema:{schema:{type:'nope'}}}")
+                                .response()
+                                .body())
+                        .contains("invalid JSON schema");
+            }
+
+            assertThat(router.endpoint().endedRequests("rejected_by_engine")).isEqualTo(6);
+            assertThat(router.endpoint().get("/workers").json().findValuesAsText("breaker"))
+                    .containsExactly("closed");
+        }
+    }
+
+    @Test
     void aStreamGoesOnFromOneLlamaServerToAnother() {
         try (LlamaServer first = LlamaServer.start();
                 LlamaServer second = LlamaServer.start();

@@ -100,10 +100,8 @@ public final class LiveSettings {
     }
 
     synchronized void reload() {
-        // A pipe, as from --config <(...), would read as empty or never.
-        if (started.configFile()
-                .filter(file -> Files.isRegularFile(file) || Files.notExists(file))
-                .isEmpty()) {
+
+        if (file().isEmpty()) {
             warnings.accept("There is no config file to reload");
             return;
         }
@@ -112,13 +110,17 @@ public final class LiveSettings {
 
     /** Waits for two equal readings, so that a file that is being written is not taken for the whole. */
     synchronized void poll() {
-        Optional<String> text =
-                started.configFile().filter(Files::isRegularFile).map(LiveSettings::textOrFailure);
+        Optional<String> text = file().map(LiveSettings::textOrFailure);
         if (text.isPresent() && text.get().equals(polledText) && !text.get().equals(loadedText)) {
             loadedText = text.get();
             load(started.environment(), false);
         }
         polledText = text.orElse(null);
+    }
+
+    /** A pipe, as from {@code --config <(...)}, would read as empty or never. */
+    private Optional<Path> file() {
+        return started.configFile().filter(file -> Files.isRegularFile(file) || Files.notExists(file));
     }
 
     private static String textOrFailure(Path file) {

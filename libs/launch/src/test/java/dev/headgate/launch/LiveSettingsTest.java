@@ -61,6 +61,17 @@ class LiveSettingsTest {
     }
 
     @Test
+    void aDeletedFileChangesNothingAndSaysSo() throws IOException {
+        LiveSettings live = start("api-key: old", Map.of());
+
+        Files.delete(file());
+        settle(live);
+
+        assertThat(changes).isEmpty();
+        assertThat(log).singleElement().asString().contains("does not exist");
+    }
+
+    @Test
     void aFileThatIsStillBeingWrittenIsNotLoaded() throws IOException {
         LiveSettings live = start("api-key: old", Map.of());
 

@@ -177,8 +177,10 @@ final class Attempt implements Worker.Listener {
                 listener.onFailure(this, new Fault(failure.message(), placement.decode(), Diagnosis.WORKER_ERRORS));
             }
             case ENGINE_FAILED -> {
-                placement.decode().health().failed();
-                sequence.failover().onEngineFailure();
+                // A second failure is held against the request.
+                if (sequence.failover().onEngineFailure()) {
+                    placement.decode().health().failed();
+                }
                 listener.onFailure(this, new Fault(failure.message(), placement.decode(), Diagnosis.WORKER_ERRORS));
             }
             case MISMATCH, PREFILL_LOST, KV_DAMAGED -> {

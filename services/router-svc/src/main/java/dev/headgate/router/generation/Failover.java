@@ -56,8 +56,9 @@ final class Failover {
         losses.add(loss);
     }
 
-    void onEngineFailure() {
-        engineFailures++;
+    /** Returns whether it was the first. */
+    boolean onEngineFailure() {
+        return ++engineFailures == 1;
     }
 
     Optional<EndReason.Failed> verdict(String reason) {

@@ -2,6 +2,7 @@ package dev.headgate.router.relay;
 
 import com.carrotsearch.hppc.IntArrayList;
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.MissingNode;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -17,7 +18,9 @@ public final class PromptEstimator {
     /** An image's or a sound's real size is not known, and is not learnt. */
     private static final int MEDIA_TOKENS = 1000;
 
-    private static final Set<String> MEDIA_KEYS = Set.of("data", "url", "image_url", "image_data", "file_data");
+    /** Each has a text, or an object with a {@code url} or {@code data}. */
+    private static final Set<String> MEDIA_KEYS =
+            Set.of("image_url", "audio_url", "video_url", "input_audio", "image_data", "file_data", "source");
 
     /** A lighter prompt mostly shows the template's size, and a heavier one the tokenizer's. */
     private static final double LIGHT = 64;
@@ -31,9 +34,9 @@ public final class PromptEstimator {
 
     /**
      * @param weight before scaling; zero if the prompt has ids or media, and so says nothing about text
-     * @param tokens as estimated, which may be more than there are ids
+     * @param textTokens as estimated without its media, which may be more than there are ids
      */
-    public record Estimate(int[] ids, long tokens, double weight) {}
+    public record Estimate(int[] ids, long textTokens, double weight) {}
 
     private final Map<EngineRoute, Double> templateTokens = new ConcurrentHashMap<>();
     private volatile double scale = 1;
@@ -47,7 +50,10 @@ public final class PromptEstimator {
         // After the text, so that a change in it leaves the other ids as they were.
         sketch.advance(sketch.plainText ? templateTokens.getOrDefault(route, 0.0) : 0);
         sketch.advance(sketch.ids.isEmpty() ? 1 : 0);
-        return new Estimate(sketch.ids.toArray(), (long) sketch.tokens, sketch.plainText ? sketch.weight : 0);
+        return new Estimate(
+                sketch.ids.toArray(),
+                (long) sketch.tokens - (long) sketch.media * MEDIA_TOKENS,
+                sketch.plainText ? sketch.weight : 0);
     }
 
     /** @param tokens what the engine counted for a prompt of this weight */
@@ -69,6 +75,7 @@ public final class PromptEstimator {
         private final int mostIds;
         double weight;
         double tokens;
+        int media;
         boolean plainText = true;
         private int hash;
 
@@ -79,7 +86,11 @@ public final class PromptEstimator {
 
         /** @param inLists whether only lists lie between the node and its field, so that a number is a token id */
         void add(String key, JsonNode node, boolean inLists) {
-            if (node.isObject()) {
+            JsonNode content = MEDIA_KEYS.contains(key) ? mediaIn(key, node) : MissingNode.getInstance();
+            if (content.isTextual()) {
+                media++;
+                addOpaque(content.textValue().hashCode(), MEDIA_TOKENS);
+            } else if (node.isObject()) {
                 node.forEachEntry((name, value) -> {
                     addText(name.hashCode(), 1);
                     add(name, value, false);
@@ -88,11 +99,18 @@ public final class PromptEstimator {
                 node.forEach(item -> add(key, item, inLists));
             } else if (node.isNumber() && inLists) {
                 addOpaque(node.intValue(), 1);
-            } else if (node.isTextual() && MEDIA_KEYS.contains(key)) {
-                addOpaque(node.textValue().hashCode(), MEDIA_TOKENS);
             } else {
                 node.asText("").chars().forEach(character -> addText(character, weightOf(character)));
             }
+        }
+
+        /** Anthropic's {@code source} may also be a text document, and tools use that word as they please. */
+        private static JsonNode mediaIn(String key, JsonNode node) {
+            if (key.equals("source")
+                    && !Set.of("base64", "url").contains(node.path("type").asText())) {
+                return MissingNode.getInstance();
+            }
+            return node.isObject() ? node.path(node.has("url") ? "url" : "data") : node;
         }
 
         /** Roughly what the common vocabularies spend on it. */

@@ -74,8 +74,9 @@ public final class Relay implements Passthrough {
         return adapter;
     }
 
-    public long estimatedPromptTokens() {
-        return estimate.tokens();
+    /** Without its media, whose size is a mere guess. */
+    public long estimatedTextTokens() {
+        return estimate.textTokens();
     }
 
     /** Those that the client has been sent. */
@@ -144,14 +145,20 @@ public final class Relay implements Passthrough {
         client.accept(events);
     }
 
-    /** The engine's own count. That of a request with several choices may be of only one of them. */
-    Usage count(ReplyFacts facts, int earlierTokens) {
+    /**
+     * The engine's own count. That of a request with several choices may be of only one of them.
+     *
+     * @param whole whether the engine is known not to have cut the prompt
+     */
+    Usage count(ReplyFacts facts, int earlierTokens, boolean whole) {
         int estimated = estimate.ids().length;
         int prompt =
                 facts.promptTokens == ReplyFacts.UNKNOWN ? estimated : Math.max(0, facts.promptTokens - earlierTokens);
         if (request.choices() > 1) {
             prompt = request.listedPrompts() > 1 && prompt < estimated / 2 ? estimated : prompt;
-        } else if (facts.promptTokens != ReplyFacts.UNKNOWN && request.route().generates()) {
+        } else if (whole
+                && facts.promptTokens != ReplyFacts.UNKNOWN
+                && request.route().generates()) {
             estimator.learn(request.route(), estimate.weight(), prompt);
         }
         return new Usage(

@@ -59,7 +59,7 @@ public final class ReplyReader {
         for (ServerEvent event : events) {
             if (error == null) {
                 read(event);
-                sendable = facts.isComplete() || done ? sendable : held.size();
+                sendable = facts.isComplete() || done || error != null ? sendable : held.size();
             }
         }
         int tokens = facts.seenTokens - before;
@@ -149,9 +149,13 @@ public final class ReplyReader {
         return error;
     }
 
-    /** Call once, after a success. */
-    public Usage count() {
-        return relay.count(facts, earlierTokens);
+    /**
+     * Call once, after a success.
+     *
+     * @param whole whether the engine is known not to have cut the prompt
+     */
+    public Usage count(boolean whole) {
+        return relay.count(facts, earlierTokens, whole);
     }
 
     public FinishReason finishReason() {

@@ -13,6 +13,7 @@ import io.vertx.core.http.HttpClient;
 import io.vertx.core.http.HttpClientOptions;
 import io.vertx.core.http.HttpClientRequest;
 import io.vertx.core.http.HttpClientResponse;
+import io.vertx.core.http.HttpConnection;
 import io.vertx.core.http.HttpMethod;
 import io.vertx.core.http.PoolOptions;
 import io.vertx.core.http.RequestOptions;
@@ -21,8 +22,11 @@ import io.vertx.core.net.SocketAddress;
 import java.net.URI;
 import java.nio.file.Path;
 import java.security.cert.CertificateException;
+import java.util.Collections;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.WeakHashMap;
 import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
 
@@ -40,6 +44,9 @@ public final class VertxTransport implements Transport {
 
     private final Loop loop;
     private final HttpClient client;
+
+    /** The connections that have carried a reply. */
+    private final Set<HttpConnection> used = Collections.newSetFromMap(new WeakHashMap<>());
 
     /** @param authority the PEM file that vouches for https engines, whose names are then not checked */
     public VertxTransport(VertxLoop loop, Optional<Path> authority) {
@@ -70,23 +77,42 @@ public final class VertxTransport implements Transport {
                 .setPort(url.getPort())
                 .setURI(path);
         headers.forEach(options::putHeader);
-        var call = new Call(listener);
-        client.request(options).onComplete(request -> call.write(request, body), call::lose);
+        var call = new Call(options, body, listener);
+        call.open();
         return call;
     }
 
     private final class Call implements Cancellable {
+        private final RequestOptions options;
+        private final byte @Nullable [] body;
         private final Listener listener;
         private @Nullable HttpClientRequest request;
         private boolean over;
 
-        Call(Listener listener) {
+        Call(RequestOptions options, byte @Nullable [] body, Listener listener) {
+            this.options = options;
+            this.body = body;
             this.listener = listener;
         }
 
-        void write(HttpClientRequest opened, byte @Nullable [] body) {
-            request = opened.exceptionHandler(this::lose);
-            opened.response().onComplete(this::read, this::lose);
+        void open() {
+            client.request(options).onComplete(this::write, this::lose);
+        }
+
+        /**
+         * A kept connection may have been closed just before, as llama-server does after each stream. That says nothing against
+         * the engine, so the request takes another. Each such try uses one kept connection up.
+         */
+        private void write(HttpClientRequest opened) {
+            boolean kept = used.contains(opened.connection());
+            request = opened.exceptionHandler(_ -> {});
+            opened.response().onComplete(this::read, failure -> {
+                if (kept && !over) {
+                    open();
+                } else {
+                    lose(failure);
+                }
+            });
             if (over) {
                 opened.reset();
             } else if (body == null) {
@@ -97,6 +123,7 @@ public final class VertxTransport implements Transport {
         }
 
         private void read(HttpClientResponse response) {
+            used.add(response.request().connection());
             response.exceptionHandler(this::lose)
                     .handler(bytes -> {
                         if (!over) {

@@ -108,6 +108,19 @@ class ConnectionsTest {
     }
 
     @Test
+    void aBodyThatComesAfterItsReplyIsNotTakenForHeaders() throws Exception {
+        listen(SHORT, LONG);
+        Socket kept = send("POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 2\r\n\r\n");
+        waiting.poll(30, SECONDS).end();
+        readHead(kept);
+        send(kept, "{}");
+        awaitClosed(send(""));
+        awaitClosed(send(""));
+
+        assertThat(readHead(send(kept, GET))).startsWith("HTTP/1.1 200");
+    }
+
+    @Test
     void aKeptConnectionOutlastsTheTimeForHeadersUntilItDripsSome() throws Exception {
         listen(SHORT, LONG);
         Socket kept = send(GET);

@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.net.Socket;
 import java.net.http.HttpRequest.BodyPublishers;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -174,6 +175,25 @@ class TenantsTest {
         api.tokenClockNanos.addAndGet(Duration.ofMillis(101).toNanos());
 
         assertThat(as("a1").status()).isEqualTo(200);
+    }
+
+    @Test
+    void aLimitedTenantsStalledUploadsAreBounded() throws Exception {
+        limit("max-concurrent-requests: 1");
+        List<Socket> stalled = new ArrayList<>();
+        try {
+            for (int upload = 0; upload < 64; upload++) {
+                stalled.add(api.postRaw("Authorization: Bearer a1\r\nExpect: 100-continue\r\nContent-Length: 50", ""));
+                assertThat(readHead(stalled.getLast())).startsWith("HTTP/1.1 100");
+            }
+
+            assertThat(as("a2").assertError(429, "tenant_concurrency", null)).contains("64 requests");
+            assertThat(as("b1").status()).isEqualTo(200);
+        } finally {
+            for (Socket socket : stalled) {
+                socket.close();
+            }
+        }
     }
 
     private static List<String> rateLimits(Answer answer) {

@@ -55,6 +55,15 @@ class ReplyReaderTest {
     }
 
     @Test
+    void aFinishReasonBeforeAnErrorIsNotSent() {
+        start(EngineRoute.CHAT, "");
+
+        push(ROLE + TOKEN + STOP + "data: {'error':{'message':'out of memory','code':500}}\n\n");
+
+        assertThat(sent.toByteArray()).isEqualTo(bytes(ROLE + TOKEN));
+    }
+
+    @Test
     void aRoleIsNotAToken() {
         start(EngineRoute.CHAT, "");
 

@@ -23,6 +23,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Bounds the number of client connections, and how long one may be without a request. One with a request is never
@@ -170,15 +171,17 @@ public final class ConnectionGuard {
             routing.next();
             return;
         }
-        boolean fits = begin(client, request.version());
+        boolean fits = begin(client, request);
         var ended = new AtomicBoolean();
         routing.addEndHandler(_ -> {
             if (!ended.getAndSet(true)) {
                 end(client);
             }
         });
-        // Probes and the status are answered at once, and are needed most when the router is full.
-        if (fits || request.method().equals(HttpMethod.GET)) {
+        // Probes, the status and changes to the workers are brief, and are needed most when the router is full.
+        if (fits
+                || request.method().equals(HttpMethod.GET)
+                || routing.normalizedPath().startsWith("/workers")) {
             routing.next();
         } else {
             turnedAway.incrementAndGet();
@@ -189,11 +192,12 @@ public final class ConnectionGuard {
     }
 
     /** Each stream of HTTP/2 counts, since it may need connections to other engines. */
-    private synchronized boolean begin(Client client, HttpVersion version) {
+    private synchronized boolean begin(Client client, HttpServerRequest request) {
         if (!client.gone) {
             awaitingHeaders.remove(client);
             idle.remove(client);
-            client.multiplexed = version == HttpVersion.HTTP_2;
+            client.multiplexed = request.version() == HttpVersion.HTTP_2;
+            client.latest = request;
             client.requests++;
             requests++;
         }
@@ -203,15 +207,18 @@ public final class ConnectionGuard {
     private synchronized void end(Client client) {
         if (!client.gone) {
             requests--;
+            // An idle connection must not keep a request and its handlers in memory.
+            client.forgetEndedRequest();
             if (--client.requests == 0) {
                 idle.put(client, System.nanoTime());
             }
         }
     }
 
-    /** HTTP/2 has pings and settings between requests, so its bytes do not announce one. */
+    /** HTTP/2's pings do not announce a request, and nor does the body of one that was refused early. */
     private synchronized void onBytes(Client client) {
-        if (!client.multiplexed && idle.remove(client) != null) {
+        client.forgetEndedRequest();
+        if (!client.multiplexed && client.latest == null && idle.remove(client) != null) {
             awaitingHeaders.put(client, System.nanoTime());
         }
     }
@@ -222,8 +229,18 @@ public final class ConnectionGuard {
         boolean multiplexed;
         boolean gone;
 
+        /** Until its body is known to have ended. */
+        @Nullable
+        HttpServerRequest latest;
+
         Client(Channel channel) {
             this.channel = channel;
+        }
+
+        void forgetEndedRequest() {
+            if (latest != null && latest.isEnded()) {
+                latest = null;
+            }
         }
 
         @Override

@@ -10,6 +10,7 @@ import dev.headgate.router.api.http.RateLimitHeaders;
 import dev.headgate.router.api.http.RequestId;
 import dev.headgate.router.api.http.RequestJson;
 import dev.headgate.router.api.http.ResponseStream;
+import dev.headgate.router.api.http.TenantUploads;
 import dev.headgate.router.api.http.TextPool;
 import dev.headgate.router.api.http.Upload;
 import dev.headgate.router.models.ModelRegistry;
@@ -60,12 +61,13 @@ public final class ApiRoutes {
             Limits limits,
             BodyBudget budget,
             BodyBudget relayBudget,
+            TenantUploads uploads,
             TextPool pool) {
         /** Receives the body, and gives it to {@code reader} on the text pool. Its bytes count until that returns. */
-        <T> Future<T> readBody(RoutingContext routing, Function<byte[], T> reader) {
+        <T> Future<T> readBody(RoutingContext routing, Tenant tenant, Function<byte[], T> reader) {
             Context context = routing.vertx().getOrCreateContext();
             BodyBudget.Lease lease = budget.open();
-            return Upload.receive(routing, limits, lease)
+            return uploads.within(tenant, () -> Upload.receive(routing, limits, lease))
                     .compose(body -> pool.run(context, body.length, () -> reader.apply(body)))
                     .andThen(_ -> lease.close());
         }
@@ -97,6 +99,7 @@ public final class ApiRoutes {
                 new BodyBudget(limits.heldBodyBytes()),
                 new BodyBudget(
                         Math.max(limits.heldBodyBytes(), Runtime.getRuntime().maxMemory() / 4)),
+                new TenantUploads(),
                 new TextPool());
     }
 
@@ -146,7 +149,7 @@ public final class ApiRoutes {
         router.route(path).handler(post(errors, (routing, tenant) -> {
             var response = new ResponseStream(routing, shared.limits(), errors, () -> {});
             RequestId.of(routing.response());
-            shared.readBody(routing, body -> Json.object(answerer.apply(RequestJson.parse(body), tenant)))
+            shared.readBody(routing, tenant, body -> Json.object(answerer.apply(RequestJson.parse(body), tenant)))
                     .onComplete(response::end, response::fail);
         }));
     }

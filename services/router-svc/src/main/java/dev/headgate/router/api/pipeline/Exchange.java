@@ -23,6 +23,7 @@ import io.vertx.ext.web.RoutingContext;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One request: receive it, read it, generate, reply. The client may leave at any point. */
@@ -66,10 +67,12 @@ final class Exchange {
     Future<Void> run() {
         // This also fires when the reply ends, by which time nothing runs unless a bug cut the reply short.
         routing.addEndHandler(_ -> abandon(EndReason.Cause.CLIENT_LEFT));
-        shared.readBody(routing, this::read).map(this::generate).onFailure(failure -> {
-            reportEarlyEnd(failure);
-            response.fail(failure);
-        });
+        shared.readBody(routing, headers.tenant(), this::read)
+                .map(this::generate)
+                .onFailure(failure -> {
+                    reportEarlyEnd(failure);
+                    response.fail(failure);
+                });
         return response.done();
     }
 
@@ -172,9 +175,12 @@ final class Exchange {
         if (abandoned || routing.response().closed()) {
             var left = new EndReason.Failed(EndReason.Cause.CLIENT_LEFT, "", null);
             shared.earlyEnds().accept(Outcome.refused(requestId, headers.tenant(), left, 0, null));
-        } else if (failure instanceof ApiError error && error.code().equals(EndReason.Cause.INTAKE_FULL.code())) {
-            var full = new EndReason.Failed(EndReason.Cause.INTAKE_FULL, "", error.retryAfter());
-            shared.earlyEnds().accept(Outcome.refused(requestId, headers.tenant(), full, 0, null));
+        } else if (failure instanceof ApiError error) {
+            Stream.of(EndReason.Cause.INTAKE_FULL, EndReason.Cause.TENANT_CONCURRENCY)
+                    .filter(cause -> cause.code().equals(error.code()))
+                    .map(cause -> new EndReason.Failed(cause, "", error.retryAfter()))
+                    .forEach(refusal ->
+                            shared.earlyEnds().accept(Outcome.refused(requestId, headers.tenant(), refusal, 0, null)));
         }
     }
 }

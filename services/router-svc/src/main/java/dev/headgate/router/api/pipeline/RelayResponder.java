@@ -79,12 +79,12 @@ final class RelayResponder implements Responder {
                 events -> loop.runOnContext(_ -> response.writeEvent(Buffer.buffer(events))));
         if (served.cutsPrompts()
                 && request.route().generates()
-                && relay.estimatedPromptTokens() > SURELY_TOO_LONG * served.contextTokens()) {
+                && relay.estimatedTextTokens() > SURELY_TOO_LONG * served.contextTokens()) {
             throw ApiError.badRequest(
                     "context_length_exceeded",
                     null,
                     "The prompt has about %d tokens, and the engine would silently cut it to fit its context of %d."
-                            .formatted(relay.estimatedPromptTokens(), served.contextTokens()));
+                            .formatted(relay.estimatedTextTokens(), served.contextTokens()));
         }
     }
 

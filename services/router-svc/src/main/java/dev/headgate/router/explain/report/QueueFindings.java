@@ -114,7 +114,7 @@ record QueueFindings(Scene scene, Account account) {
         boolean routers = setup.routerSlots() < setup.workerSlots();
         if (scene.queue().relayed() && !routers) {
             account.note("Requests waited for a slot on " + count(setup.decodeWorkers(), "engine")
-                            + ", which ran up to " + setup.workerSlots() + " each.")
+                            + ", which the router has found to run up to " + setup.workerSlots() + " each.")
                     .so("Add engines, or give them more slots and KV memory. A lower max_tokens frees a slot sooner.");
             return "The engines ran as many requests as they can at once, so others waited for a slot.";
         }

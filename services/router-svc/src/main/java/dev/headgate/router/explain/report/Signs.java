@@ -53,6 +53,8 @@ final class Signs {
         Tally.Harm harm = sample.ended().harmBy(cause);
         boolean harmed = harm.refused() + harm.failed() > 0;
         double wait = sample.backlog().bottleneck() == cause ? sample.backlog().worstWaitSeconds() : 0;
+        double worrying = Math.min(
+                MOST_TOLERATED_WAIT_SECONDS, WORRYING_SHARE * sample.setup().deadlineSeconds());
         return condition.standstill() == cause
                 || switch (cause) {
                     case ROUTER_STALLED -> condition.stalledSeconds() > 0;
@@ -63,16 +65,13 @@ final class Signs {
                     case TRANSFER_STALLED ->
                         sample.handOverFailures() > 0 || sample.longestTransferSeconds() >= STALLED_TRANSFER_SECONDS;
                     case INTAKE_FULL -> harmed || condition.intake().turnedAway() > 0;
+                    // Other engines often have few slots, and their number takes some waits to find.
                     case DECODE_KV_EXHAUSTED ->
                         harmed
                                 || sample.preemptions() > 0
-                                || Math.max(wait, sample.longestPreemptionSeconds()) >= Blame.SLOW_SECONDS;
-                    case PREFILL_BACKLOG ->
-                        harmed
-                                || wait
-                                        >= Math.min(
-                                                MOST_TOLERATED_WAIT_SECONDS,
-                                                WORRYING_SHARE * sample.setup().deadlineSeconds());
+                                || Math.max(wait, sample.longestPreemptionSeconds())
+                                        >= (sample.backlog().relayed() ? worrying : Blame.SLOW_SECONDS);
+                    case PREFILL_BACKLOG -> harmed || wait >= worrying;
                     case TENANT_LIMITED -> harmed;
                     case DEADLINE_TOO_SHORT, CLIENT_TIMEOUTS, UNKNOWN, CANCELLED, REJECTED, HEALTHY -> false;
                 };

@@ -17,6 +17,7 @@ import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.relay.Relay;
 import dev.headgate.router.relay.ReplyReader;
 import dev.headgate.router.relay.ServerEvent;
+import dev.headgate.router.request.Seconds;
 import dev.headgate.router.request.Usage;
 import dev.headgate.router.workers.Worker;
 import java.util.HexFormat;
@@ -47,6 +48,7 @@ final class EngineCall implements Adapter.Listener, PromptLane.Listener, Cancell
     /** From its first token on. */
     private Occupancy.@Nullable Span streaming;
 
+    private long tokenNanos;
     private int firstTokens;
     private int tokens;
     private boolean promptDone;
@@ -112,6 +114,11 @@ final class EngineCall implements Adapter.Listener, PromptLane.Listener, Cancell
         return relay.request().streamed() && !hasTools() ? 1 : maxTokens;
     }
 
+    /** For how long it has had no token, once it has had one and is due another at each step. */
+    double silentSeconds() {
+        return streaming == null || hasTools() ? 0 : Seconds.between(tokenNanos, loop.nanoTime());
+    }
+
     private boolean hasTools() {
         return relay.request().body().has("tools");
     }
@@ -159,6 +166,7 @@ final class EngineCall implements Adapter.Listener, PromptLane.Listener, Cancell
                 firstTokens = fresh;
             }
             tokens += fresh;
+            tokenNanos = loop.nanoTime();
             decode.onTokens(fresh);
         }
         for (int count = 0; count < fresh && !closed; count++) {
@@ -236,7 +244,8 @@ final class EngineCall implements Adapter.Listener, PromptLane.Listener, Cancell
 
     private void succeed() {
         endPrompt();
-        Usage usage = reader.count();
+        Usage usage = reader.count(
+                !adapter.cutsPrompts() || 2L * totalTokens <= decode.card().contextTokens());
         learn(usage.completionTokens() - relay.outputTokens() + tokens);
         cancel();
         listener.onCounted(usage);

@@ -51,6 +51,9 @@ final class EngineWorker implements Worker, ClaimBoard {
 
     private static final double WEIGHTS_LOADING_SECONDS = 300;
 
+    /** Of the watchdog's timeout. One stream of a working engine may rightly pause for long, as when it is preempted. */
+    private static final int STREAM_PATIENCE = 4;
+
     final Loop loop;
     final PromptLane lane;
     final SentPrefixes prefixes = new SentPrefixes();
@@ -342,6 +345,10 @@ final class EngineWorker implements Worker, ClaimBoard {
                 : calls.stream().mapToInt(EngineCall::silentSteps).min().orElse(1);
         double explained = pace.slowestSeconds(lane.wholeWork(), steps, Math.max(1, sent.requests()));
         watchdog.check(isBusy(), Math.min(explained, 3600) + (card.loaded() ? 0 : WEIGHTS_LOADING_SECONDS));
+        calls.stream()
+                .filter(call -> call.silentSeconds() > STREAM_PATIENCE * watchdog.timeoutSeconds + explained)
+                .toList()
+                .forEach(call -> call.onLost("its stream has stopped"));
         if (watchdog.hung() && health.state() != LoadReport.State.DOWN) {
             goDown(
                     Outages.Kind.STUCK,

@@ -16,7 +16,7 @@ final class Watchdog {
     private static final Duration PROBE_PAUSE = Duration.ofSeconds(2);
 
     private final Loop loop;
-    private final double timeoutSeconds;
+    final double timeoutSeconds;
     private final Function<ReplyListener, Cancellable> prober;
     private @Nullable Cancellable probe;
     private long probeNanos;

@@ -2,6 +2,7 @@ package dev.headgate.router.workers.ollama;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.protocol.net.Cancellable;
+import dev.headgate.router.relay.Answer;
 import dev.headgate.router.relay.EngineRequest;
 import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.workers.engine.Adapter;
@@ -58,6 +59,14 @@ public record Ollama(EngineClient client) implements Adapter {
     @Override
     public boolean has(EngineRoute route) {
         return route != EngineRoute.RERANK && Adapter.super.has(route);
+    }
+
+    /** It answers 500 to a schema or an image that it cannot read, as it does when its runner has crashed. */
+    @Override
+    public boolean blamesRequest(Answer error) {
+        return (error.status() == 500
+                        && error.tree().findPath("message").asText().startsWith("invalid"))
+                || Adapter.super.blamesRequest(error);
     }
 
     @Override
