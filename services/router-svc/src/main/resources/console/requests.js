@@ -36,7 +36,7 @@ export function showRequests(requests, several) {
     'Ending',
   ];
   const table = rows(columns, body, 'None yet.');
-  table.forEach((row, index) => (row.dataset.key = `${columns.length} ${requests[index - 1]?.id ?? index}`));
+  table.forEach((row, index) => (row.dataset.key = `${columns.length} ${requests[index - 1]?.id ?? index} ${requests[index - 1]?.cause}`));
   showByKey(byId('requests'), table);
 }
 

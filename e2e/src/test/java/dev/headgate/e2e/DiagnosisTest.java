@@ -339,7 +339,8 @@ class DiagnosisTest {
         cluster.start("prefill", prefill.endpoint().portFlag(), "--max-total-tokens=8192");
         startRouter();
 
-        assertThat(explain("--since=1h")).contains("Evidence", "Also in this span: not_serving");
+        assertThat(explain("--since=1h"))
+                .contains("Evidence", "The router ended without being told to stop", "Also in this span: not_serving");
         assertThat(router.get("/explain?since=1h").json().findValuesAsText("cause"))
                 .contains("prefill_backlog", "transfer_stalled", "client_timeouts", "router_stalled");
         assertThat(explain(id)).startsWith("healthy\n").containsPattern("prefill +[\\d,.]+ ms");

@@ -60,7 +60,7 @@ class ChoicesTest {
         assertThat(call.served()).isTrue();
         assertThat(call.outcome.total()).isGreaterThan(Duration.ofSeconds(6));
         assertThat(cluster.recorder.explain(call.request.id()).orElseThrow().cause())
-                .isEqualTo(Diagnosis.HEALTHY);
+                .isEqualTo(Diagnosis.DECODE_KV_EXHAUSTED);
     }
 
     @Test

@@ -166,14 +166,43 @@ class DiagnosisStatesTest {
         cluster = new Cluster(1, new Policy(Policy.Mode.ENFORCE, null, 1024, routers, false));
         spec.runningRequests = workers;
         addPair();
-        IntStream.range(0, 4)
-                .forEach(_ -> cluster.send(
-                        cluster.dispatcher, List.of(cluster.prompt(300)), 16, 100, RequestContext.DEFAULT));
+        Call call = cluster.send(cluster.dispatcher, List.of(cluster.prompt(300)), 32, 100, RequestContext.DEFAULT);
 
         Explanation explanation = explainAfter(10);
         assertThat(explanation.summary())
                 .startsWith("Decode could take no more requests: it was at --max-running-requests, which is 4.");
         assertThat(explanation.advice().getFirst()).startsWith("Raise --max-running-requests " + where);
+        assertThat(explain(call).summary()).contains("for a place under --max-running-requests");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aQueueBesideAnAbsentWorkerIsNamedAndAdvisesBringingThatBackFirst(boolean drained) {
+        add(LoadReport.Role.PREFILL);
+        addPair();
+        if (drained) {
+            cluster.directory.drain(cluster.workers.getFirst().url);
+        } else {
+            cluster.workers.getFirst().host.kill();
+        }
+        cluster.world.runFor(Duration.ofMinutes(2));
+        new Load(cluster, Tenant.DEFAULT).burst(19);
+
+        Explanation explanation = explainAfter(5);
+        assertThat(explanation.cause()).isEqualTo(Diagnosis.PREFILL_BACKLOG);
+        assertThat(explanation.advice().getFirst()).startsWith(drained ? "Put a drained worker back" : "Bring back");
+    }
+
+    @Test
+    void aWorkerThatDiesInAStallIsDownAndTheOtherIsNot() {
+        addPair();
+        cluster.router.pause(Duration.ofSeconds(6));
+        cluster.workers.getLast().host.kill();
+
+        assertThat(explainAfter(8).advice()).noneMatch(advice -> advice.contains("need nothing"));
+        assertThat(explainAfter(20).evidence())
+                .anyMatch(fact -> fact.contains("worker-1"))
+                .noneMatch(fact -> fact.contains("worker-0"));
     }
 
     @Test

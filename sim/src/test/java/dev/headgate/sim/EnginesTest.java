@@ -337,6 +337,17 @@ class EnginesTest {
     }
 
     @Test
+    void shortPromptsShareAStepOfASlowEngine() {
+        add(Kind.OTHER, each -> each.stepSeconds = 0.4);
+        send(8, 4, true);
+        cluster.settle();
+        List<Call> calls = Stream.generate(() -> send(8, 32, true)).limit(16).toList();
+        cluster.settle();
+
+        assertThat(calls).allMatch(call -> call.served() && call.firstTokenSeconds() < 1.3);
+    }
+
+    @Test
     void aDeathLosesOnlyTheRepliesThatHadBegun() {
         BatchingEngine doomed = add(Kind.OTHER, _ -> {});
         add(Kind.OTHER, _ -> {});

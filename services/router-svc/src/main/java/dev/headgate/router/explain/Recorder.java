@@ -55,6 +55,7 @@ public final class Recorder {
         this.sampler = new Sampler(pools, vitals, loop, clock.millis());
         this.loop = loop;
         this.samples = new Reel<>("samples", Sample.class, Math.toIntExact(DEPTH.dividedBy(Sampler.INTERVAL)), state);
+        samples.newestFirst().findFirst().ifPresent(sampler::follow);
         this.smooth = new Reel<>("smooth-requests", Flight.class, FLIGHTS_PER_REEL, state);
         this.troubled = new Reel<>("troubled-requests", Flight.class, FLIGHTS_PER_REEL, state);
     }
@@ -133,6 +134,11 @@ public final class Recorder {
                         .filter(sample -> sample.atMillis() <= to)
                         .toList();
         return new RequestReport(flight, around, admission).explain();
+    }
+
+    /** As {@link #explain(Flight)} would name it, if these samples reach back far enough. */
+    public Diagnosis causeOf(Flight flight, List<Sample> recent) {
+        return new RequestReport(flight, recent, admission).cause();
     }
 
     /** What would be recorded of a request that is under way. */

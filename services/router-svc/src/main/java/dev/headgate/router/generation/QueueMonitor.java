@@ -125,8 +125,7 @@ public final class QueueMonitor {
                             : prompt.matches().uncachedTokens();
                 }
             }
-            // A lone request's choices wait only for each other.
-            if (active.size() > 1 && obstacle != null && obstacle.cause == Diagnosis.DECODE_KV_EXHAUSTED) {
+            if (obstacle != null && obstacle.cause == Diagnosis.DECODE_KV_EXHAUSTED) {
                 worstWait = Math.max(worstWait, request.longestQueuedSeconds(now));
             }
             if (request.refusable() && !request.sequences().getFirst().begun() && request.age(now) > worstWait) {

@@ -4,6 +4,7 @@ import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.router.admission.Decision;
 import dev.headgate.router.placement.Obstacles;
 import dev.headgate.router.request.Deadline;
+import dev.headgate.router.request.Diagnosis;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.GenerationRequest;
 import dev.headgate.router.request.Generator;
@@ -14,10 +15,12 @@ import dev.headgate.router.request.RequestTrace;
 import dev.headgate.router.request.Seconds;
 import dev.headgate.router.request.Tenant;
 import java.time.Duration;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.function.ToDoubleFunction;
 import java.util.function.ToIntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -239,11 +242,16 @@ final class Request {
                 trace(nowNanos));
     }
 
-    /** That of a choice which met a fault, or else of the first: the others mostly wait for their own request. */
+    /** That of a choice which met a fault, or was long held up by decode, or else of the first, for which the others wait. */
     private RequestTrace trace(long nowNanos) {
+        ToDoubleFunction<Sequence> heldUp =
+                sequence -> sequence.timeline().secondsPutDownTo(Diagnosis.DECODE_KV_EXHAUSTED, nowNanos);
         Sequence telling = sequences.stream()
                 .filter(sequence -> sequence.timeline().hasFault())
                 .findFirst()
+                .or(() -> sequences.stream()
+                        .filter(sequence -> !refusable() && heldUp.applyAsDouble(sequence) >= 1)
+                        .max(Comparator.comparingDouble(heldUp)))
                 .orElse(sequences.getFirst());
         return new RequestTrace(
                 telling.timeline().steps(nowNanos),

@@ -106,6 +106,18 @@ final class Timeline {
         current.fault = fault;
     }
 
+    double secondsPutDownTo(Diagnosis cause, long nowNanos) {
+        return stays.stream()
+                        .filter(stay -> suggestion(stay) == cause)
+                        .mapToLong(stay -> nanos(stay, nowNanos))
+                        .sum()
+                / 1e9;
+    }
+
+    private long nanos(Stay stay, long nowNanos) {
+        return stay.nanos + (stay == current ? nowNanos - sinceNanos : 0);
+    }
+
     boolean hasFault() {
         return stays.stream().anyMatch(stay -> stay.fault != null);
     }
@@ -116,7 +128,7 @@ final class Timeline {
                 .map(stay -> new RequestTrace.Step(
                         stay.phase,
                         Seconds.between(originNanos, stay.startNanos),
-                        (stay.nanos + (stay == current ? nowNanos - sinceNanos : 0)) / 1e9,
+                        nanos(stay, nowNanos) / 1e9,
                         stay.attempt,
                         stay.worker == null ? null : stay.worker.health().url().toString(),
                         suggestion(stay),

@@ -5,6 +5,7 @@ import java.util.Locale;
 
 /** Why a request was slow or not served. Where several hold at once, the earlier is more likely to be the root. */
 public enum Diagnosis {
+    ROUTER_RESTARTED,
     ROUTER_STALLED,
     WORKER_DOWN,
     SHUTTING_DOWN,

@@ -72,7 +72,7 @@ public record History(List<Point> points, List<PastRequest> requests, Rates spee
         return new History(
                 points,
                 recorder.latestFlights(LATEST_REQUESTS).stream()
-                        .map(History::past)
+                        .map(flight -> past(flight, recorder.causeOf(flight, samples)))
                         .toList(),
                 rates(
                         Speed.of(samples),
@@ -112,14 +112,14 @@ public record History(List<Point> points, List<PastRequest> requests, Rates spee
         return rounded(1000.0 * tokens / Math.max(1, samples.get(to - 1).atMillis() - startMillis));
     }
 
-    private static PastRequest past(Flight flight) {
+    private static PastRequest past(Flight flight, Diagnosis cause) {
         return new PastRequest(
                 flight.id(),
                 flight.tenant(),
                 flight.arrivedMillis(),
                 flight.ending(),
-                flight.cause(),
-                Headlines.past(flight.cause()),
+                cause,
+                Headlines.past(cause),
                 flight.promptTokens(),
                 flight.cachedTokens(),
                 flight.outputTokens(),

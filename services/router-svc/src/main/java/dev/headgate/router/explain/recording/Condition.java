@@ -15,6 +15,8 @@ import org.jspecify.annotations.Nullable;
  * @param unserved the models without a worker, if others had one
  * @param absent the gravest first, and not all of a large fleet's
  * @param stalledSeconds for which the router had done nothing before this sample
+ * @param afterStall whether a stall has just ended, so that workers may only seem to be down
+ * @param diedAtMillis the last sign of the run before, if this is the first sample after one that did not shut down; else 0
  * @param errors attempts that failed on a worker which was still in service
  */
 public record Condition(
@@ -23,8 +25,13 @@ public record Condition(
         List<String> unserved,
         List<Absence> absent,
         double stalledSeconds,
+        boolean afterStall,
+        long diedAtMillis,
         Intake intake,
         QueueMonitor.Failures errors) {
+    /** Bounds a sample. */
+    public static final int MOST_ABSENT = 32;
+
     /**
      * @param full whether a body of the largest size would be refused
      * @param heldBytes by bodies that are arriving or waiting to be tokenized
@@ -41,13 +48,14 @@ public record Condition(
                         .map(worker ->
                                 new Absence(worker.getKey(), "", Absence.Kind.LOST, worker.getValue(), null, 0, 0))
                         .toList();
-        return new Condition(null, false, List.of(), absent, 0, Intake.EMPTY, QueueMonitor.Failures.NONE);
+        return new Condition(null, false, List.of(), absent, 0, false, 0, Intake.EMPTY, QueueMonitor.Failures.NONE);
     }
 
     Condition withPeaksOf(Condition earlier) {
         var fullest = new Intake(
                 intake.full(), Math.max(intake.heldBytes(), earlier.intake.heldBytes()), intake.turnedAway());
-        return new Condition(standstill, draining, unserved, absent, stalledSeconds, fullest, errors);
+        return new Condition(
+                standstill, draining, unserved, absent, stalledSeconds, afterStall, diedAtMillis, fullest, errors);
     }
 
     public Stream<Absence> absentFor(Diagnosis cause) {

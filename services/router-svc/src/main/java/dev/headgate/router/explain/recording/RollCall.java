@@ -9,6 +9,7 @@ import dev.headgate.router.workers.WorkerStatus;
 import java.net.URI;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -21,9 +22,6 @@ import org.jspecify.annotations.Nullable;
 final class RollCall {
     /** A worker that has not even answered by now, after the router's start or its own shutdown, is not merely starting. */
     private static final long SILENCE_MILLIS = 30_000;
-
-    /** Bounds a sample. */
-    private static final int MOST_ABSENT = 32;
 
     /** See {@link Condition}. */
     record Answer(@Nullable Diagnosis standstill, List<String> unserved, List<Absence> absent) {}
@@ -86,13 +84,19 @@ final class RollCall {
                 absent.stream()
                         .sorted(Comparator.comparing(Absence::kind))
                         .filter(absence -> named.add(absence.worker()))
-                        .limit(MOST_ABSENT)
+                        .limit(Condition.MOST_ABSENT)
                         .toList());
     }
 
     /** Adds to {@code nowSeen} and {@code absent}, and returns the absent decode workers. */
     private List<Absence> call(List<WorkerStatus> fleet, long nowMillis, Map<URI, Seen> nowSeen, List<Absence> absent) {
         List<Absence> decoders = new ArrayList<>();
+        Map<LoadReport.Role, Integer> listed = new EnumMap<>(LoadReport.Role.class);
+        Map<LoadReport.Role, Integer> ready = new EnumMap<>(LoadReport.Role.class);
+        for (WorkerStatus worker : fleet) {
+            listed.merge(worker.role(), 1, Integer::sum);
+            ready.merge(worker.role(), worker.ready() ? 1 : 0, Integer::sum);
+        }
         for (WorkerStatus worker : fleet) {
             int outages = worker.outages().count();
             Seen before = seen.getOrDefault(worker.url(), new Seen(nowMillis, 0));
@@ -101,18 +105,15 @@ final class RollCall {
             nowSeen.merge(worker.url(), now, (one, other) -> one.outages() > other.outages() ? one : other);
             Absence.Kind kind = kindOf(worker, wentDown, nowMillis - now.sinceMillis() > SILENCE_MILLIS);
             if (kind != null) {
-                List<WorkerStatus> others = fleet.stream()
-                        .filter(other ->
-                                other.role() == worker.role() && !other.url().equals(worker.url()))
-                        .toList();
+
                 absent.add(new Absence(
                         worker.kind().at(worker.url()),
                         worker.kind().noun(),
                         kind,
                         reason(worker, kind),
                         startup(worker),
-                        others.size(),
-                        (int) others.stream().filter(WorkerStatus::ready).count()));
+                        listed.getOrDefault(worker.role(), 0) - 1,
+                        ready.getOrDefault(worker.role(), 0) - (worker.ready() ? 1 : 0)));
                 if (worker.role() == LoadReport.Role.DECODE) {
                     decoders.add(absent.getLast());
                 }

@@ -18,7 +18,6 @@ import dev.headgate.router.workers.WorkerStatus;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -34,12 +33,17 @@ public final class Sampler {
     /** What fails this soon after a stall fails for it, since workers have hung up on the silent router. */
     private static final double STALL_AFTERMATH_SECONDS = 2;
 
+    private static final long STANDSTILL_MEMORY_MILLIS = 50;
+
     private final Pools pools;
     private final Vitals vitals;
     private final Loop loop;
     private final RollCall rollCall;
     private QueueMonitor.Faults counted;
     private long turnedAway;
+    private long diedAtMillis;
+    private @Nullable Diagnosis standstill;
+    private long standstillMillis;
     private Tally ended = Tally.EMPTY;
 
     /** Null until the router has been ready, since a start may keep its loop busy. */
@@ -62,11 +66,18 @@ public final class Sampler {
         this.counted = pools.faults();
     }
 
+    /** A run that is told to stop notes that in its last sample, though an earlier release did not. */
+    public void follow(Sample lastOfEarlierRun) {
+        boolean died = !lastOfEarlierRun.condition().draining()
+                && lastOfEarlierRun.setup().routerSlots() > 0;
+        diedAtMillis = died ? lastOfEarlierRun.atMillis() : 0;
+    }
+
     /** Counts a request that has ended in the present sample. */
     public Flight add(Outcome outcome, long nowMillis) {
-        Supplier<Diagnosis> standstill =
-                () -> requireNonNullElse(rollCall.take(nowMillis, false).standstill(), Diagnosis.WORKER_DOWN);
-        Flight flight = Flight.of(outcome, Blame.of(outcome, stalledWithin(outcome.total()), standstill), nowMillis);
+
+        Flight flight = Flight.of(
+                outcome, Blame.of(outcome, stalledWithin(outcome.total()), () -> standstill(nowMillis)), nowMillis);
         ended = ended.plus(Tally.of(flight, outcome.computedTokens()));
         return flight;
     }
@@ -76,6 +87,15 @@ public final class Sampler {
                 request,
                 stalledWithin(request.age()) ? Diagnosis.ROUTER_STALLED : Blame.forDelay(request.trace(), true),
                 nowMillis);
+    }
+
+    /** An outage can refuse thousands of requests a second, and a roll call takes time. */
+    private Diagnosis standstill(long nowMillis) {
+        if (standstill == null || Math.abs(nowMillis - standstillMillis) > STANDSTILL_MEMORY_MILLIS) {
+            standstill = requireNonNullElse(rollCall.take(nowMillis, false).standstill(), Diagnosis.WORKER_DOWN);
+            standstillMillis = nowMillis;
+        }
+        return standstill;
     }
 
     private boolean stalledWithin(Duration life) {
@@ -113,6 +133,8 @@ public final class Sampler {
                 roll.unserved(),
                 roll.absent(),
                 stalledSeconds(),
+                stalledWithin(Duration.ZERO),
+                diedAtMillis,
                 new Condition.Intake(intake.full(), intake.heldBytes(), intake.turnedAway() - turnedAway),
                 faults.errors().since(counted.errors()));
         var sample = new Sample(
@@ -148,6 +170,7 @@ public final class Sampler {
         }
         glimpse = close ? null : sample;
         if (close) {
+            diedAtMillis = 0;
             counted = faults;
             turnedAway = intake.turnedAway();
             lastStreams = streams;

@@ -50,16 +50,18 @@ public record ClusterReport(List<Sample> samples, Policy.Mode admission) {
         boolean ongoing = lasts || symptoms.stream().anyMatch(symptom -> symptom.ongoing(now));
         Scene scene = sceneOf(foremost, lasts);
         var account = new Account();
-        if (foremost.cause() != Diagnosis.ROUTER_STALLED) {
+        if (foremost.cause().compareTo(Diagnosis.ROUTER_STALLED) > 0) {
+            boolean cutOff = foremost.fromMillis() == samples.getFirst().atMillis();
             account.note(
                     lasts
-                            ? "It began at " + time(foremost.fromMillis()) + ", and goes on."
+                            ? "It began at " + time(foremost.fromMillis()) + (cutOff ? " or earlier" : "")
+                                    + ", and goes on."
                             : "It was seen " + span(foremost.fromMillis(), foremost.toMillis()) + ".");
         }
         String summary = scene.describe(account);
         harm(foremost.cause(), scene.harm()).ifPresent(account::note);
         endings(scene.ended()).ifPresent(account::note);
-        symptoms.forEach(symptom -> noteSymptom(symptom, account));
+        symptoms.forEach(symptom -> noteSymptom(symptom, now, account));
         episodes.reversed().stream()
                 .filter(episode -> episode.symptomOf() == null && !episode.isSameAs(foremost) && !isQuietStart(episode))
                 .limit(Scene.MOST_NAMED)
@@ -106,11 +108,11 @@ public record ClusterReport(List<Sample> samples, Policy.Mode admission) {
         return episode.cause() == Diagnosis.STARTING && episode.harm().total() == 0;
     }
 
-    private static void noteSymptom(Episode symptom, Account account) {
+    private static void noteSymptom(Episode symptom, long nowMillis, Account account) {
         if (symptom.cause() == Diagnosis.WORKER_DOWN) {
             account.note("Workers seemed to be down " + span(symptom.fromMillis(), symptom.toMillis())
                             + ", since they and the router had not heard each other.")
-                    .rulesOutIf(true, "The workers need nothing done to them.");
+                    .rulesOutIf(!symptom.ongoing(nowMillis), "The workers need nothing done to them.");
         } else {
             account.note("It led to " + brief(symptom) + ".");
         }
@@ -175,11 +177,12 @@ public record ClusterReport(List<Sample> samples, Policy.Mode admission) {
                 + (harmed == 0 ? "" : ", with " + count(harmed, "request") + " not served");
     }
 
-    /** One that is no stall lies between two runs of the router. */
+    /** One that no episode tells of lies between two runs of the router. */
     private Optional<String> gap() {
         return IntStream.iterate(samples.size() - 1, i -> i > 0, i -> i - 1)
                 .filter(i -> samples.get(i).atMillis() - samples.get(i - 1).atMillis() > GAP_MILLIS
-                        && samples.get(i).condition().stalledSeconds() == 0)
+                        && !Signs.prove(samples.get(i), Diagnosis.ROUTER_STALLED)
+                        && !Signs.prove(samples.get(i), Diagnosis.ROUTER_RESTARTED))
                 .mapToObj(i -> "The router recorded nothing from "
                         + time(samples.get(i - 1).atMillis()) + " to "
                         + time(samples.get(i).atMillis()) + ", as when it is not running.")

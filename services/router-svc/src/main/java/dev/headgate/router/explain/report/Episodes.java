@@ -70,8 +70,9 @@ final class Episodes {
                     .findFirst()
                     .map(Episode::root);
         }
-        List<Episode> harmful =
-                all.stream().filter(episode -> !isHarmless(episode, all)).toList();
+        List<Episode> harmful = all.stream()
+                .filter(episode -> !isHarmless(episode, all) && !isOldNews(episode, ongoing))
+                .toList();
         if (!ongoing.isEmpty() && harmful.stream().noneMatch(episode -> episode.ongoing(now))) {
             return Optional.of(ongoing.getFirst().root());
         }
@@ -87,6 +88,14 @@ final class Episodes {
                 .filter(episode -> latest - episode.toMillis() <= SAME_TIME_MILLIS)
                 .map(Episode::root)
                 .min(Comparator.comparing(Episode::cause));
+    }
+
+    /** A worker that has long been down must not hide trouble that began well after it went. */
+    private static boolean isOldNews(Episode episode, List<Episode> ongoing) {
+        return episode.cause() == Diagnosis.WORKER_DOWN
+                && ongoing.stream()
+                        .anyMatch(other -> other.symptomOf() == null
+                                && other.fromMillis() - episode.fromMillis() > Symptoms.AFTERMATH_MILLIS);
     }
 
     /** A start or a shutdown that cost no request anything. */

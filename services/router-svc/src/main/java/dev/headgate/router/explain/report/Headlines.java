@@ -11,6 +11,7 @@ public final class Headlines {
     /** For a request, or for trouble that is over. */
     public static String past(Diagnosis cause) {
         return switch (cause) {
+            case ROUTER_RESTARTED -> "The router died and was restarted";
             case ROUTER_STALLED -> "The router stalled";
             case WORKER_DOWN -> "A worker was down";
             case SHUTTING_DOWN -> "Met a shutdown";
@@ -27,7 +28,7 @@ public final class Headlines {
             case UNKNOWN -> "Slow, cause unknown";
             case CANCELLED -> "Cancelled by its client";
             case REJECTED -> "Rejected by its worker";
-            case HEALTHY -> "No delay";
+            case HEALTHY -> "No wait";
         };
     }
 
@@ -54,7 +55,8 @@ public final class Headlines {
             case PREFILL_BACKLOG -> "Overloaded: too many prompts";
             case TENANT_LIMITED -> "A tenant is at its limit";
             case CLIENT_TIMEOUTS -> "Clients time out";
-            case ROUTER_STALLED, DEADLINE_TOO_SHORT, UNKNOWN, CANCELLED, REJECTED, HEALTHY -> past(cause);
+            case ROUTER_RESTARTED, ROUTER_STALLED, DEADLINE_TOO_SHORT, UNKNOWN, CANCELLED, REJECTED, HEALTHY ->
+                past(cause);
         };
     }
 }

@@ -17,11 +17,23 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Collectors;
 
 /** The causes that take capacity away. Each method notes its facts, and returns the summary. */
 record OutageFindings(Scene scene, Account account) {
     /** @param first as it was when it began, and {@code latest} when it was last seen */
     private record Outage(long fromMillis, Absence first, Absence latest, boolean lasts) {}
+
+    String restart() {
+        long died = scene.last().condition().diedAtMillis();
+        account.note("Its last record was at " + time(died) + ", with no shutdown, and its next "
+                        + seconds((scene.last().atMillis() - died) / 1e3)
+                        + " later. Requests under way were cut off, and are not recorded.")
+                .so(
+                        "Read the end of the router's earlier log, and look in the kernel's for an out-of-memory kill or a reboot.");
+        return "The router ended without being told to stop, and was started again.";
+    }
 
     String stall() {
         Sample after = scene.peak(sample -> sample.condition().stalledSeconds());
@@ -37,6 +49,9 @@ record OutageFindings(Scene scene, Account account) {
 
     String workersDown() {
         List<Outage> outages = outages();
+        if (scene.ongoing() && scene.last().condition().standstill() != null) {
+            scene.noteDrained(scene.last(), account);
+        }
         outages.stream().limit(Scene.MOST_NAMED).forEach(this::noteDown);
         if (outages.isEmpty()) {
             return "Requests failed because no worker was in service for them.";
@@ -53,7 +68,7 @@ record OutageFindings(Scene scene, Account account) {
         };
         return (named.size() == 1
                         ? "The " + one.latest().worker() + what
-                        : named.size() + " workers " + (one.lasts() ? "are" : "were") + " out of service.")
+                        : workers(named.size()) + " " + (one.lasts() ? "are" : "were") + " out of service.")
                 + consequence();
     }
 
@@ -114,7 +129,7 @@ record OutageFindings(Scene scene, Account account) {
         }
         return (leaving.size() == 1
                         ? "The " + leaving.getFirst().first().worker() + " " + tense()
-                        : leaving.size() + " workers " + (scene.ongoing() ? "are" : "were"))
+                        : workers(leaving.size()) + " " + (scene.ongoing() ? "are" : "were"))
                 + " shutting down." + consequence();
     }
 
@@ -135,7 +150,7 @@ record OutageFindings(Scene scene, Account account) {
                 .so("Wait. It serves as soon as that is done.");
         return starting.isEmpty()
                 ? "The router is starting."
-                : "The server is starting, and waits for " + count(starting.size(), "worker") + ".";
+                : "The server is starting, and waits for " + workers(starting.size()) + ".";
     }
 
     String noWorker() {
@@ -216,6 +231,10 @@ record OutageFindings(Scene scene, Account account) {
         return "is " + activity + " (" + startup.percent() + "%)";
     }
 
+    private static String workers(int named) {
+        return named < Condition.MOST_ABSENT ? count(named, "worker") : named + " or more workers";
+    }
+
     private String tense() {
         return scene.ongoing() ? "is" : "was";
     }
@@ -244,6 +263,16 @@ record OutageFindings(Scene scene, Account account) {
                             new Outage(sample.atMillis(), absence, absence, lasts),
                             (earlier, _) -> new Outage(earlier.fromMillis(), earlier.first(), absence, lasts)));
         }
-        return List.copyOf(outages.values());
+        // Those that were seen only just after a stall had merely not been heard.
+        Set<String> confirmed = scene.samples().stream()
+                .map(Sample::condition)
+                .filter(condition -> !condition.afterStall())
+                .flatMap(condition -> condition.absentFor(scene.cause()))
+                .map(Absence::worker)
+                .collect(Collectors.toSet());
+        return outages.values().stream()
+                .filter(outage ->
+                        confirmed.isEmpty() || confirmed.contains(outage.first().worker()))
+                .toList();
     }
 }

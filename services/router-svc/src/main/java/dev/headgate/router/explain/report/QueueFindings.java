@@ -70,6 +70,13 @@ record QueueFindings(Scene scene, Account account) {
             return "The queue was at --max-queued-requests, although it held only "
                     + seconds(scene.longestWaitSeconds()) + " of work.";
         }
+        scene.noteDrained(peak, account);
+        peak.condition()
+                .absentFor(Diagnosis.WORKER_DOWN)
+                .limit(Scene.MOST_NAMED)
+                .forEach(absence -> account.note("Meanwhile the " + absence.worker()
+                                + " was out of service, which lengthens every queue.")
+                        .so("Bring back the workers that are out of service."));
         String summary = scene.cause() == Diagnosis.PREFILL_BACKLOG ? prefill(setup) : decode(setup);
         noteLateRefusals();
         return summary;

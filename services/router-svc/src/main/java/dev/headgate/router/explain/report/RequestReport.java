@@ -34,26 +34,13 @@ public record RequestReport(Flight flight, List<Sample> around, Policy.Mode admi
     private static final long LAG_MILLIS = 2_500;
 
     public Explanation explain() {
-        long from = flight.arrivedMillis();
-        long to = from + (long) (1000 * flight.seconds());
-        List<Sample> during = between(flight.cause().disrupts() ? from - LAG_MILLIS : from, to + LAG_MILLIS);
-        List<Sample> nearby = between(to - AFTER.toMillis(), to + AFTER.toMillis());
-        Diagnosis cause = inHindsight(during, nearby);
+        Diagnosis cause = cause();
         var account = new Account();
         noteOwnFacts(account);
-        List<Sample> samples = cause == Diagnosis.CLIENT_TIMEOUTS ? nearby : during;
+        List<Sample> samples = cause == Diagnosis.CLIENT_TIMEOUTS ? nearby() : during();
         if (!samples.isEmpty()) {
             new Scene(cause, flight.result() == null, samples, Tally.of(flight, 0), Tally.of(around), admission)
                     .describe(account);
-        }
-        if (cause.queues()) {
-            during.stream()
-                    .flatMap(sample -> sample.down().keySet().stream())
-                    .distinct()
-                    .sorted()
-                    .limit(Scene.MOST_NAMED)
-                    .forEach(worker ->
-                            account.note("Meanwhile the " + worker + " was down, which lengthens every queue."));
         }
         return new Explanation(
                 cause,
@@ -75,6 +62,18 @@ public record RequestReport(Flight flight, List<Sample> around, Policy.Mode admi
                 flight.model());
     }
 
+    private List<Sample> during() {
+        return between(flight.arrivedMillis() - (flight.cause().disrupts() ? LAG_MILLIS : 0), endMillis() + LAG_MILLIS);
+    }
+
+    private List<Sample> nearby() {
+        return between(endMillis() - AFTER.toMillis(), endMillis() + AFTER.toMillis());
+    }
+
+    private long endMillis() {
+        return flight.arrivedMillis() + (long) (1000 * flight.seconds());
+    }
+
     private List<Sample> between(long fromMillis, long toMillis) {
         return around.stream()
                 .filter(sample -> sample.atMillis() >= fromMillis && sample.atMillis() <= toMillis)
@@ -82,15 +81,15 @@ public record RequestReport(Flight flight, List<Sample> around, Policy.Mode admi
     }
 
     /** Two things show only after a request has ended: that its worker had died, and that others left at the same age. */
-    private Diagnosis inHindsight(List<Sample> during, List<Sample> nearby) {
+    public Diagnosis cause() {
         if (flight.cause() == Diagnosis.CANCELLED
-                && HangUps.in(nearby, Diagnosis.CANCELLED).include(flight.seconds())) {
+                && HangUps.in(nearby(), Diagnosis.CANCELLED).include(flight.seconds())) {
             return Diagnosis.CLIENT_TIMEOUTS;
         }
         boolean died = flight.cause() == Diagnosis.WORKER_ERRORS
                 && flight.journey().steps().stream()
                         .filter(step -> step.fault() != null)
-                        .anyMatch(step -> during.stream()
+                        .anyMatch(step -> during().stream()
                                 .flatMap(sample -> sample.down().keySet().stream())
                                 .anyMatch(worker -> worker.endsWith(" " + step.worker())));
         return died ? Diagnosis.WORKER_DOWN : flight.cause();
@@ -119,7 +118,7 @@ public record RequestReport(Flight flight, List<Sample> around, Policy.Mode admi
         Obstacle obstacle =
                 step.map(RequestTrace.Step::obstacle).orElse(trace.ahead().obstacle());
         return switch (cause) {
-            case ROUTER_STALLED -> "The router stalled meanwhile.";
+            case ROUTER_RESTARTED, ROUTER_STALLED -> "The router stalled meanwhile.";
             case WORKER_DOWN ->
                 "A worker that it needed was " + (obstacle == Obstacle.STUCK_WORKER ? "stuck." : "down.");
             case SHUTTING_DOWN -> "The router, or a worker that it needed, was shutting down.";
@@ -135,7 +134,7 @@ public record RequestReport(Flight flight, List<Sample> around, Policy.Mode admi
                 held + " for "
                         + (obstacle == Obstacle.KV_PAGES
                                 ? "KV pages on a decode worker."
-                                : "a place among the running requests.");
+                                : "a place under --max-running-requests, or an engine's slot.");
             case PREFILL_BACKLOG ->
                 held
                         + (trace.ahead().requests() > 0
@@ -149,10 +148,10 @@ public record RequestReport(Flight flight, List<Sample> around, Policy.Mode admi
                         + step.or(this::longestStep)
                                 .map(longest -> ", yet it spent " + Words.stay(longest))
                                 .orElse("") + ".";
-            case CANCELLED -> "It was cancelled by its client, with nothing holding it up.";
+            case CANCELLED -> "It was cancelled by its client, which no queue had kept waiting.";
             case REJECTED -> "Its worker found fault with the request itself, and the client was told why.";
             case HEALTHY ->
-                "Nothing held it up."
+                "It waited in no queue."
                         + longestStep()
                                 .filter(longest -> longest.seconds() >= Blame.SLOW_SECONDS)
                                 .map(longest -> " It spent " + Words.stay(longest) + ".")

@@ -31,6 +31,7 @@ record Scene(
         var queues = new QueueFindings(this, account);
         var clients = new ClientFindings(this, account);
         return switch (cause) {
+            case ROUTER_RESTARTED -> outages.restart();
             case ROUTER_STALLED -> outages.stall();
             case WORKER_DOWN -> outages.workersDown();
             case SHUTTING_DOWN -> outages.shutdown();
@@ -106,6 +107,15 @@ record Scene(
     String deadlines() {
         return "The server's deadline is " + seconds(last().setup().deadlineSeconds())
                 + (clientsSetTheDeadline() ? ", but the client asked for " + seconds(deadlineSeconds()) + "." : ".");
+    }
+
+    /** The quickest cure for a lack of capacity is a worker that is there already. */
+    void noteDrained(Sample when, Account account) {
+        when.condition()
+                .absentFor(Diagnosis.NOT_SERVING)
+                .limit(MOST_NAMED)
+                .forEach(absence -> account.note("The " + absence.worker() + " was drained.")
+                        .so("Put a drained worker back in service with POST /workers."));
     }
 
     String poolUse() {

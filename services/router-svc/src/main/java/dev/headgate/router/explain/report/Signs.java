@@ -34,7 +34,8 @@ final class Signs {
                                                 .total()
                                 > 0;
                     case UNKNOWN -> sample.ended().unexplained() > 0;
-                    case ROUTER_STALLED,
+                    case ROUTER_RESTARTED,
+                            ROUTER_STALLED,
                             WORKER_DOWN,
                             SHUTTING_DOWN,
                             STARTING,
@@ -57,6 +58,7 @@ final class Signs {
                 MOST_TOLERATED_WAIT_SECONDS, WORRYING_SHARE * sample.setup().deadlineSeconds());
         return condition.standstill() == cause
                 || switch (cause) {
+                    case ROUTER_RESTARTED -> condition.diedAtMillis() > 0;
                     case ROUTER_STALLED -> condition.stalledSeconds() > 0;
                     case WORKER_DOWN, SHUTTING_DOWN ->
                         harm.failed() > 0

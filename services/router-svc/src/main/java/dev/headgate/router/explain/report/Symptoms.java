@@ -11,7 +11,7 @@ final class Symptoms {
     private static final long DETECTION_MILLIS = 5_000;
 
     /** A queue that begins to grow this soon after a fault does is put down to the fault. */
-    private static final long AFTERMATH_MILLIS = 60_000;
+    static final long AFTERMATH_MILLIS = 60_000;
 
     private Symptoms() {}
 
@@ -24,7 +24,8 @@ final class Symptoms {
         long delay = symptom.fromMillis() - root.fromMillis();
         return symptom.overlaps(root, DETECTION_MILLIS)
                 && switch (symptom.cause()) {
-                    case WORKER_DOWN, STARTING, NOT_SERVING ->
+                    case STARTING -> cause == Diagnosis.ROUTER_RESTARTED;
+                    case WORKER_DOWN, NOT_SERVING ->
                         cause == Diagnosis.ROUTER_STALLED
                                 && delay >= -Episodes.SAME_TIME_MILLIS
                                 && endsWithin(DETECTION_MILLIS, symptom, root);
@@ -48,8 +49,14 @@ final class Symptoms {
                         (cause.disrupts() || (cause.queues() && symptom.cause() != Diagnosis.DEADLINE_TOO_SHORT))
                                 && delay >= -Episodes.GAP_MILLIS
                                 && endsWithin(Episodes.GAP_MILLIS, symptom, root);
-                    case ROUTER_STALLED, SHUTTING_DOWN, INTAKE_FULL, TENANT_LIMITED, CANCELLED, REJECTED, HEALTHY ->
-                        false;
+                    case ROUTER_RESTARTED,
+                            ROUTER_STALLED,
+                            SHUTTING_DOWN,
+                            INTAKE_FULL,
+                            TENANT_LIMITED,
+                            CANCELLED,
+                            REJECTED,
+                            HEALTHY -> false;
                 };
     }
 

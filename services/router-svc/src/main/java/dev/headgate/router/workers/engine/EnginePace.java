@@ -109,7 +109,9 @@ final class EnginePace {
         }
         double lanes = aloneKnown ? Math.clamp(typical.seconds(alone.cost()) / seconds(typical), 1, MOST_LANES) : 1;
         double prompts = Math.max(LEAD_SECONDS / seconds(typical), 1.25 * lanes - 0.75);
-        return (int) Math.min(Integer.MAX_VALUE / 2.0, Math.ceil(prompts * typical.tokens()));
+        // Short prompts share one step, and would each take a step of their own if they were sent one by one.
+        double tokens = Math.max(prompts * typical.tokens(), PROMPT_OVERHEAD_TOKENS - typical.tokens());
+        return (int) Math.min(Integer.MAX_VALUE / 2.0, Math.ceil(tokens));
     }
 
     void onSent(PromptWork work) {

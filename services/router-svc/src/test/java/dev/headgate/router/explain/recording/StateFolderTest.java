@@ -87,6 +87,8 @@ class StateFolderTest {
                 List.of("m"),
                 List.of(absence),
                 9,
+                true,
+                13,
                 new Condition.Intake(true, 10, 11),
                 new QueueMonitor.Failures(12, "why"));
         var speedometer = new Speedometer();
