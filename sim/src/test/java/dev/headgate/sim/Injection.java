@@ -71,7 +71,7 @@ enum Injection {
     void configure(Trial trial) {
         switch (this) {
             case SLOW_START -> trial.spec.loadTime = Duration.ofSeconds(trial.relayed ? 25 : 50);
-            case FEW_PAGES -> trial.spec.pages = 96;
+            case FEW_PAGES -> trial.spec.pages = 24;
             case FEW_SLOTS -> trial.spec.runningRequests = 8;
             default -> {}
         }
@@ -133,8 +133,8 @@ enum Injection {
                         trial.promptsPerSecond(world.random.nextDouble(2, 4)) / 4,
                         () -> trial.send(8_000, 4, RequestContext.DEFAULT));
             case FEW_PAGES ->
-                IntStream.range(0, 30 * decoders)
-                        .forEach(_ -> trial.send(1_000, tokensWithin(trial, 0.5), RequestContext.DEFAULT));
+                IntStream.range(0, 16 * decoders)
+                        .forEach(_ -> trial.send(300, tokensWithin(trial, 0.5), RequestContext.DEFAULT));
             case FEW_SLOTS ->
                 IntStream.range(0, 16 * decoders)
                         .forEach(_ -> trial.send(100, tokensWithin(trial, 0.5), RequestContext.DEFAULT));
