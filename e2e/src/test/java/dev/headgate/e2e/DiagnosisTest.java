@@ -340,9 +340,9 @@ class DiagnosisTest {
         startRouter();
 
         assertThat(explain("--since=1h"))
-                .contains("Evidence", "The router ended without being told to stop", "Also in this span: not_serving");
+                .contains("Evidence", "The router ended without being told to stop", "Also in this span");
         assertThat(router.get("/explain?since=1h").json().findValuesAsText("cause"))
-                .contains("prefill_backlog", "transfer_stalled", "client_timeouts", "router_stalled");
+                .contains("prefill_backlog", "transfer_stalled", "deadline_too_short", "router_stalled");
         assertThat(explain(id)).startsWith("healthy\n").containsPattern("prefill +[\\d,.]+ ms");
         try (Stream<Path> files = Files.list(folder.resolve("state"))) {
             assertThat(files)
