@@ -64,8 +64,7 @@ public record Ollama(EngineClient client) implements Adapter {
     /** It answers 500 to a schema or an image that it cannot read, as it does when its runner has crashed. */
     @Override
     public boolean blamesRequest(Answer error) {
-        return (error.status() == 500
-                        && error.tree().findPath("message").asText().startsWith("invalid"))
+        return (error.status() == 500 && error.message().orElse("").startsWith("invalid"))
                 || Adapter.super.blamesRequest(error);
     }
 
