@@ -18,6 +18,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Tag;
@@ -118,6 +119,17 @@ class RouterOperationsTest {
             assertThat(router.metric("headgate_connections_limit")).isEqualTo(64);
             assertThat(router.metric("headgate_connections")).isBetween(1L, 129L);
             assertThat(command.output()).doesNotContain("ERROR", "Too many open files");
+        }
+    }
+
+    /** A worker thread ends each of these responses, while the event loop already reads the next request. */
+    @Test
+    void scrapesBackToBackOnKeptConnectionsAreAllAnswered() {
+        try (Router router = Router.headgate(List.of("--worker-urls=" + engine.url()))) {
+            assertThat(IntStream.range(0, 600)
+                            .parallel()
+                            .map(_ -> router.endpoint().get("/metrics").status()))
+                    .containsOnly(200);
         }
     }
 

@@ -3,6 +3,7 @@ package dev.headgate.router.api.http;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.MaxMessagesRecvByteBufAllocator;
 import io.netty.channel.ServerChannel;
 import io.netty.channel.SingleThreadEventLoop;
 import io.netty.util.AttributeKey;
@@ -23,12 +24,16 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Bounds the number of client connections, and how long one may be without a request. One with a request is never
  * closed here. It works on Netty's listening socket, since Vert.x shows a connection only after its TLS handshake or its
  * first bytes, and Quarkus's own cap would let silent sockets shut everyone else out.
+ *
+ * <p>Vert.x runs a response's end handlers under its connection's lock, on any thread. So nothing here may call a request
+ * while it holds this guard's lock.
  */
 @SuppressWarnings("FutureReturnValueIgnored") // A failed close leaves nothing to do.
 public final class ConnectionGuard {
@@ -83,6 +88,10 @@ public final class ConnectionGuard {
     }
 
     private void watch(Channel listener) {
+        // Netty would accept 16 sockets before it reports the first, and so overshoot the limit.
+        listener.config()
+                .<MaxMessagesRecvByteBufAllocator>getRecvByteBufAllocator()
+                .maxMessagesPerRead(1);
         listener.pipeline().addFirst(new ChannelInboundHandlerAdapter() {
             @Override
             public void channelRead(ChannelHandlerContext context, Object accepted) {
@@ -171,10 +180,13 @@ public final class ConnectionGuard {
             routing.next();
             return;
         }
-        boolean fits = begin(client, request);
+        client.latest.set(request);
+        boolean fits = begin(client, request.version() == HttpVersion.HTTP_2);
         var ended = new AtomicBoolean();
         routing.addEndHandler(_ -> {
             if (!ended.getAndSet(true)) {
+                // An idle connection must not keep a request and its handlers in memory.
+                client.forgetEndedRequest();
                 end(client);
             }
         });
@@ -192,12 +204,11 @@ public final class ConnectionGuard {
     }
 
     /** Each stream of HTTP/2 counts, since it may need connections to other engines. */
-    private synchronized boolean begin(Client client, HttpServerRequest request) {
+    private synchronized boolean begin(Client client, boolean multiplexed) {
         if (!client.gone) {
             awaitingHeaders.remove(client);
             idle.remove(client);
-            client.multiplexed = request.version() == HttpVersion.HTTP_2;
-            client.latest = request;
+            client.multiplexed = multiplexed;
             client.requests++;
             requests++;
         }
@@ -207,8 +218,6 @@ public final class ConnectionGuard {
     private synchronized void end(Client client) {
         if (!client.gone) {
             requests--;
-            // An idle connection must not keep a request and its handlers in memory.
-            client.forgetEndedRequest();
             if (--client.requests == 0) {
                 idle.put(client, System.nanoTime());
             }
@@ -217,8 +226,7 @@ public final class ConnectionGuard {
 
     /** HTTP/2's pings do not announce a request, and nor does the body of one that was refused early. */
     private synchronized void onBytes(Client client) {
-        client.forgetEndedRequest();
-        if (!client.multiplexed && client.latest == null && idle.remove(client) != null) {
+        if (!client.multiplexed && client.latest.get() == null && idle.remove(client) != null) {
             awaitingHeaders.put(client, System.nanoTime());
         }
     }
@@ -230,21 +238,19 @@ public final class ConnectionGuard {
         boolean gone;
 
         /** Until its body is known to have ended. */
-        @Nullable
-        HttpServerRequest latest;
+        final AtomicReference<@Nullable HttpServerRequest> latest = new AtomicReference<>();
 
         Client(Channel channel) {
             this.channel = channel;
         }
 
         void forgetEndedRequest() {
-            if (latest != null && latest.isEnded()) {
-                latest = null;
-            }
+            latest.updateAndGet(request -> request == null || request.isEnded() ? null : request);
         }
 
         @Override
         public void channelRead(ChannelHandlerContext context, Object bytes) {
+            forgetEndedRequest();
             onBytes(this);
             context.fireChannelRead(bytes);
         }
