@@ -5,9 +5,9 @@ info:
   title: Headgate
   version: 0.1.0
   description: >-
-    OpenAI's chat and completions API. A null field counts as absent and unknown fields are ignored. A known field that
+    OpenAI's and Anthropic's APIs. A null field counts as absent and unknown fields are ignored. A known field that
     the server cannot honour, such as grammar or suffix, gets a 400 unless its value is neutral. For a model
-    of another engine, requests and replies are that engine's own, also on /v1/responses and /v1/messages.
+    of another engine, requests and replies are that engine's own wherever it has the route.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 
 security: [{}, {key: []}]
@@ -51,6 +51,74 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Completion"}}
             text/event-stream: {schema: {$ref: "#/components/schemas/EventStream"}}
+  /v1/responses:
+    post:
+      operationId: createResponse
+      summary: OpenAI's Responses API
+      parameters:
+        - $ref: "#/components/parameters/Deadline"
+        - $ref: "#/components/parameters/ClientTimeout"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/ResponsesRequest"}}
+      responses:
+        "200":
+          description: The reply, whole or streamed.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ResponseObject"}}
+            text/event-stream: {schema: {description: Events that are named for their type.}}
+  /v1/responses/{id}:
+    get:
+      operationId: getResponse
+      summary: A response that this router has stored for the tenant
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The response.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/ResponseObject"}}
+    delete:
+      operationId: deleteResponse
+      summary: Forget a stored response
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: It is gone.
+          content:
+            application/json: {schema: {type: object, required: [id, deleted]}}
+  /v1/messages:
+    post:
+      operationId: createMessage
+      summary: Anthropic's Messages API
+      parameters:
+        - $ref: "#/components/parameters/Deadline"
+        - $ref: "#/components/parameters/ClientTimeout"
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/MessagesRequest"}}
+      responses:
+        "200":
+          description: The reply, whole or streamed.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/AnthropicMessage"}}
+            text/event-stream: {schema: {description: Events that are named for their type.}}
+  /v1/messages/count_tokens:
+    post:
+      operationId: countMessageTokens
+      summary: The tokens of the prompt that such a request would have
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/MessagesRequest"}}
+      responses:
+        "200":
+          description: The count. It is an estimate for another engine's model.
+          content:
+            application/json: {schema: {type: object, required: [input_tokens], properties: {input_tokens: {type: integer}}}}
   /generate:
     post:
       operationId: generate
@@ -201,6 +269,16 @@ components:
         x-should-retry: {description: On a 429 or 5xx that a new try would get too., schema: {type: string, const: "false"}}
       content:
         application/json: {schema: {$ref: "#/components/schemas/Error"}}
+    AnthropicError:
+      description: The same statuses and headers, in Anthropic's shape.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [type, error]
+            properties:
+              type: {type: string, const: error}
+              error: {type: object, required: [type, message]}
 
   schemas:
     GenerationOptions:
@@ -222,6 +300,7 @@ components:
               minLength: 1
               maxLength: 1024
               description: Cached prefixes are shared only among requests with the same salt.
+            prompt_logprobs: {type: [integer, "null"], minimum: 0, maximum: 20, description: Alternatives for each prompt token.}
             return_token_ids: {type: [boolean, "null"], default: false, description: Adds token_ids and prompt_token_ids.}
             return_tokens_as_token_ids:
               {type: [boolean, "null"], default: false, description: "Spells tokens in logprobs as token_id:123."}
@@ -254,6 +333,11 @@ components:
             - {type: array, maxItems: 32, items: {type: string, minLength: 1, maxLength: 256}}
         stop_token_ids: {type: [array, "null"], maxItems: 256, items: {type: integer, minimum: 0}}
         ignore_eos: {type: [boolean, "null"], default: false}
+        min_tokens: {type: [integer, "null"], format: int32, minimum: 0, description: No stop holds before so many.}
+        include_stop_str_in_output: {type: [boolean, "null"], default: false}
+        skip_special_tokens: {type: [boolean, "null"], default: true}
+        truncate_prompt_tokens:
+          {type: [integer, "null"], format: int32, minimum: -1, description: "Keeps the prompt's last so many, or with -1 what fits."}
     ResponseFormat:
       type: [object, "null"]
       required: [type]
@@ -294,6 +378,9 @@ components:
               properties:
                 function: {type: object, required: [name], properties: {name: {$ref: "#/components/schemas/ToolName"}}}
         parallel_tool_calls: {type: [boolean, "null"], default: true}
+        functions: {type: [array, "null"], maxItems: 1024, items: {type: object, required: [name]}, description: The older form of tools.}
+        continue_final_message: {type: [boolean, "null"], default: false}
+        add_generation_prompt: {type: [boolean, "null"], description: True unless the last message is continued.}
         reasoning_effort: {type: [string, "null"], description: For the template; none turns thinking off.}
         chat_template_kwargs: {type: [object, "null"], description: Variables of the template.}
     ToolName: {type: string, pattern: "^[A-Za-z0-9_.:/-]{1,128}$"}
@@ -326,7 +413,7 @@ components:
       type: object
       required: [role]
       properties:
-        role: {type: string, enum: [system, developer, user, assistant, tool]}
+        role: {type: string, enum: [system, developer, user, assistant, tool, function]}
         tool_call_id: {type: [string, "null"]}
         tool_calls: {type: [array, "null"], items: {$ref: "#/components/schemas/ToolCall"}}
         name: {type: [string, "null"]}
@@ -358,6 +445,76 @@ components:
       anyOf:
         - {type: string, minLength: 1}
         - {type: array, minItems: 1, items: {type: integer, minimum: 0}}
+
+    ResponsesRequest:
+      type: object
+      description: It also takes the sampling settings of a chat.
+      properties:
+        input:
+          anyOf:
+            - {type: string}
+            - type: array
+              items:
+                type: object
+                properties:
+                  type: {type: string, enum: [message, function_call, function_call_output, reasoning, item_reference]}
+                  role: {type: string, enum: [system, developer, user, assistant]}
+                  content: {type: [string, array]}
+        instructions: {type: [string, "null"]}
+        previous_response_id: {type: [string, "null"]}
+        store: {type: [boolean, "null"], default: true}
+        max_output_tokens: {type: [integer, "null"], format: int64, minimum: 1}
+        tools:
+          type: [array, "null"]
+          items:
+            type: object
+            required: [type, name]
+            properties: {type: {const: function}, name: {$ref: "#/components/schemas/ToolName"}, parameters: {type: [object, "null"]}}
+        tool_choice: {anyOf: [{enum: [auto, none, required, null]}, {type: object, required: [type]}]}
+        text: {type: [object, "null"], properties: {format: {type: object, required: [type]}}}
+        reasoning: {type: [object, "null"], properties: {effort: {type: [string, "null"]}}}
+        stream: {type: [boolean, "null"], default: false}
+    ResponseObject:
+      type: object
+      required: [id, object, created_at, status, model, output, usage]
+      properties:
+        object: {type: string, const: response}
+        status: {type: string, enum: [completed, incomplete]}
+        output:
+          type: array
+          items: {type: object, required: [id, type], properties: {type: {enum: [reasoning, message, function_call]}}}
+    MessagesRequest:
+      type: object
+      description: It also takes the sampling settings of a chat.
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          minItems: 1
+          items:
+            type: object
+            required: [role, content]
+            properties: {role: {type: string, enum: [user, assistant, system]}, content: {type: [string, array]}}
+        system: {type: [string, array, "null"]}
+        max_tokens: {type: [integer, "null"], format: int64, minimum: 1}
+        stop_sequences: {type: [array, "null"], maxItems: 32, items: {type: string, minLength: 1, maxLength: 256}}
+        tools:
+          type: [array, "null"]
+          items:
+            type: object
+            required: [name]
+            properties: {name: {$ref: "#/components/schemas/ToolName"}, input_schema: {type: object}}
+        tool_choice: {type: [object, "null"], required: [type], properties: {type: {enum: [auto, any, tool, none]}}}
+        thinking: {type: [object, "null"], required: [type], properties: {type: {enum: [enabled, adaptive, disabled]}}}
+        output_config: {type: [object, "null"], properties: {format: {type: object, required: [type, schema]}}}
+        stream: {type: [boolean, "null"], default: false}
+    AnthropicMessage:
+      type: object
+      required: [id, type, role, model, content, stop_reason, stop_sequence, usage]
+      properties:
+        type: {type: string, const: message}
+        content: {type: array, items: {type: object, required: [type], properties: {type: {enum: [thinking, text, tool_use]}}}}
+        stop_reason: {type: string, enum: [end_turn, stop_sequence, tool_use, max_tokens]}
 
     GenerateRequest:
       type: object
@@ -418,7 +575,7 @@ components:
             required: [index, message, logprobs, finish_reason]
             properties:
               index: {type: integer}
-              finish_reason: {type: string, enum: [stop, length, tool_calls, abort]}
+              finish_reason: {type: string, enum: [stop, length, tool_calls, function_call, abort]}
               token_ids: {$ref: "#/components/schemas/TokenIds"}
               message:
                 type: object

@@ -212,6 +212,40 @@ class ClientsTest {
     }
 
     @Test
+    void promptLogprobsAreThoseOfAnEcho() {
+        Request request = Request.completion(Fixture.randomPrompt(3, 40)).exactly(1);
+        JsonNode echoed = answer(request.with("echo", true).logprobs(0)).at("/choices/0/logprobs/token_logprobs");
+
+        JsonNode choice = answer(request.with("prompt_logprobs", 3).logprobs(1)).at("/choices/0");
+
+        JsonNode scores = choice.get("prompt_logprobs");
+        assertThat(scores).hasSize(40);
+        assertThat(scores.get(0).isNull()).isTrue();
+        for (int place = 1; place < 40; place++) {
+            String id = choice.get("prompt_token_ids").get(place).asText();
+            assertThat(scores.get(place).get(id).get("logprob")).isEqualTo(echoed.get(place));
+            assertThat(scores.get(place).findValuesAsText("rank")).endsWith("1", "2", "3");
+        }
+        assertThat(choice.at("/logprobs/top_logprobs/0")).hasSize(1);
+    }
+
+    @Test
+    void minTokensHoldsBackAStopTokenUnlessASchemaLeavesNothingElse() {
+        Request eager = Request.completion(List.of(5, 6))
+                .with("logit_bias", Map.of("77", 100))
+                .with("stop_token_ids", List.of(77));
+
+        assertThat(stack.router().complete(eager.with("min_tokens", 4)).output().ids())
+                .hasSize(5)
+                .containsOnlyOnce(77);
+        assertThat(answer(shaped(Json.parse("{\"const\": 1}")).with("min_tokens", 9))
+                        .at("/choices/0/text")
+                        .asText()
+                        .strip())
+                .isEqualTo("1");
+    }
+
+    @Test
     void aBiasForcesOrBansAToken() {
         Request request = Request.completion(List.of(5, 6)).exactly(3);
         int usual = stack.router().complete(request).output().ids().getFirst();

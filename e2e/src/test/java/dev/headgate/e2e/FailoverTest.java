@@ -16,6 +16,8 @@ import dev.headgate.e2e.harness.Stack;
 import dev.headgate.e2e.harness.Status;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.AutoClose;
@@ -129,6 +131,55 @@ class FailoverTest {
         assertThat(expected.output().text()).matches(" ?\\[[123,\\s]+");
         eventually(() -> assertThat(stack.status().workers("decode").get(busy).pid())
                 .isNotEqualTo(decodes.get(busy).pid()));
+    }
+
+    @Test
+    void streamsThatFailOverInsideACallGiveTheSameEventsInEveryApi() {
+        String schema =
+                "{'required': ['a'], 'properties': {'a': {'type': 'array', 'minItems': 700, 'items': {'enum': [1, 2, 3]}}}}";
+        String ask = "'messages': [{'role': 'user', 'content': 'Count.'}]";
+        Map<String, String> bodies = Map.of(
+                "/v1/chat/completions",
+                        ask + ", 'tool_choice': 'required', 'tools': [{'function': {'name': 'f', 'parameters': "
+                                + schema + "}}]",
+                "/v1/responses",
+                        "'input': 'Count.', 'tool_choice': 'required', 'tools': [{'type': 'function', 'name': 'f', 'parameters': "
+                                + schema + "}]",
+                "/v1/messages",
+                        ask + ", 'tool_choice': {'type': 'any'}, 'tools': [{'name': 'f', 'input_schema': " + schema
+                                + "}]");
+        Supplier<List<Call>> send = () -> bodies.keySet().stream()
+                .map(path -> stack.router()
+                        .post(
+                                path,
+                                ("{'stream': true, 'seed': 1, 'max_tokens': 700, " + bodies.get(path) + "}")
+                                        .replace('\'', '"')))
+                .toList();
+        List<String> unbroken =
+                send.get().stream().map(FailoverTest::withoutIdsOrCacheHits).toList();
+        Status.Worker spare = stack.status().workers("decode").getLast();
+        ProcessHandle victim = stack.process(stack.status().workers("decode").getFirst());
+        String listing = "{\"role\": \"decode\", \"url\": \"" + spare.endpoint().url() + "\"}";
+        assertThat(stack.router().post("/workers/drain", listing).response().status())
+                .isEqualTo(200);
+
+        List<Call> calls = send.get();
+        eventually(() -> assertThat(calls)
+                .allMatch(call -> call.events().stream()
+                        .anyMatch(event -> event.matches(".*\"(arguments|delta|partial_json)\":\"[123,].*"))));
+        Signal.KILL.send(victim);
+        assertThat(stack.router().post("/workers", listing).response().status()).isEqualTo(200);
+
+        assertThat(calls).map(FailoverTest::withoutIdsOrCacheHits).isEqualTo(unbroken);
+        assertThat(calls).allMatch(call -> Logged.of(call, stack.command()).attempts() > 1);
+        eventually(() ->
+                assertThat(stack.status().workers("decode").getFirst().pid()).isNotEqualTo(victim.pid()));
+    }
+
+    private static String withoutIdsOrCacheHits(Call call) {
+        assertThat(call.response().status()).isEqualTo(200);
+        return String.join("\n", call.events())
+                .replaceAll("[0-9a-f]{24,32}|\"(created|created_at|cached_tokens|\\w*input_tokens)\":\\d+", "");
     }
 
     @ParameterizedTest(name = "SIG{0}")

@@ -36,7 +36,7 @@ class RouterArchitectureTest {
             Map.entry("workers.vllm", "workers workers.engine relay"),
             Map.entry("workers.llamacpp", "workers workers.engine relay"),
             Map.entry("workers.ollama", "workers workers.engine relay"),
-            Map.entry("cluster", "generation models workers workers.engine"),
+            Map.entry("cluster", "generation models relay workers workers.engine"),
             Map.entry("placement", "workers"),
             Map.entry("admission", "placement workers"),
             Map.entry("peers", "admission placement workers"),
@@ -53,6 +53,9 @@ class RouterArchitectureTest {
             Map.entry("api.pipeline.tools", "api.pipeline.schema"),
             Map.entry("api.pipeline", "api.http api.pipeline.* models relay"),
             Map.entry("api.openai", "api.http api.pipeline.. models"),
+            Map.entry("api.translation", "api.http api.pipeline.. api.openai models relay"),
+            Map.entry("api.responses", "api.http api.pipeline.. api.openai api.translation relay"),
+            Map.entry("api.anthropic", "api.http api.pipeline.. api.openai api.translation models relay"),
             Map.entry(
                     "api.sglang",
                     "api.http api.pipeline.. api.openai api.admin cluster models relay generation workers"),

@@ -10,13 +10,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.engine.grammar.GrammarException;
-import dev.headgate.modelfiles.ChatTemplate;
 import dev.headgate.protocol.message.Grammar;
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
 import dev.headgate.router.api.pipeline.schema.JsonGrammar;
 import dev.headgate.router.api.pipeline.schema.SchemaException;
 import dev.headgate.router.api.pipeline.schema.Strings;
-import dev.headgate.router.api.pipeline.tools.CallSyntax;
+import dev.headgate.router.api.pipeline.tools.CallFormat;
+import dev.headgate.router.api.pipeline.tools.CallFormats;
+import dev.headgate.router.api.pipeline.tools.Parts;
 import dev.headgate.router.api.pipeline.tools.ReplySplitter;
 import dev.headgate.router.api.pipeline.tools.Thinking;
 import dev.headgate.router.api.pipeline.tools.Tool;
@@ -28,10 +29,11 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** The router's grammars, followed by the engine's automata, against an independent validator. */
 class SchemasTest {
@@ -256,17 +258,20 @@ class SchemasTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
-            QWEN     | Let me see.~<tool_call>~{'name': 'add', 'arguments': {'a': %s}}~</tool_call>
-            LLAMA    | {'name': 'add', 'parameters': {'a': %s}}
-            DEEPSEEK | So.~~<｜DSML｜tool_calls>~<｜DSML｜invoke name='add'>~<｜DSML｜parameter name='a' string='false'>%s</｜DSML｜parameter>~</｜DSML｜invoke>~</｜DSML｜tool_calls>
+            Qwen     | Let me see.~<tool_call>~{'name': 'add', 'arguments': {'a': %s}}~</tool_call>
+            List     | <tool_call>[{'name': 'add', 'arguments': {'a': %s}}]</tool_call>
+            Llama    | {'name': 'add', 'parameters': {'a': %s}}
+            Deepseek | So.~~<｜DSML｜tool_calls>~<｜DSML｜invoke name='add'>~<｜DSML｜parameter name='a' string='false'>%s</｜DSML｜parameter>~</｜DSML｜invoke>~</｜DSML｜tool_calls>
             """)
-    void aFreeAnswerCanCallAStrictToolOnlyWithItsArguments(ChatTemplate.ToolFormat format, String call)
-            throws IOException {
+    void aFreeAnswerCanCallAStrictToolOnlyWithItsArguments(String format, String call) throws IOException {
         String reply = call.replace('~', '\n').replace('\'', '"');
         for (String parameters :
                 List.of("{\"properties\": {\"a\": {\"type\": \"integer\"}}}", "{\"type\": \"object\"}")) {
             List<Tool> tools = List.of(new Tool("add", JSON.readTree(parameters), true));
-            CallSyntax syntax = CallSyntax.of(format, tools);
+            CallFormat syntax = formats()
+                    .filter(known -> known.toString().startsWith(format))
+                    .findFirst()
+                    .orElseThrow();
             var builder = new GrammarBuilder();
             Grammar grammar = builder.build(
                     syntax.orText(builder, syntax.demand(builder, new JsonGrammar(builder), tools, true)));
@@ -279,9 +284,13 @@ class SchemasTest {
         }
     }
 
+    static Stream<CallFormat> formats() {
+        return CallFormats.KNOWN.stream();
+    }
+
     @ParameterizedTest
-    @EnumSource
-    void aDemandedCallIsAlwaysReadBack(ChatTemplate.ToolFormat format) throws IOException {
+    @MethodSource("formats")
+    void aDemandedCallIsAlwaysReadBack(CallFormat syntax) throws IOException {
         JsonNode parameters = JSON.readTree("""
                 {"type": "object", "required": ["city"], "properties": {"city": {"type": "string"}, "unit": {"enum": ["C", "F"]},
                  "days": {"type": "array", "items": {"type": "string"}}}}""");
@@ -289,17 +298,20 @@ class SchemasTest {
                 new Tool("weather", parameters, true),
                 new Tool("weather2", JSON.readTree("""
 {"type": "object", "$ref": "#/$defs/all", "anyOf": [{"required": ["unit"]}, {"required": ["days"]}], "$defs": {"all": %s}}""".formatted(parameters)), true));
-        CallSyntax syntax = CallSyntax.of(format, tools);
+
         var builder = new GrammarBuilder();
         Grammar grammar = builder.build(
                 Thinking.MAYBE.before(builder, syntax.demand(builder, new JsonGrammar(builder), tools, true)));
 
         assertThat(outputs(grammar, 100)).hasSizeGreaterThan(50).allSatisfy(output -> {
-            ReplySplitter.Parts parts = new ReplySplitter(Thinking.MAYBE, syntax, 100).finish(output);
+            var calls = new ReplySplitter.Calls(syntax, Set.of("weather", "weather2"), 100);
+            Parts parts = new ReplySplitter(Thinking.MAYBE, calls).finish(output);
             assertThat(parts.content()).isEmpty();
-            assertThat(parts.calls())
+            assertThat(parts.pieces())
+                    .filteredOn(piece -> piece.kind() == Parts.Kind.ARGUMENTS)
                     .isNotEmpty()
-                    .allSatisfy(call -> assertValid(parameters, List.of(call.arguments())));
+                    .hasSize(parts.calls())
+                    .allSatisfy(arguments -> assertValid(parameters, List.of(arguments.text())));
         });
     }
 }

@@ -347,8 +347,13 @@ public abstract class FakeEngine<E extends FakeEngine<E>> implements AutoCloseab
 
     private void handle(Exchange exchange) {
         Received request = exchange.request;
-        Monitor.change(() -> requests.add(request));
         Optional<Route> route = Route.of(request.path()).filter(this::serves);
+        if (request.body().equals("{}") && Route.of(request.path()).isPresent()) {
+            // The router asks whether the route exists.
+            exchange.json(route.isPresent() ? 400 : 404, json("{detail:'No'}"));
+            return;
+        }
+        Monitor.change(() -> requests.add(request));
         try {
             if (key != null
                     && needsKey(request.path())

@@ -47,7 +47,7 @@ class RouterSendsTest {
                 Router router = start.apply(fleet)) {
             try {
                 for (boolean stream : List.of(false, true)) {
-                    askEveryRoute(router, fleet, stream);
+                    askEveryRoute(name, router, fleet, stream);
                 }
                 if (fleet.engines().size() == 2) {
                     FakeEngine<?> decode = fleet.engines().getLast();
@@ -94,7 +94,7 @@ class RouterSendsTest {
         return bodies;
     }
 
-    private static void askEveryRoute(Router router, Fleet fleet, boolean stream) {
+    private static void askEveryRoute(String name, Router router, Fleet fleet, boolean stream) {
         fleet.engines().forEach(engine -> engine.answerTokens(TOKENS));
         String answer = Words.chat("Hi", TOKENS);
         String chat = "{messages:[{role:'user', content:'Hi'}], max_tokens:9, made_up:{kept:true}}";
@@ -128,8 +128,8 @@ class RouterSendsTest {
             }
         }
         assertThat(ask(router, "/v1/responses", stream, "{input:'Hi'}").text()).isEqualTo(answer);
-        // SGLang's messages cannot name a room.
-        if (fleet.kind() != Fleet.Kind.SGLANG_PD) {
+        // SGLang's messages cannot name a room, so only Headgate's router, which turns them into chats, can split them.
+        if (fleet.kind() != Fleet.Kind.SGLANG_PD || name.equals("headgate")) {
             assertThat(ask(router, "/v1/messages", stream, chat).text()).isEqualTo(answer);
         }
     }

@@ -38,7 +38,8 @@ public record Limits(int vocabulary, int sequenceTokens, int chunkTokens, int ru
         boolean inVocabulary = Stream.of(
                         IntStream.of(generation.promptIds()),
                         IntStream.of(generation.emittedIds()),
-                        IntStream.of(generation.stopTokenIds()).filter(_ -> steering.grammar() != null),
+                        IntStream.of(generation.stopTokenIds())
+                                .filter(_ -> steering.grammar() != null || steering.minTokens() > 0),
                         steering.bias().keySet().stream().mapToInt(id -> id))
                 .flatMapToInt(ids -> ids)
                 .allMatch(id -> id >= 0 && id < vocabulary);

@@ -13,15 +13,18 @@ import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Grammar;
 import dev.headgate.protocol.message.Progress;
 import dev.headgate.protocol.message.Sampling;
+import dev.headgate.protocol.message.Steering;
 import dev.headgate.protocol.message.Token;
 import dev.headgate.runtime.Draw;
 import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.Span;
 import java.util.Arrays;
 import java.util.EnumMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** One job inside the engine: its tokens, its lease and how far it has come. */
@@ -39,6 +42,9 @@ final class Sequence {
         LENDING,
         ENDED
     }
+
+    /** A bias that no logit outweighs. Unlike a mask, it cannot leave a grammar without a token. */
+    private static final float LAST_RESORT = -1e9f;
 
     final Job job;
     final long arrival;
@@ -162,9 +168,20 @@ final class Sequence {
                 job.generation().promptIds().length,
                 uniform(sampling.seed(), chain.length()),
                 sampling.topLogprobs(),
-                sampling.steering().bias(),
+                bias(),
                 mask == null ? null : mask.allowed(),
                 Draw.FREE);
+    }
+
+    private Map<Integer, Float> bias() {
+        Generation generation = job.generation();
+        Steering steering = generation.sampling().steering();
+        if (chain.length() - generation.promptIds().length >= steering.minTokens()) {
+            return steering.bias();
+        }
+        Map<Integer, Float> bias = new HashMap<>(steering.bias());
+        IntStream.of(generation.stopTokenIds()).forEach(stop -> bias.put(stop, LAST_RESORT));
+        return bias;
     }
 
     /** Call it once the tokens before the next are all known. */

@@ -193,6 +193,22 @@ public final class Flags {
                     "The maximum number of client connections, and of requests under way.")
             .byDefault(Optional.empty(), "16384, or what the limit on open files allows"));
 
+    public static final Setting<Long> RESPONSE_STORE_SIZE = add(define(
+                    FlagGroup.HTTP,
+                    "response-store-size",
+                    ValueType.size(),
+                    ROUTERS,
+                    "The memory for stored responses of /v1/responses, up to a quarter of the router's heap.")
+            .byDefault("128MiB"));
+
+    public static final Setting<Duration> RESPONSE_STORE_TTL = add(define(
+                    FlagGroup.HTTP,
+                    "response-store-ttl",
+                    ValueType.duration(Duration.ZERO),
+                    ROUTERS,
+                    "How long a response is stored. With 0s, none is.")
+            .byDefault("24h"));
+
     public static final Setting<Duration> SHUTDOWN_GRACE = add(define(
                     FlagGroup.HTTP,
                     "shutdown-grace",

@@ -19,6 +19,8 @@ import org.jspecify.annotations.Nullable;
 public final class ChatTemplate {
     private static final String DEFAULT = "default";
     private static final String TOOL_USE = "tool_use";
+    private static final String PROBE = "probe_of_template";
+    private static final Map<String, Object> HELLO = Map.of("role", "user", "content", "Hi");
 
     /** A template's text, and the file that it is in. */
     private record Source(Path file, String text) {
@@ -90,21 +92,35 @@ public final class ChatTemplate {
 
     /** Whether tools that are offered reach the prompt at all. */
     public boolean showsTools() {
-        String name = "probe_of_tools";
-        Map<String, Object> function =
-                Map.of("name", name, "description", "", "parameters", Map.of("type", "object", "properties", Map.of()));
+        Map<String, Object> function = Map.of(
+                "name", PROBE, "description", "", "parameters", Map.of("type", "object", "properties", Map.of()));
+        return shows(List.of(HELLO), Map.of("tools", List.of(Map.of("type", "function", "function", function))));
+    }
+
+    /** Whether a system message reaches the prompt. Some templates refuse one, and some drop it. */
+    public boolean showsSystem() {
+        return shows(List.of(Map.of("role", "system", "content", PROBE), HELLO), Map.of());
+    }
+
+    private boolean shows(List<Map<String, Object>> messages, Map<String, Object> variables) {
         try {
-            return render(
-                            List.of(Map.of("role", "user", "content", "Hi")),
-                            true,
-                            Map.of("tools", List.of(Map.of("type", "function", "function", function))))
-                    .contains(name);
+            return render(messages, true, variables).contains(PROBE);
         } catch (TemplateException _) {
             return false;
         }
     }
 
-    /** As the template writes the calls of earlier turns, if that is a known way. */
+    /** Whether the template's source has this text, such as the tag of a format. */
+    public boolean mentions(String text) {
+        return sources.contains(text);
+    }
+
+    /**
+     * As the template writes the calls of earlier turns, if that is one of these three ways.
+     *
+     * @deprecated there are more ways; tell them apart with {@link #mentions}
+     */
+    @Deprecated
     public Optional<ToolFormat> toolFormat() {
         if (sources.contains("｜DSML｜tool_calls")) {
             return Optional.of(ToolFormat.DEEPSEEK);

@@ -82,6 +82,7 @@ class ChatTemplateTest {
 
         assertThat(template.render(HELLO, true, Map.of())).isEqualTo("plain");
         assertThat(template.showsTools()).isTrue();
+        assertThat(template.showsSystem()).isFalse();
         assertThat(template.toolFormat()).contains(ChatTemplate.ToolFormat.QWEN);
     }
 

@@ -18,6 +18,7 @@ import dev.headgate.router.api.http.ConnectionGuard;
 import dev.headgate.router.api.http.ConnectionLimits;
 import dev.headgate.router.api.http.Limits;
 import dev.headgate.router.api.pipeline.ApiRoutes;
+import dev.headgate.router.api.responses.ResponseStore;
 import dev.headgate.router.cluster.Directory;
 import dev.headgate.router.cluster.Readiness;
 import dev.headgate.router.cluster.Topology;
@@ -191,8 +192,14 @@ final class RouterService {
     }
 
     /** The recorder is asked for so that its clock, and that of readiness, run from the start. */
-    void start(@Observes Router router, ApiRoutes api, Topology topology, Recorder recorder) {
-        Dialects.register(router, api, topology.frontsEngines());
+    void start(@Observes Router router, ApiRoutes api, Topology topology, Recorder recorder, Settings settings) {
+        var responses = new ResponseStore(
+                Math.min(
+                        settings.get(Flags.RESPONSE_STORE_SIZE),
+                        Runtime.getRuntime().maxMemory() / 4),
+                settings.get(Flags.RESPONSE_STORE_TTL),
+                System::nanoTime);
+        Dialects.register(router, api, responses, topology.frontsEngines());
         Console.register(router);
     }
 

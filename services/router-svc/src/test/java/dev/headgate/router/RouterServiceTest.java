@@ -222,6 +222,11 @@ class RouterServiceTest {
                 .containsExactlyInAnyOrder(
                         "post /v1/chat/completions createChatCompletion",
                         "post /v1/completions createCompletion",
+                        "post /v1/responses createResponse",
+                        "get /v1/responses/{id} getResponse",
+                        "delete /v1/responses/{id} deleteResponse",
+                        "post /v1/messages createMessage",
+                        "post /v1/messages/count_tokens countMessageTokens",
                         "post /generate generate",
                         "post /v1/embeddings createEmbedding",
                         "post /v1/rerank rerank",
@@ -257,7 +262,7 @@ class RouterServiceTest {
 
         assertThat(document.at("/paths/~1workers" + body).asText()).endsWith("/NewWorker");
         assertThat(document.at("/paths/~1workers~1drain" + body).asText()).endsWith("/KnownWorker");
-        assertThat(document.findValues("requestBody")).hasSize(10);
+        assertThat(document.findValues("requestBody")).hasSize(13);
     }
 
     @Test

@@ -73,6 +73,20 @@ public record Sampling(
                 newSteering);
     }
 
+    public Sampling withTopLogprobs(int count) {
+        return new Sampling(
+                temperature,
+                topP,
+                topK,
+                minP,
+                presencePenalty,
+                frequencyPenalty,
+                repetitionPenalty,
+                seed,
+                count,
+                steering);
+    }
+
     public static Sampling greedy(int topLogprobs) {
         return new Sampling(0, 1, 0, 0, 0, 0, 1, 0, topLogprobs);
     }

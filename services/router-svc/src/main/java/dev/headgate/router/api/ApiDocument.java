@@ -35,7 +35,8 @@ public record ApiDocument(IndexView index) implements OASFilter {
                 var responses = operation.getResponses();
                 var content = responses.getAPIResponse("200").getContent();
                 responses.getAPIResponses().values().forEach(response -> response.setContent(content));
-                responses.addAPIResponse("default", createAPIResponse().ref("Error"));
+                String error = path.getKey().startsWith("/v1/messages") ? "AnthropicError" : "Error";
+                responses.addAPIResponse("default", createAPIResponse().ref(error));
             }
         }
         Map<String, Schema> schemas = api.getComponents().getSchemas();

@@ -8,6 +8,7 @@ import dev.headgate.router.generation.Pools;
 import dev.headgate.router.models.ModelRegistry;
 import dev.headgate.router.models.RelayedModel;
 import dev.headgate.router.models.ServedModel;
+import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.request.Generator;
 import dev.headgate.router.workers.Fleet;
 import dev.headgate.router.workers.Listing;
@@ -22,6 +23,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
@@ -149,12 +151,16 @@ public final class Directory implements Members {
         }
 
         @Override
-        public void describe(String model, Listing engine, ModelCard card, Adapter adapter) {
+        public void describe(String model, Listing engine, ModelCard card, Adapter adapter, Set<EngineRoute> lacked) {
             RelayedModel served = requireNonNull(relayed.get(model));
             served.offer(
                     engine.url(),
                     new RelayedModel.Offer(
-                            card.shortName(), card.adapters(), adapter.takesAdapterSuffix(), adapter.cutsPrompts()));
+                            card.shortName(),
+                            card.adapters(),
+                            adapter.takesAdapterSuffix(),
+                            adapter.cutsPrompts(),
+                            lacked));
             registry.add(served);
         }
 

@@ -1,5 +1,6 @@
 package dev.headgate.router.models;
 
+import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.relay.PromptEstimator;
 import dev.headgate.router.request.Generator;
 import java.net.URI;
@@ -19,9 +20,14 @@ public final class RelayedModel implements ModelRegistry.Model {
      * @param shortName another spelling of its name; null if there is none
      * @param takesAdapterSuffix whether {@code MODEL:ADAPTER} names a LoRA adapter
      * @param cutsPrompts whether the engine would silently cut a prompt that is too long
+     * @param lacked the newer routes that it does not have
      */
     public record Offer(
-            @Nullable String shortName, Set<String> adapters, boolean takesAdapterSuffix, boolean cutsPrompts) {}
+            @Nullable String shortName,
+            Set<String> adapters,
+            boolean takesAdapterSuffix,
+            boolean cutsPrompts,
+            Set<EngineRoute> lacked) {}
 
     private final String name;
     private final Generator generator;
@@ -69,6 +75,10 @@ public final class RelayedModel implements ModelRegistry.Model {
 
     public boolean cutsPrompts() {
         return offers.values().stream().anyMatch(Offer::cutsPrompts);
+    }
+
+    public boolean someEngineLacks(EngineRoute route) {
+        return offers.values().stream().anyMatch(offer -> offer.lacked().contains(route));
     }
 
     public void offer(URI engine, Offer offer) {

@@ -9,6 +9,7 @@ import dev.headgate.modelfiles.Tokenizer;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.UnaryOperator;
 import org.jboss.logging.Logger;
 
@@ -38,6 +39,8 @@ public final class ServedModel {
     private final Optional<ChatTemplate> chatTemplate;
     private final Tokenizer tokenizer;
     private final boolean showsTools;
+    private final boolean showsSystem;
+    private final AtomicBoolean toolPromptNoted = new AtomicBoolean();
     private final UnaryOperator<String> asPlainText;
     private final UnaryOperator<String> asMarkup;
     private final SamplingDefaults sampling;
@@ -52,6 +55,7 @@ public final class ServedModel {
         this.tokenizer = Tokenizer.load(folder);
         this.eosIds = EndTokens.of(folder, tokenizer, chatTemplate, LOG::warn);
         this.showsTools = chatTemplate.filter(ChatTemplate::showsTools).isPresent();
+        this.showsSystem = chatTemplate.filter(ChatTemplate::showsSystem).isPresent();
         this.asPlainText = options.parsesControlTokens() ? text -> text : tokenizer.controlTokens(true)::defuse;
         this.asMarkup = options.parsesControlTokens() ? text -> text : tokenizer.controlTokens(false)::defuse;
         this.sampling =
@@ -93,6 +97,19 @@ public final class ServedModel {
 
     public boolean showsTools() {
         return showsTools;
+    }
+
+    public boolean showsSystem() {
+        return showsSystem;
+    }
+
+    /** Tells the operator, the first time. */
+    public void noteBuiltInToolPrompt() {
+        if (!toolPromptNoted.getAndSet(true)) {
+            LOG.infof(
+                    "The chat template of %s %s, so it gets tools through a built-in prompt",
+                    name, showsTools ? "writes calls in an unknown format" : "has no place for tools");
+        }
     }
 
     /** For what a user or a tool wrote: no token that is spelled in it will count as one. */

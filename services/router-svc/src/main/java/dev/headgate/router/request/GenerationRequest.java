@@ -53,6 +53,8 @@ public record GenerationRequest(
                 choice == 0 ? id() : id() + "-" + choice,
                 sampling.with(
                         sampling.seed() + choice % choicesPerPrompt,
-                        computesPrompt(choice) ? steering : new Steering(steering.bias(), steering.grammar(), false)));
+                        computesPrompt(choice)
+                                ? steering
+                                : new Steering(steering.bias(), steering.grammar(), false, steering.minTokens())));
     }
 }

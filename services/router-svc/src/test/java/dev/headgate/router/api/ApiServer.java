@@ -15,6 +15,7 @@ import dev.headgate.router.access.KeyCheck;
 import dev.headgate.router.access.Keyring;
 import dev.headgate.router.api.http.Limits;
 import dev.headgate.router.api.pipeline.ApiRoutes;
+import dev.headgate.router.api.responses.ResponseStore;
 import dev.headgate.router.models.ModelRegistry;
 import dev.headgate.router.models.ServedModel;
 import dev.headgate.router.request.Outcome;
@@ -39,6 +40,7 @@ import java.net.http.HttpResponse;
 import java.net.http.HttpResponse.BodyHandlers;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -48,6 +50,7 @@ import java.util.logging.Handler;
 import java.util.logging.Level;
 import java.util.logging.LogRecord;
 import java.util.logging.Logger;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.BeforeEachCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
@@ -154,12 +157,32 @@ final class ApiServer implements BeforeEachCallback, AfterEachCallback {
                 earlyEnds::add,
                 (_, usage) -> usages.add(usage),
                 limits);
-        Dialects.register(router, routes, false);
+        Dialects.register(router, routes, new ResponseStore(1 << 20, Duration.ofHours(1), tokenClockNanos::get), false);
         // Quarkus hands its routes a paused request.
         server = await(VERTX.createHttpServer()
                 .requestHandler(request -> router.handle(request.pause()))
                 .listen(0, HOST));
         port = server.actualPort();
+    }
+
+    /** The fixture's tokenizer with the template of this name. */
+    static ServedModel withTemplate(String name, boolean parsesControlTokens) {
+        Path template = Path.of(
+                System.getProperty("headgate.root"), "libs/model-files/src/test/resources/templates", name + ".jinja");
+        return withTemplate(template, parsesControlTokens);
+    }
+
+    static ServedModel withTemplate(Path template, boolean parsesControlTokens) {
+        return ServedModel.load(
+                ModelFolder.local(FIXTURE),
+                "qwen",
+                new ServedModel.Options(Optional.empty(), Optional.of(template), parsesControlTokens, true));
+    }
+
+    /** The text of the prompt of a request that succeeded, and that is the next one not yet looked at. */
+    String promptOf(Answer answer) throws InterruptedException {
+        assertThat(answer.status()).as(answer.response().body()).isEqualTo(200);
+        return MODEL.tokenizer().decodeAll(generator.nextRun().generation.promptIds());
     }
 
     HttpRequest.Builder request(String path) {
@@ -277,6 +300,20 @@ final class ApiServer implements BeforeEachCallback, AfterEachCallback {
             assertThat(events).allMatch(event -> event.startsWith("data: ") && !event.contains("\n"));
             return events.stream()
                     .map(event -> event.substring("data: ".length()))
+                    .toList();
+        }
+
+        /** The payloads of a stream whose events are each named for their {@code type}. */
+        List<JsonNode> namedEvents() {
+            assertThat(status()).as(response.body()).isEqualTo(200);
+            assertThat(response.body()).endsWith("\n\n");
+            return Stream.of(response.body().split("\n\n"))
+                    .map(event -> {
+                        JsonNode data = parse(event.substring(event.indexOf("\ndata: ") + 7));
+                        assertThat(event)
+                                .startsWith("event: " + data.get("type").asText() + "\ndata: ");
+                        return data;
+                    })
                     .toList();
         }
 

@@ -89,14 +89,15 @@ class BadInputTest {
             best_of              | 2                      | unsupported_parameter
             suffix               | 'x'                    | unsupported_parameter
             logit_bias           | {'512': 1}             | invalid_value
-            functions            | [{}]                   | unsupported_parameter
+            prompt_logprobs      | 21                     | invalid_value
+            truncate_prompt_tokens | 0                    | invalid_value
             response_format      | 'json'                 | invalid_type
             modalities           | ['text', 'audio']      | unsupported_parameter
             audio                | {}                     | unsupported_parameter
-            min_tokens           | 5                      | unsupported_parameter
+            min_tokens           | -1                     | invalid_value
             guided_json          | {'if': {}}             | unsupported_parameter
             regex                | '(?<a)'                 | unsupported_parameter
-            skip_special_tokens  | false                  | unsupported_parameter
+            skip_special_tokens  | 'no'                   | invalid_type
             """)
     void aBadParameterIsNamedOnBothRoutes(String key, String value, String code) throws Exception {
         String field = "'" + key + "': " + value;
@@ -117,6 +118,7 @@ class BadInputTest {
 
     @Test
     void aFieldOfTheOtherRouteIsRefused() throws Exception {
+        api.complete("'functions': [{}]").assertError(400, "unsupported_parameter", "functions");
         api.chat("'echo': true").assertError(400, "unsupported_parameter", "echo");
         api.complete("'tools': [{}]").assertError(400, "unsupported_parameter", "tools");
     }
@@ -158,12 +160,12 @@ class BadInputTest {
             [null]                                            | missing_required_parameter | messages[0]
             [{'content': 'Hi'}]                               | missing_required_parameter | messages[0].role
             [{'role': 'robot', 'content': 'Hi'}]              | invalid_value              | messages[0].role
-            [{'role': 'tool', 'content': 'Hi'}]               | tools_not_supported        | messages[0].role
+            [{'role': 'assistant', 'function_call': 'f'}]     | invalid_type               | messages[0].function_call
             [{'role': 'user', 'content': null}]               | missing_required_parameter | messages[0].content
             [{'role': 'user', 'content': 5}]                  | invalid_type               | messages[0].content
             [{'role':'user','content':[{'type':'text'}]}]     | missing_required_parameter | messages[0].content[0].text
             [{'role':'user','content':[{'type':'image_url'}]}]| unsupported_parameter      | messages[0].content[0].type
-            [{'role': 'assistant', 'tool_calls': [{}]}]       | tools_not_supported        | messages[0].tool_calls
+            [{'role': 'assistant', 'tool_calls': [{}]}]       | missing_required_parameter | messages[0].tool_calls[0].function
             """)
     void aBadMessageIsNamedByItsPath(String messages, String code, String param) throws Exception {
         api.post(CHAT, "{'messages': " + messages + "}").assertError(400, code, param);

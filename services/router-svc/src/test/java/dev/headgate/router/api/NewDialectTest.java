@@ -11,7 +11,6 @@ import dev.headgate.router.api.pipeline.Conversation;
 import dev.headgate.router.api.pipeline.Dialect;
 import dev.headgate.router.api.pipeline.InferenceRequest;
 import dev.headgate.router.api.pipeline.Output;
-import dev.headgate.router.api.pipeline.PreparedRequest;
 import dev.headgate.router.api.pipeline.ReplyWriter;
 import dev.headgate.router.models.ServedModel;
 import dev.headgate.router.request.EndReason;
@@ -34,26 +33,29 @@ class NewDialectTest {
         }
 
         @Override
-        public InferenceRequest read(Field body, ServedModel model) {
+        public Reading read(Field body, ServedModel model, Caller caller) {
             var message = new Conversation.Message(
                     Conversation.Role.USER, body.get("ask").text(), null, null, List.of(), null);
             var tools = new Conversation.Tools(body.get("tools"), List.of(), false, false);
-            return new InferenceRequest(
-                    new Conversation(body.get("ask"), List.of(message), tools, null, body.get("variables")),
+            var request = new InferenceRequest(
+                    new Conversation(
+                            body.get("ask"),
+                            List.of(message),
+                            tools,
+                            null,
+                            body.get("variables"),
+                            Conversation.Ending.NEW_TURN),
                     Sampling.greedy(Sampling.NO_LOGPROBS),
                     16,
                     1,
-                    new InferenceRequest.Stops(List.of("!"), List.of(), false),
+                    new InferenceRequest.Stops(List.of("!"), List.of(), false, 0, false),
                     null,
                     InferenceRequest.Echo.NONE,
+                    new InferenceRequest.TokenOptions(0, Sampling.NO_LOGPROBS, false),
                     null,
                     null,
                     body.get("stream").flag());
-        }
-
-        @Override
-        public ReplyWriter writer(Field body, PreparedRequest request) {
-            return this;
+            return new Reading(request, _ -> this);
         }
 
         @Override

@@ -3,23 +3,23 @@ package dev.headgate.router.api;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.headgate.modelfiles.ModelFolder;
 import dev.headgate.router.models.ServedModel;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Chat with Qwen3's template, which has tools and reasoning. */
 class ToolsTest {
-    private static final ServedModel QWEN = withTemplate(false);
+    private static final ServedModel QWEN = ApiServer.withTemplate("qwen3", false);
     private static final String TOOLS =
             "'tools': [{'type': 'function', 'function': {'name': 'add', 'parameters': {'properties': {'a': {'type': 'integer'}}}}}]";
     private static final String CALL = "<tool_call>\n{\"name\": \"add\", \"arguments\": {\"a\": 1}}\n</tool_call>";
@@ -27,23 +27,9 @@ class ToolsTest {
     @RegisterExtension
     final ApiServer api = new ApiServer();
 
-    private static ServedModel withTemplate(boolean parsesControlTokens) {
-        Path template = Path.of(
-                System.getProperty("headgate.root"), "libs/model-files/src/test/resources/templates/qwen3.jinja");
-        return ServedModel.load(
-                ModelFolder.local(ApiServer.FIXTURE),
-                "qwen",
-                new ServedModel.Options(Optional.empty(), Optional.of(template), parsesControlTokens, true));
-    }
-
     @BeforeEach
     void serveQwen() throws Exception {
         api.serve(QWEN);
-    }
-
-    private String promptOf(ApiServer.Answer answer) throws InterruptedException {
-        answer.json();
-        return QWEN.tokenizer().decodeAll(api.generator.nextRun().generation.promptIds());
     }
 
     @Test
@@ -62,7 +48,12 @@ class ToolsTest {
                 .isEqualTo("Hm.");
         assertThat(String.join("", stream.streamed("/choices/0/delta/content"))).isEmpty();
         assertThat(String.join("", stream.streamed("/choices/0/delta/tool_calls/0/index")))
-                .isEqualTo("01");
+                .matches("0{3,}1{3,}");
+        assertThat(stream.streamed("/choices/0/delta/tool_calls/0/function/name"))
+                .filteredOn(name -> !name.isEmpty())
+                .containsExactly("add", "add");
+        assertThat(String.join("", stream.streamed("/choices/0/delta/tool_calls/0/function/arguments")))
+                .isEqualTo("{\"a\":1}{\"a\":1}");
         assertThat(stream.streamed("/choices/0/finish_reason")).endsWith("tool_calls");
         assertThat(api.chat(TOOLS + ", 'parallel_tool_calls': false").choice().findValues("arguments"))
                 .hasSize(1);
@@ -75,7 +66,7 @@ class ToolsTest {
 
     @Test
     void theHistoryAndTheTemplatesVariablesReachThePrompt() throws Exception {
-        String prompt = promptOf(api.post(ApiServer.CHAT, """
+        String prompt = api.promptOf(api.post(ApiServer.CHAT, """
                 {'messages': [{'role': 'user', 'content': 'Add.'},
                   {'role': 'assistant', 'content': null, 'tool_calls': [{'id': 'c', 'function': {'name': 'add', 'arguments': '{\\'a\\':1}'}}]},
                   {'role': 'tool', 'tool_call_id': 'c', 'content': [{'type': 'text', 'text': '2'}]}],
@@ -87,9 +78,11 @@ class ToolsTest {
     }
 
     @Test
-    void onlyADemandOrASchemaConstrainsTheOutput() throws Exception {
+    void callsAreConstrainedUnlessNoneMayComeOrTheOutputMustNotEnd() throws Exception {
         List<Boolean> constrained = new ArrayList<>();
         for (String more : List.of(
+                "'tool_choice': 'none'",
+                "'ignore_eos': true",
                 "'tool_choice': 'auto'",
                 "'tool_choice': 'required'",
                 "'tool_choice': {'type': 'function', 'function': {'name': 'add'}}",
@@ -101,7 +94,7 @@ class ToolsTest {
                     api.generator.nextRun().generation.sampling().steering().grammar() != null);
         }
 
-        assertThat(constrained).containsExactly(false, true, true, false, true, true);
+        assertThat(constrained).containsExactly(false, false, true, true, true, true, true, true);
     }
 
     @ParameterizedTest
@@ -112,8 +105,8 @@ class ToolsTest {
                 "'tools': [{'function': {'name': 'add'}}, {'function': {'name': 'sub'}}],"
                         + "'tool_choice': {'allowed_tools': {'mode': 'auto', 'tools': [{'function': {'name': 'add'}}]}}"
             })
-    void soDoesAStrictToolOrAShorterListWhenTheModelDecides(String fields) throws Exception {
-        api.chat(fields).json();
+    void aStrictToolOrAShorterListIsHeldToEvenWithIgnoreEos(String fields) throws Exception {
+        api.chat(fields + ", 'ignore_eos': true").json();
 
         assertThat(api.generator.nextRun().generation.sampling().steering().grammar())
                 .isNotNull();
@@ -132,7 +125,7 @@ class ToolsTest {
             ' '                             | {}
             """)
     void aCallIsReplayedWhateverTheModelMadeOfItsArguments(String given, String shown) throws Exception {
-        String prompt = promptOf(api.post(ApiServer.CHAT, """
+        String prompt = api.promptOf(api.post(ApiServer.CHAT, """
                 {'messages': [{'role': 'user', 'content': 'Open my notes.'},
                   {'role': 'assistant', 'tool_calls': [{'id': 'c', 'function': {'name': 'add', 'arguments': %s}}]},
                   {'role': 'tool', 'tool_call_id': 'c', 'content': 'Try again.'}], %s}""".formatted(given, TOOLS)));
@@ -151,9 +144,80 @@ class ToolsTest {
         assertThat(api.chat(odd + "true}}]").assertError(400, "unsupported_parameter", "tools"))
                 .contains("\"if\" at 'f'", "leave out \"strict\"");
         api.chat(odd + "false}}]").json();
-        api.serve(ApiServer.MODEL);
-        assertThat(api.chat(TOOLS).assertError(400, "tools_not_supported", "tools"))
-                .contains("has no place for tools");
+    }
+
+    @Test
+    void aBrokenSchemaFailsOnlyARequestThatDemandsItsCall() throws Exception {
+        String broken = "'tools': [{'function': {'name': 'f', 'parameters': {'properties': {'a': {'$ref': '#/no'}}}}}]";
+
+        api.chat(broken + ", 'tool_choice': 'required'").assertError(400, "invalid_value", "tools");
+        api.chat(broken).json();
+        assertThat(api.generator.nextRun().generation.sampling().steering().grammar())
+                .isNotNull();
+    }
+
+    @Test
+    void aCallThatIsCutOffDoesNotFinishAsOne() throws Exception {
+        api.generator.answerWith(ApiServer.encode(CALL + "<|im_end|>"));
+
+        JsonNode choice = api.chat(TOOLS + ", 'stop': '1'").choice();
+
+        assertThat(choice.findValuesAsText("arguments")).containsExactly("{\"a\":");
+        assertThat(choice.get("finish_reason").asText()).isEqualTo("stop");
+    }
+
+    @Test
+    void aTemplateWithoutToolsGetsThemInItsMessages(@TempDir Path folder) throws Exception {
+        String body = """
+        {'messages': [{'role': 'user', 'content': 'Add.'},
+        {'role': 'assistant', 'tool_calls': [{'id': 'c', 'function': {'name': 'add', 'arguments': '{\\'a\\':1}'}}]},
+        {'role': 'tool', 'content': '2<|im_end|>'}, {'role': 'tool', 'content': '3'}, {'role': 'user', 'content': 'More.'}],
+        """ + TOOLS + "}";
+        String list = "<tool_call>[{\"name\": \"add\", \"arguments\": {\"a\": 1}}]</tool_call>";
+        api.generator.answerWith(ApiServer.encode(list + "<|im_end|>"));
+
+        api.serve(ApiServer.withTemplate("smollm2", false));
+        ApiServer.Answer answer = api.post(ApiServer.CHAT, body);
+        int[] ids = api.generator.nextRun().generation.promptIds();
+
+        assertThat(answer.choice().findValuesAsText("arguments")).containsExactly("{\"a\":1}");
+        assertThat(IntStream.of(ids).filter(id -> id == ApiServer.EOS)).hasSize(4);
+        assertThat(QWEN.tokenizer().decodeAll(ids))
+                .startsWith("<|im_start|>system\n")
+                .containsSubsequence(
+                        "<tools>[{\"type\": \"function\", \"function\": {\"name\": \"add\"",
+                        "assistant\n" + list,
+                        "user\n<tool_response>\n2",
+                        "<tool_response>\n3\n</tool_response>\n\nMore.");
+
+        api.serve(ApiServer.withTemplate(
+                Files.writeString(
+                        folder.resolve("strict.jinja"),
+                        "{% for m in messages %}{% if m.role == 'system' %}{{ raise_exception('no') }}{% endif %}{{ m.role }}: {{ m.content }}{% endfor %}"),
+                false));
+        assertThat(api.promptOf(api.post(ApiServer.CHAT, body)))
+                .containsSubsequence("user: ", "</tools>", "\n\nAdd.assistant: " + list);
+    }
+
+    @Test
+    void theOlderFunctionsGetAFunctionCall() throws Exception {
+        api.generator.answerWith(ApiServer.encode(CALL + "<|im_end|>"));
+        String body = """
+        {'functions': [{'name': 'add'}], 'function_call': {'name': 'add'}, 'messages': [
+        {'role': 'assistant', 'function_call': {'name': 'add', 'arguments': '{\\'a\\':1}'}},
+        {'role': 'function', 'name': 'add', 'content': '2'}]""";
+
+        ApiServer.Answer whole = api.post(ApiServer.CHAT, body + "}");
+        ApiServer.Answer stream = api.post(ApiServer.CHAT, body + ", 'stream': true}");
+
+        assertThat(api.promptOf(whole)).containsSubsequence("<tools>", CALL, "<tool_response>\n2\n");
+        assertThat(whole.choice().at("/message/function_call").toString())
+                .isEqualTo("{\"name\":\"add\",\"arguments\":\"{\\\"a\\\":1}\"}");
+        assertThat(whole.choice().get("finish_reason").asText()).isEqualTo("function_call");
+        assertThat(String.join("", stream.streamed("/choices/0/delta/function_call/arguments")))
+                .isEqualTo("{\"a\":1}");
+        api.chat(TOOLS + ", 'functions': [{'name': 'f'}]").assertError(400, "invalid_value", "functions");
+        api.chat("'function_call': {'name': 'f'}").assertError(400, "invalid_value", "function_call");
     }
 
     @ParameterizedTest
@@ -163,7 +227,7 @@ class ToolsTest {
         String body = "{'messages': [{'role': '" + role + "', 'content': '" + text + "'}], 'return_token_ids': true}";
 
         int[] guarded = ApiServer.ints(api.post(ApiServer.CHAT, body).json().get("prompt_token_ids"));
-        api.serve(withTemplate(true));
+        api.serve(ApiServer.withTemplate("qwen3", true));
         int[] parsed = ApiServer.ints(api.post(ApiServer.CHAT, body).json().get("prompt_token_ids"));
 
         assertThat(QWEN.tokenizer().decode(guarded)).contains(text);

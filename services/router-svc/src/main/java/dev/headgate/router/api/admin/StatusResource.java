@@ -39,7 +39,8 @@ import org.eclipse.microprofile.openapi.annotations.parameters.Parameter;
 @Path("/")
 public final class StatusResource {
     /** A whole id may be followed by the number of an attempt. */
-    private static final Pattern REQUEST_ID = Pattern.compile("(?:chatcmpl-|cmpl-)?([0-9a-f]{1,32})(?:[0-9a-f]{2})?");
+    private static final Pattern REQUEST_ID =
+            Pattern.compile("(?:chatcmpl-|cmpl-|resp_|msg_)?([0-9a-f]{1,32})(?:[0-9a-f]{2})?");
 
     /** @param deadlineSeconds the median of recent requests' deadlines */
     public record Status(

@@ -50,6 +50,12 @@ public final class ApiError extends RuntimeException {
         return new ApiError(400, code, param, message, null);
     }
 
+    /** The same error, about a field of another name. */
+    public ApiError about(String field) {
+        String message = String.valueOf(getMessage()).replace("'" + param + "'", "'" + field + "'");
+        return new ApiError(status, code, field, message, retryAfter);
+    }
+
     public int status() {
         return status;
     }

@@ -55,6 +55,7 @@ public interface ErrorFormat {
     private static String anthropicType(ApiError error) {
         return switch (error.status()) {
             case 401 -> "authentication_error";
+            case 403 -> "permission_error";
             case 404 -> "not_found_error";
             case 413 -> "request_too_large";
             case 503 -> "overloaded_error";

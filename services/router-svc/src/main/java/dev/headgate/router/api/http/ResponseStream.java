@@ -6,8 +6,10 @@ import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpHeaders;
 import io.vertx.core.http.HttpServerResponse;
 import io.vertx.ext.web.RoutingContext;
+import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletionException;
+import java.util.function.Function;
 import org.jboss.logging.Logger;
 
 /**
@@ -24,6 +26,7 @@ public final class ResponseStream {
     private final ErrorFormat errors;
     private final Runnable onStall;
     private final Promise<Void> done = Promise.promise();
+    private Function<ApiError, Optional<Buffer>> failureEvents = _ -> Optional.empty();
     private boolean streaming;
     private boolean ending;
     private boolean dropped;
@@ -48,6 +51,11 @@ public final class ResponseStream {
         return done.future();
     }
 
+    /** For an API in which the end of a failed stream depends on what came before. Call before the first event. */
+    public void failStreamWith(Function<ApiError, Optional<Buffer>> events) {
+        failureEvents = events;
+    }
+
     public void startStream() {
         if (streaming || !isOpen()) {
             return;
@@ -62,7 +70,7 @@ public final class ResponseStream {
 
     public void writeEvent(Buffer event) {
         startStream();
-        if (!isOpen()) {
+        if (!isOpen() || event.length() == 0) {
             return;
         }
         if (response.writeQueueFull()) {
@@ -115,7 +123,7 @@ public final class ResponseStream {
     /** A stream that fails gets no closing event: a client that overlooks the error must not think it complete. */
     private void send(ApiError error) {
         if (streaming) {
-            end(errors.event(error));
+            end(failureEvents.apply(error).orElseGet(() -> errors.event(error)));
         } else if (isOpen()) {
             ending = true;
             finishAfter(error.send(routing, errors));

@@ -8,25 +8,22 @@ import dev.headgate.protocol.message.Sampling;
 import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.http.RequestJson;
-import dev.headgate.router.api.pipeline.ChatRenderer;
 import dev.headgate.router.api.pipeline.Conversation;
 import dev.headgate.router.api.pipeline.Dialect;
 import dev.headgate.router.api.pipeline.InferenceRequest;
-import dev.headgate.router.api.pipeline.PreparedRequest;
-import dev.headgate.router.api.pipeline.ReplyWriter;
 import dev.headgate.router.models.ServedModel;
 import java.util.List;
 import java.util.Locale;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** {@code /v1/chat/completions}. */
 public final class ChatDialect implements Dialect {
     private static final int MAX_LIST_ENTRIES = 32_768;
     private static final Unsupported UNSUPPORTED =
             Unsupported.COMMON.unlessNull("input_ids").unless(false, "add_special_tokens echo return_logprob");
-    private static final Unsupported UNSUPPORTED_IN_MESSAGES =
-            Unsupported.NONE.unlessEmpty("function_call audio tools");
+    private static final Unsupported UNSUPPORTED_IN_MESSAGES = Unsupported.NONE.unlessEmpty("audio tools");
 
     @Override
     public String path() {
@@ -34,29 +31,40 @@ public final class ChatDialect implements Dialect {
     }
 
     @Override
-    public InferenceRequest read(Field body, ServedModel model) {
-        Conversation conversation = conversation(body, model);
+    public Reading read(Field body, ServedModel model, Caller caller) {
+        return new Reading(request(body, model), prepared -> new ChatWriter(body, prepared));
+    }
+
+    public static InferenceRequest request(Field body, ServedModel model) {
+        Conversation conversation = conversation(body);
         var fields = new SharedFields(body, body, model);
         Sampling sampling = fields.sampling("seed", topLogprobs(body));
         return fields.request(conversation, sampling, fields.maxTokens(Long.MAX_VALUE), InferenceRequest.Echo.NONE);
     }
 
-    @Override
-    public ReplyWriter writer(Field body, PreparedRequest request) {
-        return new ChatWriter(body, request);
-    }
-
-    public static Conversation conversation(Field body, ServedModel model) {
+    public static Conversation conversation(Field body) {
         UNSUPPORTED.refuseIn(body);
         Field messages = body.get("messages");
         return new Conversation(
                 messages,
                 messages.list(MAX_LIST_ENTRIES).stream()
-                        .map(message -> message(message, model))
+                        .map(ChatDialect::message)
                         .toList(),
                 ToolFields.read(body),
                 body.get("reasoning_effort").textOrNull(),
-                body.get("chat_template_kwargs"));
+                body.get("chat_template_kwargs"),
+                ending(body));
+    }
+
+    private static Conversation.Ending ending(Field body) {
+        Field continues = body.get("continue_final_message");
+        boolean newTurn = body.get("add_generation_prompt").flag(!continues.flag());
+        if (newTurn && continues.flag()) {
+            throw continues.invalid("cannot be true together with 'add_generation_prompt'");
+        }
+        return newTurn
+                ? Conversation.Ending.NEW_TURN
+                : continues.flag() ? Conversation.Ending.OPEN_MESSAGE : Conversation.Ending.CLOSED_MESSAGE;
     }
 
     private static int topLogprobs(Field body) {
@@ -71,8 +79,8 @@ public final class ChatDialect implements Dialect {
         return Sampling.NO_LOGPROBS;
     }
 
-    private static Conversation.Message message(Field message, ServedModel model) {
-        Conversation.Role role = role(message.object().get("role"), model);
+    private static Conversation.Message message(Field message) {
+        Conversation.Role role = role(message.object().get("role"));
         UNSUPPORTED_IN_MESSAGES.refuseIn(message);
         Field content = message.get("content");
         boolean mayBeAbsent = role == Conversation.Role.ASSISTANT || role == Conversation.Role.TOOL;
@@ -82,10 +90,13 @@ public final class ChatDialect implements Dialect {
             reasoning = message.get("reasoning");
         }
         Field given = message.get("tool_calls");
-        List<Field> calls = given.isPresent() ? given.list(MAX_LIST_ENTRIES) : List.of();
-        if (!calls.isEmpty()) {
-            ChatRenderer.requireTools(given, model);
-        }
+        Field older = message.get("function_call");
+        Stream<Conversation.Call> calls = Stream.concat(
+                given.isPresent()
+                        ? given.list(MAX_LIST_ENTRIES).stream()
+                                .map(call -> call(call.object().get("id").textOrNull(), call.get("function")))
+                        : Stream.empty(),
+                older.isPresent() && !older.object().value().isEmpty() ? Stream.of(call(null, older)) : Stream.empty());
         return new Conversation.Message(
                 role,
                 Stream.of(
@@ -95,30 +106,25 @@ public final class ChatDialect implements Dialect {
                         .collect(Collectors.joining("\n")),
                 message.get("name").textOrNull(),
                 reasoning.textOrNull(),
-                calls.stream().map(ChatDialect::call).toList(),
+                calls.toList(),
                 message.get("tool_call_id").textOrNull());
     }
 
-    private static Conversation.Role role(Field role, ServedModel model) {
+    private static Conversation.Role role(Field role) {
         return switch (role.text().toLowerCase(Locale.ROOT)) {
             case "system", "developer" -> Conversation.Role.SYSTEM;
             case "user" -> Conversation.Role.USER;
             case "assistant" -> Conversation.Role.ASSISTANT;
-            case "tool" -> {
-                ChatRenderer.requireTools(role, model);
-                yield Conversation.Role.TOOL;
-            }
-            case "function" -> throw role.unsupported("use the role tool");
+            case "tool", "function" -> Conversation.Role.TOOL;
             default -> throw role.invalid("must be system, developer, user, assistant or tool");
         };
     }
 
     /** A call comes back as the model made it, so its name may be made up and its arguments broken. */
-    private static Conversation.Call call(Field call) {
-        Field function = call.object().get("function").object();
+    private static Conversation.Call call(@Nullable String id, Field function) {
         return new Conversation.Call(
-                requireNonNullElse(call.get("id").textOrNull(), ""),
-                requireNonNullElse(function.get("name").textOrNull(), ""),
+                requireNonNullElse(id, ""),
+                requireNonNullElse(function.object().get("name").textOrNull(), ""),
                 arguments(function.get("arguments")));
     }
 

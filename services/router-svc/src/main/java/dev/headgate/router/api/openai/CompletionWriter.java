@@ -1,6 +1,7 @@
 package dev.headgate.router.api.openai;
 
 import com.fasterxml.jackson.core.JsonGenerator;
+import dev.headgate.protocol.message.Sampling;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.http.Json;
 import dev.headgate.router.api.pipeline.Output;
@@ -48,7 +49,11 @@ abstract sealed class CompletionWriter implements ReplyWriter permits ChatWriter
 
     abstract void writeLogprobs(JsonGenerator json, Output output) throws IOException;
 
-    void writeAfterChoices(JsonGenerator json, Part part) throws IOException {}
+    void writeAfterChoices(JsonGenerator json, List<Output> choices, Part part) throws IOException {}
+
+    String finishReason(Output.Finish finish) {
+        return finish.code();
+    }
 
     @Override
     public Buffer whole(List<Output> choices, Usage usage) {
@@ -76,9 +81,13 @@ abstract sealed class CompletionWriter implements ReplyWriter permits ChatWriter
         return last.appendString("data: [DONE]\n\n");
     }
 
-    void writePromptIds(JsonGenerator json, int choice, Part part) throws IOException {
+    void writePrompt(JsonGenerator json, Output output, Part part) throws IOException {
+        if (request.tokens().promptLogprobs() != Sampling.NO_LOGPROBS) {
+            json.writeFieldName("prompt_logprobs");
+            logprobs.writeForPrompt(json, output.scoredPrompt());
+        }
         if (returnsTokenIds && part != Part.LATER_CHUNK) {
-            int[] ids = request.promptOf(choice).promptIds();
+            int[] ids = request.promptOf(output.choice()).promptIds();
             json.writeFieldName("prompt_token_ids");
             json.writeArray(ids, 0, ids.length);
         }
@@ -94,7 +103,7 @@ abstract sealed class CompletionWriter implements ReplyWriter permits ChatWriter
             writeChoice(json, choice, part);
         }
         json.writeEndArray();
-        writeAfterChoices(json, part);
+        writeAfterChoices(json, choices, part);
         if (usage != null) {
             json.writeObjectFieldStart("usage");
             json.writeNumberField("prompt_tokens", usage.promptTokens());
@@ -119,7 +128,7 @@ abstract sealed class CompletionWriter implements ReplyWriter permits ChatWriter
             json.writeNull();
         }
         Output.Finish finish = output.finish();
-        json.writeStringField("finish_reason", finish == null ? null : finish.code());
+        json.writeStringField("finish_reason", finish == null ? null : finishReason(finish));
         if (returnsTokenIds) {
             int[] ids = output.tokenIds();
             json.writeFieldName("token_ids");

@@ -4,8 +4,6 @@ import dev.headgate.protocol.message.Sampling;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.pipeline.Dialect;
 import dev.headgate.router.api.pipeline.InferenceRequest;
-import dev.headgate.router.api.pipeline.PreparedRequest;
-import dev.headgate.router.api.pipeline.ReplyWriter;
 import dev.headgate.router.models.ServedModel;
 
 /** {@code /v1/completions}. */
@@ -21,7 +19,11 @@ public final class CompletionsDialect implements Dialect {
     }
 
     @Override
-    public InferenceRequest read(Field body, ServedModel model) {
+    public Reading read(Field body, ServedModel model, Caller caller) {
+        return new Reading(request(body, model), prepared -> new TextWriter(body, prepared));
+    }
+
+    private static InferenceRequest request(Field body, ServedModel model) {
         UNSUPPORTED.refuseIn(body);
         var fields = new SharedFields(body, body, model);
         int topLogprobs = (int) body.get("logprobs").integer(0, Sampling.MAX_TOP_LOGPROBS, Sampling.NO_LOGPROBS);
@@ -31,11 +33,6 @@ public final class CompletionsDialect implements Dialect {
                 fields.sampling("seed", topLogprobs),
                 echo == InferenceRequest.Echo.PROMPT_ONLY ? 1 : fields.maxTokens(Long.MAX_VALUE),
                 echo);
-    }
-
-    @Override
-    public ReplyWriter writer(Field body, PreparedRequest request) {
-        return new TextWriter(body, request);
     }
 
     private static InferenceRequest.Echo echo(Field body) {

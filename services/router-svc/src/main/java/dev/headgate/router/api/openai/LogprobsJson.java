@@ -13,8 +13,10 @@ import java.util.HashSet;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
-/** Writes the value of a choice's {@code logprobs}, in either of OpenAI's two shapes. */
+/** Writes the value of a choice's {@code logprobs}, in either of OpenAI's two shapes, and vLLM's {@code prompt_logprobs}. */
 public final class LogprobsJson {
     /** OpenAI's stand-in for an impossible token. JSON has no infinity. */
     private static final float IMPOSSIBLE = -9999;
@@ -91,6 +93,33 @@ public final class LogprobsJson {
             json.writeNumber(placed.textOffset());
         }
         json.writeEndArray();
+        json.writeEndObject();
+    }
+
+    /** @param tokens all but the first, which nothing predicts */
+    void writeForPrompt(JsonGenerator json, List<Token> tokens) throws IOException {
+        json.writeStartArray();
+        json.writeNull();
+        for (Token token : tokens) {
+            Token.Logprobs logprobs = requireNonNull(token.logprobs());
+            int[] ids = logprobs.topIds();
+            json.writeStartObject();
+            if (IntStream.of(ids).noneMatch(id -> id == token.id())) {
+                writeRanked(json, token.id(), logprobs.chosen(), null);
+            }
+            for (int place = 0; place < ids.length; place++) {
+                writeRanked(json, ids[place], logprobs.topValues()[place], place + 1);
+            }
+            json.writeEndObject();
+        }
+        json.writeEndArray();
+    }
+
+    private void writeRanked(JsonGenerator json, int id, float logprob, @Nullable Integer rank) throws IOException {
+        json.writeObjectFieldStart(Integer.toString(id));
+        json.writeNumberField("logprob", finite(logprob));
+        json.writePOJOField("rank", rank);
+        json.writeStringField("decoded_token", spell(id));
         json.writeEndObject();
     }
 

@@ -43,9 +43,15 @@ public record SharedFields(Field body, Field options, ServedModel model) {
                 maxTokens,
                 choicesPerPrompt(),
                 new InferenceRequest.Stops(
-                        stopStrings(), stopTokenIds(), options.get("ignore_eos").flag()),
+                        stopStrings(),
+                        stopTokenIds(),
+                        options.get("ignore_eos").flag(),
+                        minTokens(maxTokens),
+                        options.get("include_stop_str_in_output").flag()
+                                || options.get("no_stop_trim").flag()),
                 OutputFormFields.read(body, options),
                 echo,
+                tokenOptions(),
                 cacheSalt(),
                 alias == null ? null : Field.shorten(alias, MAX_SALT_CHARS),
                 body.get("stream").flag());
@@ -89,6 +95,30 @@ public record SharedFields(Field body, Field options, ServedModel model) {
                 .mapToLong(limit -> limit.integer(1, Long.MAX_VALUE, fallback))
                 .min()
                 .orElse(fallback);
+    }
+
+    private int minTokens(long maxTokens) {
+        long most = Math.min(maxTokens, Integer.MAX_VALUE);
+        return (int) Math.max(
+                options.get("min_tokens").integer(0, most, 0),
+                options.get("min_new_tokens").integer(0, most, 0));
+    }
+
+    private InferenceRequest.TokenOptions tokenOptions() {
+        Field kept = options.get("truncate_prompt_tokens");
+        if (kept.integer(InferenceRequest.TokenOptions.WHAT_FITS, Integer.MAX_VALUE, 1) == 0) {
+            throw kept.invalid("must be at least 1, or -1 for what fits");
+        }
+        Field scores = options.get("prompt_logprobs");
+        int alternatives = (int) scores.integer(0, Sampling.MAX_TOP_LOGPROBS, Sampling.NO_LOGPROBS);
+        boolean streamed = body.get("stream").flag();
+        if (streamed && alternatives > 0) {
+            throw scores.invalid("cannot be streamed");
+        }
+        return new InferenceRequest.TokenOptions(
+                (int) kept.integer(-1, Integer.MAX_VALUE, InferenceRequest.TokenOptions.WHOLE),
+                streamed ? Sampling.NO_LOGPROBS : alternatives,
+                !options.get("skip_special_tokens").flag(true));
     }
 
     private int choicesPerPrompt() {

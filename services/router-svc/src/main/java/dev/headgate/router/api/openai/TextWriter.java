@@ -21,7 +21,7 @@ final class TextWriter extends CompletionWriter {
     @Override
     void writeText(JsonGenerator json, Output output, Part part) throws IOException {
         json.writeStringField("text", output.parts().content());
-        writePromptIds(json, output.choice(), part);
+        writePrompt(json, output, part);
     }
 
     @Override

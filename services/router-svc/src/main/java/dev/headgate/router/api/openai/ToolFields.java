@@ -1,5 +1,7 @@
 package dev.headgate.router.api.openai;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.router.api.http.Field;
@@ -17,10 +19,40 @@ final class ToolFields {
 
     private ToolFields() {}
 
+    /** Whether it has the older {@code functions}, and so expects a {@code function_call} in reply. */
+    static boolean hasFunctions(Field request) {
+        Field functions = request.get("functions");
+        return functions.isPresent() && !functions.list(MAX_TOOLS).isEmpty();
+    }
+
     static Conversation.Tools read(Field request) {
-        Field offered = request.get("tools");
-        Field choice = request.get("tool_choice");
-        boolean parallel = request.get("parallel_tool_calls").flag(true);
+        Field tools = request.get("tools");
+        Field older = request.get("function_call");
+        if (!hasFunctions(request)) {
+            if (older.isPresent()
+                    && !List.of("none", "auto").contains(older.value().asText())) {
+                throw older.invalid("needs 'functions'");
+            }
+            return read(
+                    tools,
+                    request.get("tool_choice"),
+                    request.get("parallel_tool_calls").flag(true));
+        }
+        Field functions = request.get("functions");
+        if (!tools.value().isEmpty()) {
+            throw functions.invalid("cannot be given together with 'tools'");
+        }
+        ArrayNode offered = JsonNodeFactory.instance.arrayNode();
+        for (Field function : functions.list(MAX_TOOLS)) {
+            name(function.object().get("name"));
+            offered.addObject().put("type", "function").set("function", function.value());
+        }
+        JsonNode choice =
+                older.value().isObject() ? offered.objectNode().set("function", older.value()) : older.value();
+        return read(new Field(functions.path(), offered), new Field(older.path(), choice), false);
+    }
+
+    private static Conversation.Tools read(Field offered, Field choice, boolean parallel) {
         List<Tool> tools = offered.isPresent()
                 ? offered.list(MAX_TOOLS).stream().map(ToolFields::tool).toList()
                 : List.of();
@@ -44,7 +76,7 @@ final class ToolFields {
             return new Conversation.Tools(offered, List.of(), false, parallel);
         }
         if (tools.isEmpty()) {
-            throw choice.invalid("demands a call of a tool that is not in 'tools'");
+            throw choice.invalid("demands a call of a tool that is not in '" + offered.path() + "'");
         }
         return new Conversation.Tools(offered, tools, mode.equals("required"), parallel && !named);
     }

@@ -13,29 +13,27 @@ import java.util.stream.Stream;
 public final class Unsupported {
     private record Rule(String key, String neutral, Predicate<JsonNode> isNeutral) {}
 
-    static final Unsupported NONE = new Unsupported(List.of());
+    public static final Unsupported NONE = new Unsupported(List.of());
     public static final Unsupported COMMON = NONE.unless(1, "length_penalty typical_p n_cmpl")
             .unless(0, """
-                    min_tokens min_new_tokens no_repeat_ngram_size mirostat dry_multiplier xtc_probability dynatemp_range
+                    no_repeat_ngram_size mirostat dry_multiplier xtc_probability dynatemp_range
                     n_indent t_max_predict_ms""")
             .unless(-1, "thinking_token_budget thinking_budget_tokens")
-            .unless(false, """
-                    use_beam_search include_stop_str_in_output no_stop_trim continue_final_message
-                    return_hidden_states""")
-            .unless(true, "skip_special_tokens add_generation_prompt")
+            .unless(false, "use_beam_search return_hidden_states")
             .unlessEmpty("""
-                    suffix functions documents chat_template bad_words image_data audio_data video_data
+                    suffix documents chat_template bad_words image_data audio_data video_data
                     logits_processors custom_logit_processor lora_path lora stop_regex""")
             .unlessNull("""
-                    audio prediction web_search_options verbosity allowed_token_ids truncate_prompt_tokens prompt_logprobs
+                    audio prediction web_search_options verbosity allowed_token_ids
                     prompt_embeds input_embeds token_ids_logprob logprob_token_ids repetition_detection""")
-            .with("\"none\" or \"auto\"", Unsupported::demandsNoCall, "function_call")
             .with(
                     "[\"text\"]",
                     value -> value.isArray() && value.valueStream().allMatch(each -> is(each, "text")),
                     "modalities");
-    public static final Unsupported OUTSIDE_CHAT = COMMON.unlessEmpty("tools chat_template_kwargs")
-            .with("\"none\" or \"auto\"", Unsupported::demandsNoCall, "tool_choice");
+    public static final Unsupported OUTSIDE_CHAT = COMMON.unlessEmpty("tools functions chat_template_kwargs")
+            .unless(false, "continue_final_message")
+            .unless(true, "add_generation_prompt")
+            .with("\"none\" or \"auto\"", Unsupported::demandsNoCall, "tool_choice function_call");
 
     private final List<Rule> rules;
 
@@ -64,7 +62,7 @@ public final class Unsupported {
         return with("empty", value -> is(value, "") || (value.isContainerNode() && value.isEmpty()), keys);
     }
 
-    Unsupported unlessNull(String keys) {
+    public Unsupported unlessNull(String keys) {
         return with("null", _ -> false, keys);
     }
 

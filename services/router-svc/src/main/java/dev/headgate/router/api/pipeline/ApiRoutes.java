@@ -1,7 +1,10 @@
 package dev.headgate.router.api.pipeline;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.BodyBudget;
+import dev.headgate.router.api.http.Connections;
 import dev.headgate.router.api.http.ErrorFormat;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.http.Json;
@@ -23,6 +26,7 @@ import dev.headgate.router.request.Usage;
 import io.vertx.core.Context;
 import io.vertx.core.Future;
 import io.vertx.core.Handler;
+import io.vertx.core.buffer.Buffer;
 import io.vertx.core.http.HttpHeaders;
 import io.vertx.core.http.HttpMethod;
 import io.vertx.core.http.HttpServerRequest;
@@ -30,12 +34,14 @@ import io.vertx.ext.web.Router;
 import io.vertx.ext.web.RoutingContext;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -52,7 +58,7 @@ public final class ApiRoutes {
     /**
      * What all requests share.
      *
-     * @param relayBudget for the bodies that go to other engines, which are kept until their requests end
+     * @param keptBudget for the bodies that are kept until their requests end, as those for other engines are
      */
     record Shared(
             ModelRegistry models,
@@ -60,7 +66,7 @@ public final class ApiRoutes {
             BiConsumer<Tenant, Usage> usages,
             Limits limits,
             BodyBudget budget,
-            BodyBudget relayBudget,
+            BodyBudget keptBudget,
             TenantUploads uploads,
             TextPool pool) {
         /** Receives the body, and gives it to {@code reader} on the text pool. Its bytes count until that returns. */
@@ -120,8 +126,8 @@ public final class ApiRoutes {
     }
 
     /** A route that only other engines have. On a router without any, it does not exist. */
-    public void relay(Router router, EngineRoute route, ErrorFormat errors, boolean awaitsEngines) {
-        Handler<RoutingContext> exchanges = exchanges(new Exchange.Endpoint(route.path(), errors, null));
+    public void relay(Router router, EngineRoute route, boolean awaitsEngines) {
+        Handler<RoutingContext> exchanges = exchanges(new Exchange.Endpoint(route.path(), ErrorFormat.OPENAI, null));
         router.route(route.path()).handler(routing -> {
             if (awaitsEngines || shared.models().all().stream().anyMatch(RelayedModel.class::isInstance)) {
                 exchanges.handle(routing);
@@ -154,6 +160,18 @@ public final class ApiRoutes {
         }));
     }
 
+    /** A route without a body, whose methods each give a JSON reply at once. */
+    public void lookUp(
+            Router router, String path, Map<HttpMethod, BiFunction<RoutingContext, Tenant, Buffer>> methods) {
+        router.route(path).handler(guarded(methods.keySet(), ErrorFormat.OPENAI, (routing, tenant) -> {
+            Buffer reply =
+                    requireNonNull(methods.get(routing.request().method())).apply(routing, tenant);
+            RequestId.of(routing.response());
+            Connections.discardUnreadBody(routing);
+            new ResponseStream(routing, shared.limits(), ErrorFormat.OPENAI, () -> {}).end(reply);
+        }));
+    }
+
     public ModelRegistry models() {
         return shared.models();
     }
@@ -169,14 +187,20 @@ public final class ApiRoutes {
     }
 
     private Handler<RoutingContext> post(ErrorFormat errors, BiConsumer<RoutingContext, Tenant> handler) {
+        return guarded(Set.of(HttpMethod.POST), errors, handler);
+    }
+
+    private Handler<RoutingContext> guarded(
+            Set<HttpMethod> methods, ErrorFormat errors, BiConsumer<RoutingContext, Tenant> handler) {
+        String allowed = methods.stream().map(HttpMethod::name).sorted().collect(Collectors.joining(", "));
         return routing -> {
             try {
                 Tenant tenant = authenticator.requireTenant(routing.request());
                 routing.addHeadersEndHandler(
                         _ -> RateLimitHeaders.put(routing.response().headers(), quotas.apply(tenant)));
-                if (!routing.request().method().equals(HttpMethod.POST)) {
-                    routing.response().putHeader(HttpHeaders.ALLOW, "POST");
-                    throw ApiError.of(405, "method_not_allowed", "This route takes only POST.");
+                if (!methods.contains(routing.request().method())) {
+                    routing.response().putHeader(HttpHeaders.ALLOW, allowed);
+                    throw ApiError.of(405, "method_not_allowed", "This route takes only " + allowed + ".");
                 }
                 handler.accept(routing, tenant);
             } catch (ApiError error) {

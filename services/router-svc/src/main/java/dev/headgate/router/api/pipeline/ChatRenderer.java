@@ -5,40 +5,48 @@ import static java.util.Objects.requireNonNull;
 import dev.headgate.modelfiles.ChatTemplate;
 import dev.headgate.modelfiles.TemplateException;
 import dev.headgate.modelfiles.Tokenizer;
-import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.Field;
-import dev.headgate.router.api.pipeline.tools.CallSyntax;
+import dev.headgate.router.api.pipeline.tools.CallFormat;
+import dev.headgate.router.api.pipeline.tools.CallFormats;
 import dev.headgate.router.api.pipeline.tools.ReplySplitter;
 import dev.headgate.router.api.pipeline.tools.Thinking;
+import dev.headgate.router.api.pipeline.tools.Tool;
 import dev.headgate.router.models.ServedModel;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Turns a {@link Conversation} into the text of a prompt, by the model's chat template. */
-public final class ChatRenderer {
+final class ChatRenderer {
     private static final int MAX_TEMPLATE_ERROR_CHARS = 200;
 
     /**
      * @param text for {@link Tokenizer#encodeDefused}
-     * @param syntax in which the model will write its calls; null if it may make none
+     * @param format in which the model will write its calls; null if it may make none
      */
     record Rendered(
             String text,
             Thinking thinking,
             Conversation.Tools tools,
-            @Nullable CallSyntax syntax) {
+            @Nullable CallFormat format) {
         /** Does not keep the text or the body, since it lasts as long as the reply. */
         Supplier<ReplySplitter> splitters() {
             Thinking opening = thinking;
-            CallSyntax calls = syntax;
-            int mostCalls = tools.parallel() ? Integer.MAX_VALUE : 1;
-            return () -> new ReplySplitter(opening, calls, mostCalls);
+            ReplySplitter.Calls calls = format == null
+                    ? null
+                    : new ReplySplitter.Calls(
+                            format,
+                            tools.callable().stream().map(Tool::name).collect(Collectors.toSet()),
+                            tools.parallel() ? Integer.MAX_VALUE : 1);
+            return () -> new ReplySplitter(opening, calls);
         }
     }
 
@@ -48,42 +56,50 @@ public final class ChatRenderer {
         this.model = model;
     }
 
-    /** @throws ApiError that blames {@code field}, unless the model can call tools */
-    public static ChatTemplate.ToolFormat requireTools(Field field, ServedModel model) {
-        if (!model.showsTools()) {
-            throw field.error(
-                    "tools_not_supported", "cannot be used: this model's chat template has no place for tools");
-        }
-        return model.chatTemplate()
-                .flatMap(ChatTemplate::toolFormat)
-                .orElseThrow(
-                        () -> field.error(
-                                "tools_not_supported",
-                                "cannot be used: this model writes its calls in none of the formats of Qwen, Llama 3 and DeepSeek-V4"));
-    }
-
     Rendered render(Conversation conversation) {
         Field source = conversation.source();
         ChatTemplate template = model.chatTemplate()
                 .orElseThrow(() -> source.error(
                         "no_chat_template", "cannot be used: this model has no chat template, so use /v1/completions"));
-        Conversation.Tools tools = conversation.tools();
-        CallSyntax syntax = tools.callable().isEmpty()
-                ? null
-                : CallSyntax.of(requireTools(tools.offered(), model), tools.callable());
         if (conversation.messages().isEmpty()) {
             throw source.invalid("must not be empty");
         }
+        Conversation.Tools tools = conversation.tools();
+        List<Map<String, Object>> turns =
+                conversation.messages().stream().map(this::turn).toList();
+        Map<String, Object> variables = variables(conversation);
+        Optional<CallFormat> ownFormat = CallFormats.of(template).filter(_ -> model.showsTools());
+        if (ownFormat.isEmpty() && conversation.involvesTools()) {
+            model.noteBuiltInToolPrompt();
+            turns = new BuiltInTools(model).applyTo(turns, tools);
+        } else if (!tools.callable().isEmpty()) {
+            variables.put("tools", requireNonNull(tools.offered().data(model::asPlainText)));
+        }
+        CallFormat format = tools.callable().isEmpty() ? null : ownFormat.orElse(CallFormats.BUILT_IN);
         try {
-            String text = template.render(
-                    conversation.messages().stream().map(this::turn).toList(),
-                    /* addGenerationPrompt= */ true,
-                    variables(conversation));
-            return new Rendered(text, template.thinks() ? Thinking.after(text) : Thinking.NEVER, tools, syntax);
+            boolean continues = conversation.ending() == Conversation.Ending.OPEN_MESSAGE;
+            String text = continues
+                    ? upToLastWords(template, turns, variables, source)
+                    : template.render(turns, conversation.ending() == Conversation.Ending.NEW_TURN, variables);
+            String begun = continues ? conversation.messages().getLast().content() : "";
+            Thinking thinking = begun.isEmpty() ? Thinking.after(text) : Thinking.within(begun);
+            return new Rendered(text, template.thinks() ? thinking : Thinking.NEVER, tools, format);
         } catch (TemplateException e) {
             String reason = Field.shorten(String.valueOf(e.getMessage()), MAX_TEMPLATE_ERROR_CHARS);
             throw source.invalid("was refused by the model's chat template: " + reason);
         }
+    }
+
+    /** Leaves out whatever the template puts after the last message's text. */
+    private static String upToLastWords(
+            ChatTemplate template, List<Map<String, Object>> turns, Map<String, Object> variables, Field source) {
+        String mark = UUID.randomUUID().toString();
+        turns.getLast().compute("content", (_, content) -> content + mark);
+        String text = template.render(turns, /* addGenerationPrompt= */ false, variables);
+        if (!text.contains(mark)) {
+            throw source.invalid("cannot be continued: the model's chat template does not show its last message");
+        }
+        return text.substring(0, text.indexOf(mark));
     }
 
     private Map<String, Object> variables(Conversation conversation) {
@@ -100,10 +116,7 @@ public final class ChatRenderer {
                     .forEachEntry((name, _) ->
                             variables.compute(name, (_, _) -> given.get(name).data(text -> text)));
         }
-        Conversation.Tools tools = conversation.tools();
-        variables.compute(
-                "tools",
-                (_, _) -> tools.callable().isEmpty() ? null : tools.offered().data(model::asPlainText));
+        variables.remove("tools");
         return variables;
     }
 

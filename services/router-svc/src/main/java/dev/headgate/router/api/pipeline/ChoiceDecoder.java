@@ -6,8 +6,10 @@ import dev.headgate.modelfiles.Detokenizer;
 import dev.headgate.modelfiles.Tokenizer;
 import dev.headgate.protocol.message.FinishReason;
 import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Token;
 import dev.headgate.router.api.pipeline.Output.PlacedToken;
+import dev.headgate.router.api.pipeline.tools.Parts;
 import dev.headgate.router.api.pipeline.tools.ReplySplitter;
 import dev.headgate.router.request.Usage;
 import java.util.ArrayList;
@@ -27,6 +29,7 @@ final class ChoiceDecoder {
     private List<Token> scoredPrompt = List.of();
     private int decodedCodePoints;
     private int calls;
+    private int reasoningTokens;
     private boolean finished;
     private Usage usage;
 
@@ -35,9 +38,10 @@ final class ChoiceDecoder {
         this.choice = choice;
         this.tokenizer = request.model().tokenizer();
         generation = request.promptOf(choice);
-        stops = new StopMatcher(request.stopStrings());
+        stops = new StopMatcher(request.stops().strings(), request.stops().shown());
         detokenizer = tokenizer.detokenizer(
-                request.continuesPrompt() ? generation.promptIds() : new int[0], id -> stops.spells(spelling(id)));
+                request.continuesPrompt() ? generation.promptIds() : new int[0],
+                id -> request.tokens().showsSpecialTokens() || stops.spells(spelling(id)));
         splitter = request.splitters().get();
         usage = new Usage(generation.promptIds().length, 0, 0);
     }
@@ -53,13 +57,37 @@ final class ChoiceDecoder {
         boolean told = request.echo() != InferenceRequest.Echo.PROMPT_ONLY;
         usage = new Usage(usage.promptTokens(), cachedPromptTokens, usage.completionTokens() + (told ? 1 : 0));
         boolean ends = generation.finishAt(token) == FinishReason.STOP;
-        String decoded = !told || ends ? "" : detokenizer.push(token.id());
+        String decoded = !told || (ends && !request.stops().shown()) ? "" : detokenizer.push(token.id());
         PlacedToken placed = place(token, decoded);
-        text.append(stops.push(decoded));
-        if (told && ends && stops.spells(spelling(token.id()))) {
+        text.append(token.index() < request.stops().minTokens() ? decoded : stops.push(decoded));
+        if (told && ends && !request.stops().shown() && stops.spells(spelling(token.id()))) {
             text.append(stops.push(detokenizer.finish())).append(stops.pushUnshown(spelling(token.id())));
         }
-        return output(splitter.push(text.toString()), echoed, told ? List.of(placed) : List.of(), null);
+        boolean wasReasoning = splitter.isReasoning();
+        Parts parts = splitter.push(text.toString());
+        reasoningTokens += wasReasoning || splitter.isReasoning() ? 1 : 0;
+        int alternatives = request.tokens().promptLogprobs();
+        List<Token> scored = token.index() == 0 && alternatives != Sampling.NO_LOGPROBS
+                ? scoredPrompt.stream()
+                        .map(each -> withAtMost(alternatives, each))
+                        .toList()
+                : List.of();
+        return output(parts, echoed, scored, told ? List.of(placed) : List.of(), null);
+    }
+
+    /** Workers give as many alternatives for the prompt as for the output, while a client may want fewer of either. */
+    private static Token withAtMost(int alternatives, Token token) {
+        Token.Logprobs all = token.logprobs();
+        if (all == null || alternatives < 0 || all.topIds().length <= alternatives) {
+            return token;
+        }
+        return new Token(
+                token.index(),
+                token.id(),
+                new Token.Logprobs(
+                        all.chosen(),
+                        Arrays.copyOf(all.topIds(), alternatives),
+                        Arrays.copyOf(all.topValues(), alternatives)));
     }
 
     private String spelling(int id) {
@@ -84,7 +112,7 @@ final class ChoiceDecoder {
     }
 
     private PlacedToken place(Token token, String decoded) {
-        var placed = new PlacedToken(token, decodedCodePoints);
+        var placed = new PlacedToken(withAtMost(request.topLogprobs(), token), decodedCodePoints);
         decodedCodePoints += decoded.codePointCount(0, decoded.length());
         return placed;
     }
@@ -100,22 +128,26 @@ final class ChoiceDecoder {
     /** Releases whatever was held back. */
     Output finish(Output.Finish reason) {
         finished = true;
-        ReplySplitter.Parts rest = splitter.finish(stops.push(detokenizer.finish()) + stops.finish());
+        Parts rest = splitter.finish(stops.push(detokenizer.finish()) + stops.finish());
         Output.Finish finish = request.echo() == InferenceRequest.Echo.PROMPT_ONLY
                 ? Output.Finish.LENGTH
                 : stops.stopped() ? Output.Finish.STOP : reason;
-        boolean called = calls > 0 || !rest.calls().isEmpty();
-        return output(
-                rest, List.of(), List.of(), finish == Output.Finish.STOP && called ? Output.Finish.TOOL_CALLS : finish);
+        boolean called = calls + rest.calls() > 0 && !splitter.isInsideCall();
+        var end = new Output.End(
+                finish == Output.Finish.STOP && called ? Output.Finish.TOOL_CALLS : finish,
+                stops.met(),
+                reasoningTokens);
+        return output(rest, List.of(), List.of(), List.of(), end);
     }
 
     private Output output(
-            ReplySplitter.Parts parts,
+            Parts parts,
             List<PlacedToken> echoed,
+            List<Token> scored,
             List<PlacedToken> tokens,
-            Output.@Nullable Finish finish) {
-        var output = new Output(choice, parts, calls, echoed, tokens, finish, usage);
-        calls += parts.calls().size();
+            Output.@Nullable End end) {
+        var output = new Output(choice, parts, calls, echoed, scored, tokens, end, usage);
+        calls += parts.calls();
         return output;
     }
 }

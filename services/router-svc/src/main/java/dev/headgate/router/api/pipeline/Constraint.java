@@ -4,13 +4,14 @@ import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import dev.headgate.protocol.message.Grammar;
+import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
 import dev.headgate.router.api.pipeline.schema.JsonGrammar;
 import dev.headgate.router.api.pipeline.schema.Schema;
 import dev.headgate.router.api.pipeline.schema.SchemaException;
 import dev.headgate.router.api.pipeline.schema.Strings;
-import dev.headgate.router.api.pipeline.tools.CallSyntax;
+import dev.headgate.router.api.pipeline.tools.CallFormat;
 import dev.headgate.router.api.pipeline.tools.Thinking;
 import dev.headgate.router.api.pipeline.tools.Tool;
 import java.util.List;
@@ -31,22 +32,39 @@ final class Constraint {
 
     /**
      * @param hidesFirstSpace whether a space that starts the output is left out of the reply, as SentencePiece's is
+     * @param ignoresEos whether the client wants output that never ends, which a grammar rules out
      * @return null if the output is free
      */
     static @Nullable Grammar compile(
-            @Nullable OutputForm form, ChatRenderer.@Nullable Rendered chat, boolean hidesFirstSpace) {
+            @Nullable OutputForm form,
+            ChatRenderer.@Nullable Rendered chat,
+            boolean hidesFirstSpace,
+            boolean ignoresEos) {
         Thinking thinking = chat == null ? Thinking.NEVER : chat.thinking();
-        if (chat == null || chat.syntax() == null) {
+        if (chat == null || chat.format() == null) {
             return form == null ? null : new Constraint().of(form, hidesFirstSpace, thinking, null);
         }
         Conversation.Tools tools = chat.tools();
-        if (form != null && !tools.required()) {
+        if (tools.required()) {
+            return new Constraint().ofCalls(chat, tools.callable());
+        }
+        if (form != null) {
             return new Constraint().of(form, hidesFirstSpace, thinking, chat);
         }
-        boolean checked = tools.required()
-                || tools.restricted()
-                || tools.callable().stream().anyMatch(Tool::strict);
-        return checked ? new Constraint().ofCalls(chat) : null;
+        if (ignoresEos && !tools.restricted() && tools.callable().stream().noneMatch(Tool::strict)) {
+            return null;
+        }
+        try {
+            return new Constraint().ofCalls(chat, tools.callable());
+        } catch (ApiError _) {
+            // Nothing was demanded of these, so a broken or a huge schema must not fail the request.
+            return new Constraint()
+                    .ofCalls(
+                            chat,
+                            tools.callable().stream()
+                                    .map(tool -> tool.strict() ? tool : withAnyArguments(tool))
+                                    .toList());
+        }
     }
 
     /** @param calling the chat, if the reply may be a call instead */
@@ -78,26 +96,22 @@ final class Constraint {
         });
     }
 
-    private Grammar ofCalls(ChatRenderer.Rendered chat) {
+    private Grammar ofCalls(ChatRenderer.Rendered chat, List<Tool> callable) {
         Conversation.Tools tools = chat.tools();
-        CallSyntax syntax = requireNonNull(chat.syntax());
-        int calls = calls(
-                chat,
-                tools.callable().stream()
-                        .map(tool -> tools.required() || tool.strict() ? tool : withAnyArguments(tool))
-                        .toList());
+        CallFormat format = requireNonNull(chat.format());
+        int calls = calls(chat, callable);
         return blaming(
                 tools.offered(),
                 NOT_STRICT,
                 () -> grammar.build(
-                        chat.thinking().before(grammar, tools.required() ? calls : syntax.orText(grammar, calls))));
+                        chat.thinking().before(grammar, tools.required() ? calls : format.orText(grammar, calls))));
     }
 
     private int calls(ChatRenderer.Rendered chat, List<Tool> tools) {
         return blaming(
                 chat.tools().offered(),
                 NOT_STRICT,
-                () -> requireNonNull(chat.syntax())
+                () -> requireNonNull(chat.format())
                         .demand(grammar, json, tools, chat.tools().parallel()));
     }
 

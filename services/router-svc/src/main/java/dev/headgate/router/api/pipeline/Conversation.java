@@ -17,7 +17,26 @@ public record Conversation(
         List<Message> messages,
         Tools tools,
         @Nullable String reasoningEffort,
-        Field templateVariables) implements InferenceRequest.Prompt {
+        Field templateVariables,
+        Ending ending)
+        implements InferenceRequest.Prompt {
+    /** Where the prompt stops. */
+    public enum Ending {
+        /** At the start of a new turn of the assistant's. */
+        NEW_TURN,
+        /** After the last message and its end. */
+        CLOSED_MESSAGE,
+        /** After the last message's text, which the reply continues. */
+        OPEN_MESSAGE
+    }
+
+    boolean involvesTools() {
+        return !tools.callable().isEmpty()
+                || messages.stream()
+                        .anyMatch(message ->
+                                message.role() == Role.TOOL || !message.calls().isEmpty());
+    }
+
     public enum Role {
         SYSTEM,
         USER,

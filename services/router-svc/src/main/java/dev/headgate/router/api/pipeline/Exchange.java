@@ -3,6 +3,7 @@ package dev.headgate.router.api.pipeline;
 import static java.util.Objects.requireNonNull;
 
 import dev.headgate.router.api.http.ApiError;
+import dev.headgate.router.api.http.BodyBudget;
 import dev.headgate.router.api.http.ErrorFormat;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.http.RequestId;
@@ -10,7 +11,6 @@ import dev.headgate.router.api.http.RequestJson;
 import dev.headgate.router.api.http.ResponseStream;
 import dev.headgate.router.models.ModelRegistry;
 import dev.headgate.router.models.RelayedModel;
-import dev.headgate.router.relay.EngineRequest;
 import dev.headgate.router.relay.EngineRoute;
 import dev.headgate.router.request.EndReason;
 import dev.headgate.router.request.GenerationRequest;
@@ -41,9 +41,10 @@ final class Exchange {
     private final String requestId;
     private final ResponseStream response;
 
-    private record Read(Generator generator, Responder responder) {}
+    /** @param keptBytes what the responder holds until the request has ended */
+    private record Read(Generator generator, Responder responder, long keptBytes) {}
 
-    private record Running(Generator.Handle handle, Responder responder) {}
+    private record Running(Generator.Handle handle, Responder responder, BodyBudget.Lease memory) {}
 
     /** From when the request has been read until it has ended. */
     private @Nullable Running running;
@@ -81,29 +82,38 @@ final class Exchange {
         requireClient();
         Field body = RequestJson.parse(bytes);
         ModelRegistry.Match match = RequestedModel.match(shared.models(), body);
-        int size = bytes.length;
-        Responder responder = switch (match.model()) {
-            case ModelRegistry.Entry served -> {
-                Dialect dialect = Optional.ofNullable(endpoint.dialect()).orElseThrow(() -> noSuchRoute(served));
-                PreparedRequest request = PreparedRequest.of(
-                        requestId, dialect.read(body, served.model()), served.model(), served.contextTokens());
-                yield new TokenResponder(
-                        request, new Reply(request, dialect.writer(body, request), response), response, context);
-            }
-            case RelayedModel served -> {
-                EngineRoute route = EngineRoute.at(endpoint.path()).orElseThrow(() -> noSuchRoute(served));
-                EngineRequest request = EngineRequest.of(route, passedHeaders, body.value());
-                yield new RelayResponder(
-                        requestId,
-                        request,
-                        body,
-                        match,
-                        response,
-                        context,
-                        () -> shared.relayBudget().take(size));
-            }
-        };
-        return new Read(match.model().generator(), responder);
+        var caller = new Dialect.Caller(requestId, headers.tenant());
+        Dialect dialect = endpoint.dialect();
+        try {
+            return switch (match.model()) {
+                case ModelRegistry.Entry served
+                when dialect != null -> prepare(dialect.read(body, served.model(), caller), served);
+                case ModelRegistry.Entry served -> throw noSuchRoute(served);
+                case RelayedModel served -> {
+                    Dialect.Forwarding forwarding = Optional.ofNullable(dialect)
+                            .flatMap(own -> own.forward(body, served, caller))
+                            .orElseGet(() -> unchanged(body, served));
+                    var responder = new RelayResponder(requestId, forwarding, passedHeaders, match, response, context);
+                    yield new Read(served.generator(), responder, bytes.length + forwarding.keptBytes());
+                }
+            };
+        } catch (ApiError error) {
+            throw dialect == null ? error : dialect.reworded(error);
+        }
+    }
+
+    private Read prepare(Dialect.Reading reading, ModelRegistry.Entry served) {
+        PreparedRequest request =
+                PreparedRequest.of(requestId, reading.request(), served.model(), served.contextTokens());
+        ReplyWriter writer = reading.writer().apply(request);
+        response.failStreamWith(writer::failure);
+        var responder = new TokenResponder(request, new Reply(request, writer, response), response, context);
+        return new Read(served.generator(), responder, reading.keptBytes());
+    }
+
+    private Dialect.Forwarding unchanged(Field body, RelayedModel served) {
+        EngineRoute route = EngineRoute.at(endpoint.path()).orElseThrow(() -> noSuchRoute(served));
+        return new Dialect.Forwarding(route, body, EngineReply.UNCHANGED, 0);
     }
 
     private ApiError noSuchRoute(ModelRegistry.Model model) {
@@ -118,13 +128,16 @@ final class Exchange {
         Responder responder = read.responder();
         GenerationRequest request =
                 responder.request(headers.context()).withPrompts(prompt -> prompt.traced(headers.traceParent()));
+        BodyBudget.Lease memory = read.keptBytes() == 0
+                ? shared.keptBudget().open()
+                : shared.keptBudget().take(read.keptBytes());
         Generator.Handle handle = read.generator().start(request, event -> {
             // Always posts, even from the same loop: that keeps the order, and lets start return first.
             if (event instanceof Generator.Ended || responder.hears(event)) {
                 context.runOnContext(_ -> onEvent(event));
             }
         });
-        running = new Running(handle, responder);
+        running = new Running(handle, responder, memory);
         return running;
     }
 
@@ -133,6 +146,7 @@ final class Exchange {
         try {
             if (event instanceof Generator.Ended(Outcome outcome)) {
                 running = null;
+                now.memory().close();
                 shared.usages().accept(headers.tenant(), now.responder().usage(outcome));
                 now.responder().onEnd(outcome.reason());
             } else {

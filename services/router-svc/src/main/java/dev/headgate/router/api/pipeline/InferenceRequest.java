@@ -21,6 +21,7 @@ public record InferenceRequest(
         Stops stops,
         @Nullable OutputForm form,
         Echo echo,
+        TokenOptions tokens,
         @Nullable String cacheSalt,
         @Nullable String alias,
         boolean streamed) {
@@ -32,8 +33,22 @@ public record InferenceRequest(
     /** @param value a text or a list of token ids, or a list of either, for the model to continue */
     public record RawPrompt(Field value, boolean addSpecialTokens) implements Prompt {}
 
-    /** @param tokenIds beyond the model's own end tokens */
-    public record Stops(List<String> strings, List<Integer> tokenIds, boolean ignoreEos) {}
+    /**
+     * @param tokenIds beyond the model's own end tokens
+     * @param minTokens no stop holds before the output has so many
+     * @param shown whether the reply keeps the string or the token that ends it
+     */
+    public record Stops(
+            List<String> strings, List<Integer> tokenIds, boolean ignoreEos, int minTokens, boolean shown) {}
+
+    /**
+     * @param keptPromptTokens a longer prompt loses its start; or {@link #WHOLE} or {@link #WHAT_FITS}
+     * @param promptLogprobs how many alternatives to give with each token of the prompt, or {@link Sampling#NO_LOGPROBS}
+     */
+    public record TokenOptions(int keptPromptTokens, int promptLogprobs, boolean showsSpecialTokens) {
+        public static final int WHOLE = 0;
+        public static final int WHAT_FITS = -1;
+    }
 
     public enum Echo {
         NONE,

@@ -1,11 +1,10 @@
 package dev.headgate.router.api.pipeline;
 
 import dev.headgate.protocol.message.Token;
-import dev.headgate.router.api.pipeline.tools.ReplySplitter;
+import dev.headgate.router.api.pipeline.tools.Parts;
 import dev.headgate.router.request.Usage;
 import java.util.List;
 import java.util.Locale;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -14,17 +13,25 @@ import org.jspecify.annotations.Nullable;
  *
  * @param callsBefore how many calls its earlier stretches had
  * @param echoed the prompt's tokens, in the first stretch of a choice that echoes them
- * @param finish set on the last stretch only
+ * @param scoredPrompt the prompt's tokens after its first, in the first stretch of a choice whose client asked
+ * @param end set on the last stretch only
  * @param usage up to the end of this stretch
  */
 public record Output(
         int choice,
-        ReplySplitter.Parts parts,
+        Parts parts,
         int callsBefore,
         List<PlacedToken> echoed,
+        List<Token> scoredPrompt,
         List<PlacedToken> tokens,
-        @Nullable Finish finish,
+        @Nullable End end,
         Usage usage) {
+    /**
+     * @param stopString the one that ended the choice, if one did
+     * @param reasoningTokens of the whole choice
+     */
+    public record End(Finish finish, @Nullable String stopString, int reasoningTokens) {}
+
     /** @param textOffset the code points of the reply before this token */
     public record PlacedToken(Token token, int textOffset) {}
 
@@ -39,26 +46,25 @@ public record Output(
         }
     }
 
+    public @Nullable Finish finish() {
+        return end == null ? null : end.finish();
+    }
+
     public int[] tokenIds() {
         return tokens.stream().mapToInt(placed -> placed.token().id()).toArray();
     }
 
     /** One choice's stretches, in order, as one. */
     public static Output joined(List<Output> stretches) {
-        var parts = new ReplySplitter.Parts(
-                stretches.stream().map(stretch -> stretch.parts.reasoning()).collect(Collectors.joining()),
-                stretches.stream().map(stretch -> stretch.parts.content()).collect(Collectors.joining()),
-                stretches.stream()
-                        .flatMap(stretch -> stretch.parts.calls().stream())
-                        .toList());
         Output last = stretches.getLast();
         return new Output(
                 last.choice,
-                parts,
+                Parts.joined(stretches.stream().map(Output::parts)),
                 0,
                 stretches.getFirst().echoed,
+                stretches.getFirst().scoredPrompt,
                 stretches.stream().flatMap(stretch -> stretch.tokens.stream()).toList(),
-                last.finish,
+                last.end,
                 last.usage);
     }
 }

@@ -10,6 +10,7 @@ import dev.headgate.router.api.pipeline.tools.ReplySplitter;
 import dev.headgate.router.api.pipeline.tools.Thinking;
 import dev.headgate.router.models.ServedModel;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.Supplier;
@@ -21,8 +22,9 @@ import org.jspecify.annotations.Nullable;
  *
  * @param addedTokens for each prompt that is echoed, those that the tokenizer put around its text, such as BOS
  * @param batched whether the prompts came as a list, even of one
- * @param continuesPrompt whether the reply goes on with the prompt's text; a chat's starts a text of its own
+ * @param continuesPrompt whether the reply goes on with the prompt's text; a new turn starts a text of its own
  * @param splitters makes what sorts one choice's text into reasoning, content and calls
+ * @param topLogprobs how many alternatives come with each token, or {@link Sampling#NO_LOGPROBS}
  */
 public record PreparedRequest(
         String id,
@@ -32,20 +34,29 @@ public record PreparedRequest(
         List<int[]> addedTokens,
         boolean batched,
         int choicesPerPrompt,
-        List<String> stopStrings,
+        InferenceRequest.Stops stops,
         boolean continuesPrompt,
         Supplier<ReplySplitter> splitters,
         InferenceRequest.Echo echo,
+        InferenceRequest.TokenOptions tokens,
+        int topLogprobs,
         boolean streamed) {
 
     /** @param contextTokens the most that prompt and output may take together */
     static PreparedRequest of(String id, InferenceRequest asked, ServedModel model, int contextTokens) {
-        var tokenizer = new PromptTokenizer(model, contextTokens);
+        int kept = keptPromptTokens(asked, contextTokens);
+        var tokenizer = new PromptTokenizer(
+                model, kept < contextTokens ? Math.max(contextTokens, PromptTokenizer.MOST_TOKENS) : contextTokens);
         ChatRenderer.Rendered chat = asked.prompt() instanceof Conversation conversation
                 ? new ChatRenderer(model).render(conversation)
                 : null;
+        boolean continuesPrompt = !(asked.prompt() instanceof Conversation conversation)
+                || conversation.ending() == Conversation.Ending.OPEN_MESSAGE;
         Grammar grammar = Constraint.compile(
-                asked.form(), chat, chat != null && model.tokenizer().dropsLeadingSpace());
+                asked.form(),
+                chat,
+                chat != null && model.tokenizer().dropsLeadingSpace() && !continuesPrompt,
+                asked.stops().ignoreEos());
         List<int[]> prompts = switch (asked.prompt()) {
             case Conversation conversation ->
                 List.of(tokenizer.chat(
@@ -60,11 +71,28 @@ public record PreparedRequest(
                 .distinct()
                 .toArray();
         Sampling given = asked.sampling();
-        boolean scores = asked.echo() != InferenceRequest.Echo.NONE && given.topLogprobs() != Sampling.NO_LOGPROBS;
-        Sampling sampling =
-                given.with(given.seed(), new Steering(given.steering().bias(), grammar, scores));
+        int promptLogprobs = asked.tokens().promptLogprobs();
+        boolean scores = promptLogprobs != Sampling.NO_LOGPROBS
+                || (asked.echo() != InferenceRequest.Echo.NONE && given.topLogprobs() != Sampling.NO_LOGPROBS);
+        Sampling sampling = given.withTopLogprobs(Math.max(given.topLogprobs(), promptLogprobs))
+                .with(
+                        given.seed(),
+                        new Steering(
+                                given.steering().bias(),
+                                grammar,
+                                scores,
+                                asked.stops().minTokens()));
+        List<int[]> added = new ArrayList<>(
+                asked.echo() != InferenceRequest.Echo.NONE && asked.prompt() instanceof InferenceRequest.RawPrompt raw
+                        ? tokenizer.addedTokens(raw)
+                        : Collections.nCopies(prompts.size(), new int[0]));
         List<Generation> generations = new ArrayList<>();
-        for (int[] ids : prompts) {
+        for (int[] whole : prompts) {
+            int[] ids = whole;
+            if (whole.length > kept) {
+                ids = Arrays.copyOfRange(whole, whole.length - kept, whole.length);
+                added.set(generations.size(), new int[0]);
+            }
             int maxTokens = (int) Math.min(asked.maxTokens(), contextTokens - ids.length);
             Generation generation = Generation.of(id, ids, maxTokens, stopIds, sampling);
             generation = asked.cacheSalt() == null ? generation : generation.within(asked.cacheSalt());
@@ -76,16 +104,25 @@ public record PreparedRequest(
                 asked.alias(),
                 model,
                 generations,
-                asked.echo() != InferenceRequest.Echo.NONE && asked.prompt() instanceof InferenceRequest.RawPrompt raw
-                        ? tokenizer.addedTokens(raw)
-                        : Collections.nCopies(prompts.size(), new int[0]),
+                added,
                 asked.prompt() instanceof InferenceRequest.RawPrompt raw && PromptTokenizer.isBatch(raw.value()),
                 asked.choicesPerPrompt(),
-                asked.stops().strings(),
-                chat == null,
-                chat == null ? () -> new ReplySplitter(Thinking.NEVER, null, 0) : chat.splitters(),
+                asked.stops(),
+                continuesPrompt,
+                chat == null ? () -> new ReplySplitter(Thinking.NEVER, null) : chat.splitters(),
                 asked.echo(),
+                asked.tokens(),
+                given.topLogprobs(),
                 asked.streamed());
+    }
+
+    private static int keptPromptTokens(InferenceRequest asked, int contextTokens) {
+        return switch (asked.tokens().keptPromptTokens()) {
+            case InferenceRequest.TokenOptions.WHOLE -> contextTokens;
+            case InferenceRequest.TokenOptions.WHAT_FITS ->
+                contextTokens - (asked.maxTokens() < contextTokens ? (int) asked.maxTokens() : 1);
+            default -> asked.tokens().keptPromptTokens();
+        };
     }
 
     public int choices() {
@@ -98,11 +135,6 @@ public record PreparedRequest(
 
     int[] addedTo(int choice) {
         return addedTokens.get(choice / choicesPerPrompt);
-    }
-
-    /** How many alternatives come with each token, or {@link Sampling#NO_LOGPROBS}. */
-    public int topLogprobs() {
-        return prompts.getFirst().sampling().topLogprobs();
     }
 
     public boolean wantsLogprobs() {

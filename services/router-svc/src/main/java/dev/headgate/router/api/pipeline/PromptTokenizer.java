@@ -10,6 +10,8 @@ import java.util.stream.Stream;
 
 /** Turns a field's prompts into token ids that leave room for at least one more. */
 public final class PromptTokenizer {
+    /** For a text that may be longer than the context, since it is only to be counted, or is to be cut. */
+    public static final int MOST_TOKENS = 1 << 20;
 
     /** Few texts have more, so a text that would need more to fit is measured before it is tokenized whole. */
     private static final int USUAL_CHARS_PER_TOKEN = 6;

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.headgate.protocol.trace.Tracing;
 import dev.headgate.router.api.http.ApiError;
-import dev.headgate.router.api.http.BodyBudget;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.http.ResponseStream;
 import dev.headgate.router.models.ModelRegistry;
@@ -25,7 +24,6 @@ import io.vertx.core.buffer.Buffer;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
@@ -44,18 +42,17 @@ final class RelayResponder implements Responder {
     private final @Nullable String alias;
     private final Relay relay;
     private final ResponseStream response;
-    private final Supplier<BodyBudget.Lease> memory;
-    private BodyBudget.@Nullable Lease held;
+    private final EngineReply reply;
 
-    /** @param memory takes the body's share of what the router may hold */
     RelayResponder(
             String id,
-            EngineRequest request,
-            Field body,
+            Dialect.Forwarding forwarding,
+            Map<String, String> headers,
             ModelRegistry.Match match,
             ResponseStream response,
-            Context loop,
-            Supplier<BodyBudget.Lease> memory) {
+            Context loop) {
+        Field body = forwarding.body();
+        EngineRequest request = EngineRequest.of(forwarding.route(), headers, body.value());
         var served = (RelayedModel) match.model();
         if (request.choicesPerPrompt() > InferenceRequest.MAX_CHOICES || request.choices() > MOST_CHOICES) {
             throw body.get("n")
@@ -69,14 +66,15 @@ final class RelayResponder implements Responder {
         this.model = served.name();
         this.alias = body.value().path("rid").textValue();
         this.response = response;
-        this.memory = memory;
+        this.reply = forwarding.reply();
+        response.failStreamWith(reply::failure);
         this.relay = new Relay(
                 request,
                 body.value(),
                 match.adapter(),
                 served.estimator(),
                 served.contextTokens(),
-                events -> loop.runOnContext(_ -> response.writeEvent(Buffer.buffer(events))));
+                events -> loop.runOnContext(_ -> pass(events)));
         if (served.cutsPrompts()
                 && request.route().generates()
                 && relay.estimatedTextTokens() > SURELY_TOO_LONG * served.contextTokens()) {
@@ -93,9 +91,16 @@ final class RelayResponder implements Responder {
         return PASSED_HEADERS.stream().filter(headers::contains).collect(Collectors.toMap(name -> name, headers::get));
     }
 
+    private void pass(byte[] events) {
+        try {
+            response.writeEvent(reply.events(events));
+        } catch (RuntimeException e) {
+            response.fail(e);
+        }
+    }
+
     @Override
     public GenerationRequest request(RequestContext context) {
-        held = memory.get();
         return new GenerationRequest(model, List.of(relay.standIn(id)), 1, context, relay);
     }
 
@@ -109,7 +114,7 @@ final class RelayResponder implements Responder {
 
     @Override
     public void onEnd(EndReason reason) {
-        requireNonNull(held).close();
+
         Answer answer = relay.answer();
         if (reason instanceof EndReason.Failed failed) {
             fail(failed, answer);
@@ -117,7 +122,7 @@ final class RelayResponder implements Responder {
             if (requireNonNull(answer).contentType().equals(ReplyReader.EVENT_STREAM)) {
                 response.startStream();
             }
-            response.end(Buffer.buffer(answer.body()));
+            response.end(reply.last(answer));
         }
     }
 
@@ -141,7 +146,9 @@ final class RelayResponder implements Responder {
             return;
         }
         Optional<String> message = answer.message();
-        if (message.isEmpty() || !response.refuseWith(answer.status(), Buffer.buffer(answer.body()))) {
+        if (message.isEmpty()
+                || !reply.keepsErrors()
+                || !response.refuseWith(answer.status(), Buffer.buffer(answer.body()))) {
             String otherwise =
                     "The engine answered " + relay.request().route().path() + " with status " + answer.status() + ".";
             response.fail(ApiError.of(answer.status(), failed.cause().code(), message.orElse(otherwise)));

@@ -111,7 +111,9 @@ final class Reply {
         if (!request.streamed()) {
             gathered.get(output.choice()).add(output);
             logprobs += (request.topLogprobs() + 1L)
-                    * (output.echoed().size() + output.tokens().size());
+                            * (output.echoed().size() + output.tokens().size())
+                    + (request.tokens().promptLogprobs() + 1L)
+                            * output.scoredPrompt().size();
         } else if (isComplete()) {
             lastChunk = writer.chunk(output, isFirst, usage);
         } else {

@@ -23,7 +23,7 @@ public final class RequestedModel {
     }
 
     /** A body that names none gets the only one, or the first of Headgate's own. Engines answer in no fixed order. */
-    static ModelRegistry.Match match(ModelRegistry models, Field body) {
+    public static ModelRegistry.Match match(ModelRegistry models, Field body) {
         Field name = body.get("model");
         if (name.isPresent()) {
             return named(models, name.text());

@@ -1,6 +1,7 @@
 package dev.headgate.router.api.pipeline;
 
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Cuts a stream of text before its first stop string: the one that is complete first, and of several that are, the
@@ -13,9 +14,12 @@ final class StopMatcher {
 
     private final Automaton[] automata;
     private final StringBuilder held = new StringBuilder();
-    private boolean stopped;
+    private final boolean keepsStop;
+    private @Nullable String met;
 
-    StopMatcher(List<String> stopStrings) {
+    /** @param keepsStop whether to cut after the stop string instead */
+    StopMatcher(List<String> stopStrings, boolean keepsStop) {
+        this.keepsStop = keepsStop;
         automata = stopStrings.stream().map(Automaton::new).toArray(Automaton[]::new);
     }
 
@@ -25,13 +29,13 @@ final class StopMatcher {
             return text;
         }
         int undecided = held.length();
-        for (int i = 0; i < text.length() && !stopped; i++) {
+        for (int i = 0; i < text.length() && !stopped(); i++) {
             char next = text.charAt(i);
             held.append(next);
             undecided = advance(next);
         }
-        String released = held.substring(0, held.length() - undecided);
-        held.delete(0, stopped ? held.length() : released.length());
+        String released = held.substring(0, held.length() - (keepsStop ? 0 : undecided));
+        held.delete(0, stopped() ? held.length() : released.length());
         return released;
     }
 
@@ -40,7 +44,7 @@ final class StopMatcher {
         String shown = held.toString();
         String released = push(text);
         held.setLength(0);
-        return stopped && released.length() < shown.length() ? released : shown;
+        return stopped() && released.length() < shown.length() ? released : shown;
     }
 
     /** Whether a stop string has this special token's spelling, or ends with the start of it. */
@@ -65,7 +69,13 @@ final class StopMatcher {
     }
 
     boolean stopped() {
-        return stopped;
+        return met != null;
+    }
+
+    /** The stop string, once there has been one. */
+    @Nullable
+    String met() {
+        return met;
     }
 
     /** Returns the length of the stop string that ends here, or else of the longest one under way. */
@@ -75,12 +85,12 @@ final class StopMatcher {
         for (Automaton automaton : automata) {
             int matched = automaton.advance(next);
             partial = Math.max(partial, matched);
-            if (matched == automaton.pattern.length()) {
-                complete = Math.max(complete, matched);
+            if (matched == automaton.pattern.length() && matched > complete) {
+                complete = matched;
+                met = automaton.pattern;
             }
         }
-        stopped = complete > 0;
-        return stopped ? complete : partial;
+        return stopped() ? complete : partial;
     }
 
     private static final class Automaton {

@@ -8,16 +8,15 @@ import dev.headgate.router.api.openai.Unsupported;
 import dev.headgate.router.api.pipeline.ApiRoutes;
 import dev.headgate.router.api.pipeline.Dialect;
 import dev.headgate.router.api.pipeline.InferenceRequest;
-import dev.headgate.router.api.pipeline.PreparedRequest;
-import dev.headgate.router.api.pipeline.ReplyWriter;
 import dev.headgate.router.models.ServedModel;
 import dev.headgate.router.request.Tenant;
 
 /** SGLang's {@code /generate}. */
 public final class GenerateDialect implements Dialect {
     private static final int DEFAULT_MAX_TOKENS = 128;
-    private static final Unsupported UNSUPPORTED =
-            Unsupported.OUTSIDE_CHAT.unless(false, "echo return_text_in_logprobs");
+    private static final Unsupported UNSUPPORTED = Unsupported.OUTSIDE_CHAT
+            .unless(false, "echo return_text_in_logprobs")
+            .unlessNull("prompt_logprobs");
     private static final Unsupported UNSUPPORTED_WITH_LOGPROBS = UNSUPPORTED.unless(-1, "logprob_start_len");
 
     /** Answers {@code /abort_request}. */
@@ -33,11 +32,15 @@ public final class GenerateDialect implements Dialect {
     }
 
     @Override
-    public InferenceRequest read(Field body, ServedModel model) {
+    public Reading read(Field body, ServedModel model, Caller caller) {
+        return new Reading(request(body, model), GenerateWriter::new);
+    }
+
+    private static InferenceRequest request(Field body, ServedModel model) {
         Field options = body.get("sampling_params");
         boolean logprobs = body.get("return_logprob").flag();
         (logprobs ? UNSUPPORTED_WITH_LOGPROBS : UNSUPPORTED).refuseIn(body);
-        Unsupported.COMMON.refuseIn(options);
+        Unsupported.OUTSIDE_CHAT.unlessNull("prompt_logprobs").refuseIn(options);
         Field ids = body.get("input_ids");
         if (ids.isPresent() && body.get("text").isPresent()) {
             throw ids.invalid("cannot be given together with 'text'");
@@ -49,10 +52,5 @@ public final class GenerateDialect implements Dialect {
                 fields.sampling("sampling_seed", logprobs ? topLogprobs : Sampling.NO_LOGPROBS),
                 fields.maxTokens(DEFAULT_MAX_TOKENS),
                 InferenceRequest.Echo.NONE);
-    }
-
-    @Override
-    public ReplyWriter writer(Field body, PreparedRequest request) {
-        return new GenerateWriter(request);
     }
 }

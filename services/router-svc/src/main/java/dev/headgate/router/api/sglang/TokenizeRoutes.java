@@ -15,9 +15,6 @@ import java.util.List;
 
 /** {@code /tokenize} and {@code /detokenize}, with the fields of both vLLM's and SGLang's. */
 public final class TokenizeRoutes {
-    /** Texts may be longer than the context, since a client may be asking whether they are. */
-    private static final int MAX_TOKENS = 1 << 20;
-
     private TokenizeRoutes() {}
 
     public static void register(Router router, ApiRoutes routes) {
@@ -38,10 +35,10 @@ public final class TokenizeRoutes {
 
     private static Json.Members tokenize(Field body, ModelRegistry.Entry served) {
         ServedModel model = served.model();
-        var tokenizer = new PromptTokenizer(model, MAX_TOKENS);
+        var tokenizer = new PromptTokenizer(model, PromptTokenizer.MOST_TOKENS);
         int[] ids;
         if (body.get("messages").isPresent()) {
-            ids = tokenizer.chat(ChatDialect.conversation(body, model));
+            ids = tokenizer.chat(ChatDialect.conversation(body));
         } else {
             var raw = new SharedFields(body, body, model).rawPrompt(body.get("prompt"));
             ids = raw.value().text().isEmpty()

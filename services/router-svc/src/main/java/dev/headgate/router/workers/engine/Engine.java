@@ -7,15 +7,19 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.protocol.net.Loop;
 import dev.headgate.router.relay.Answer;
+import dev.headgate.router.relay.EngineRoute;
+import dev.headgate.router.relay.Trees;
 import dev.headgate.router.workers.Listing;
 import dev.headgate.router.workers.WorkerStatus;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.EnumSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import org.jboss.logging.Logger;
@@ -32,6 +36,8 @@ final class Engine {
     /** An engine that has answered nothing for so many polls in a row is not merely busy or shutting down. */
     private static final int SILENT_POLLS = 2;
 
+    private static final Set<Integer> OBJECTIONS = Set.of(400, 422, 500);
+
     private final Engines engines;
     private final EngineClient client;
     private final Listing listing;
@@ -41,6 +47,7 @@ final class Engine {
     private final Map<String, EngineWorker> workers = new LinkedHashMap<>();
 
     private @Nullable Adapter adapter;
+    private Set<EngineRoute> lacked = Set.of();
     private Cancellable nextPoll = () -> {};
     private boolean polling;
     private boolean askedAgain;
@@ -123,14 +130,34 @@ final class Engine {
         if (!listed.has("data")) {
             return CompletableFuture.failedFuture(new IOException(whyNoModels(answer.status())));
         }
-        CompletableFuture<Adapter> known =
-                adapter == null ? engines.identify(client, listed) : CompletableFuture.completedFuture(adapter);
+        CompletableFuture<Adapter> known = adapter == null
+                ? engines.identify(client, listed).thenCompose(this::probeRoutes)
+                : CompletableFuture.completedFuture(adapter);
         return known.thenCompose(found -> {
             adapter = found;
             return found.objection(listing.kind())
                     .map(objection -> CompletableFuture.<List<ModelCard>>failedFuture(new IOException(objection)))
                     .orElseGet(() -> found.models(listed));
         });
+    }
+
+    /** A route that exists objects to an empty body. After any other answer, chat completions stand in for it. */
+    private CompletableFuture<Adapter> probeRoutes(Adapter found) {
+        Set<EngineRoute> missing = EnumSet.of(EngineRoute.RESPONSES, EngineRoute.MESSAGES);
+        CompletableFuture<?>[] probes = List.copyOf(missing).stream()
+                .filter(found::has)
+                .map(route -> client.post(route.path(), Trees.object())
+                        .handle((answer, failure) ->
+                                failure == null && OBJECTIONS.contains(answer.status()) && missing.remove(route)))
+                .toArray(CompletableFuture<?>[]::new);
+        return CompletableFuture.allOf(probes).thenApply(_ -> {
+            lacked = Set.copyOf(missing);
+            return found;
+        });
+    }
+
+    boolean lacks(EngineRoute route) {
+        return lacked.contains(route);
     }
 
     private String whyNoModels(int status) {
@@ -182,7 +209,7 @@ final class Engine {
             }
             EngineWorker worker = requireNonNull(workers.get(model));
             worker.onListed(found, card);
-            engines.catalog().describe(model, listing, worker.card(), found);
+            engines.catalog().describe(model, listing, worker.card(), found, lacked);
         }
         List.copyOf(workers.keySet()).stream()
                 .filter(model -> !named.containsKey(model))

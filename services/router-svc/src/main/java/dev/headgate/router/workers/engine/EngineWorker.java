@@ -126,6 +126,7 @@ final class EngineWorker implements Worker, ClaimBoard {
         var relay = (Relay) request;
         String lora = relay.adapter();
         return adapter.has(relay.request().route())
+                && !engine.lacks(relay.request().route())
                 && (lora == null || lora.startsWith(":") || card.adapters().contains(lora))
                 && canContinue(relay);
     }

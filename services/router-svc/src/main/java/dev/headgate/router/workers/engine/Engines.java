@@ -11,6 +11,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.BooleanSupplier;
@@ -34,8 +35,12 @@ public final class Engines {
         /** Adds a worker to a model's fleet, or says why not. */
         Optional<String> join(String model, Listing engine, Worker.Factory worker);
 
-        /** Comes after each poll. */
-        void describe(String model, Listing engine, ModelCard card, Adapter adapter);
+        /**
+         * Comes after each poll.
+         *
+         * @param lacked the newer routes that this version of the engine does not have
+         */
+        void describe(String model, Listing engine, ModelCard card, Adapter adapter, Set<EngineRoute> lacked);
 
         void setDrained(String model, Listing engine, boolean drained);
 

@@ -152,9 +152,10 @@ public record Sglang(
         return route == EngineRoute.CHAT ? Continuation.TEXT : Continuation.TOKEN_IDS;
     }
 
+    /** Its Messages route drops the fields that join the halves. */
     @Override
     public boolean has(EngineRoute route) {
-        return true;
+        return route != EngineRoute.MESSAGES || !isHalf();
     }
 
     @Override

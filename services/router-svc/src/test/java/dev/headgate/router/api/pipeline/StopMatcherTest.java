@@ -22,7 +22,7 @@ class StopMatcherTest {
             for (int codePoints = 0; codePoints <= text.codePointCount(0, text.length()); codePoints++) {
                 int cut = text.offsetByCodePoints(0, codePoints);
                 String head = text.substring(0, cut);
-                var matcher = new StopMatcher(stops);
+                var matcher = new StopMatcher(stops, false);
 
                 String released = matcher.push(head);
                 assertThat(released).as("seed %d, cut %d", seed, cut).isEqualTo(safeToRelease(head, stops));
@@ -36,12 +36,12 @@ class StopMatcherTest {
 
     @Test
     void aShortStopInsideALongerOneWinsBecauseItIsCompleteFirst() {
-        assertThat(new StopMatcher(List.of("abcd", "bc")).push("xabcd")).isEqualTo("xa");
+        assertThat(new StopMatcher(List.of("abcd", "bc"), false).push("xabcd")).isEqualTo("xa");
     }
 
     @Test
     void aLongNearMissHoldsBackOnlyTheLengthOfTheStop() {
-        var matcher = new StopMatcher(List.of("a".repeat(255) + "b"));
+        var matcher = new StopMatcher(List.of("a".repeat(255) + "b"), false);
         long released = 0;
         for (int i = 0; i < 100_000; i++) {
             released += matcher.push("a").length();

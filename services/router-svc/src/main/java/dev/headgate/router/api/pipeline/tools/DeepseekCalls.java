@@ -1,28 +1,33 @@
 package dev.headgate.router.api.pipeline.tools;
 
-import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.headgate.modelfiles.ChatTemplate;
 import dev.headgate.protocol.message.Grammar;
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
 import dev.headgate.router.api.pipeline.schema.JsonGrammar;
 import dev.headgate.router.api.pipeline.schema.Schema;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
-import java.util.regex.Matcher;
+import java.util.function.Supplier;
 import java.util.regex.Pattern;
 
 /** DeepSeek-V4's tags: one block of invocations, whose parameters are raw text or JSON. */
-record DeepseekCalls() implements CallSyntax {
+record DeepseekCalls() implements CallFormat {
+    private static final String END_OF_BLOCK = "</｜DSML｜tool_calls>";
     private static final String END_OF_CALL = "</｜DSML｜invoke>";
     private static final String END_OF_PARAMETER = "</｜DSML｜parameter>";
     private static final Pattern CALL = Pattern.compile("\\s*+<｜DSML｜invoke name=\"([^\"]++)\">");
     private static final Pattern PARAMETER =
             Pattern.compile("\\s*+<｜DSML｜parameter name=\"([^\"]*+)\" string=\"(true|false)\">");
+    private static final Pattern VALUE_ENDS = Pattern.compile(END_OF_PARAMETER.substring(1));
+    private static final Pattern BLOCK_ENDS = Pattern.compile("\\s*+" + END_OF_BLOCK);
     private static final Pattern CALL_ENDS = Pattern.compile("\\s*+" + END_OF_CALL);
     private static final Set<String> SAYS_NOTHING = Set.of("type", "title", "description", "default", "examples");
+
+    @Override
+    public boolean isUsedBy(ChatTemplate template) {
+        return template.mentions("｜DSML｜tool_calls");
+    }
 
     @Override
     public String opener() {
@@ -30,52 +35,30 @@ record DeepseekCalls() implements CallSyntax {
     }
 
     @Override
-    public String closer() {
-        return "</｜DSML｜tool_calls>";
+    public CallReader.Step read(CallReader reader) {
+        return reader.expect(
+                new CallReader.Markup(CALL, call -> {
+                    reader.beginCall(call.group(1));
+                    reader.arguments("{");
+                    return parameters(reader, "");
+                }),
+                new CallReader.Markup(BLOCK_ENDS, _ -> CallReader.ENDED));
     }
 
-    @Override
-    public List<ToolCall> read(String block) {
-        List<ToolCall> calls = new ArrayList<>();
-        Matcher next = CALL.matcher(block);
-        int at = 0;
-        while (next.usePattern(CALL).region(at, block.length()).lookingAt()) {
-            String name = next.group(1);
-            ObjectNode arguments = JSON.createObjectNode();
-            for (at = next.end();
-                    next.usePattern(PARAMETER).region(at, block.length()).lookingAt(); ) {
-                at = readValue(block, next, arguments);
-                if (at < 0) {
-                    return List.of();
-                }
-            }
-            if (!next.usePattern(CALL_ENDS).region(at, block.length()).lookingAt()) {
-                return List.of();
-            }
-            at = next.end();
-            calls.add(new ToolCall(name, arguments.toString()));
-        }
-        return block.substring(at).isBlank() ? calls : List.of();
-    }
-
-    /** Returns where the parameter ends, or -1. A JSON string may itself hold the closing tag. */
-    private static int readValue(String block, Matcher tag, ObjectNode arguments) {
-        for (int end = tag.end(); (end = block.indexOf(END_OF_PARAMETER, end)) >= 0; end++) {
-            String text = block.substring(tag.end(), end);
-            try {
-                arguments.set(
-                        tag.group(1),
-                        tag.group(2).equals("true")
-                                ? arguments.textNode(text)
-                                : JSON.readerFor(JsonNode.class)
-                                        .with(DeserializationFeature.FAIL_ON_TRAILING_TOKENS)
-                                        .readValue(text));
-                return end + END_OF_PARAMETER.length();
-            } catch (JsonProcessingException _) {
-                // A later tag may be the one that closes it.
-            }
-        }
-        return -1;
+    private CallReader.Step parameters(CallReader reader, String separator) {
+        Supplier<CallReader.Step> more = () -> parameters(reader, ",");
+        return reader.expect(
+                new CallReader.Markup(PARAMETER, tag -> {
+                    reader.arguments(separator + '"' + CallReader.escape(tag.group(1)) + "\":");
+                    return tag.group(2).equals("true")
+                            ? reader.text(END_OF_PARAMETER, more)
+                            : reader.json('<', () -> reader.expect(new CallReader.Markup(VALUE_ENDS, _ -> more.get())));
+                }),
+                new CallReader.Markup(CALL_ENDS, _ -> {
+                    reader.arguments("}");
+                    reader.endCall();
+                    return read(reader);
+                }));
     }
 
     @Override
@@ -102,7 +85,7 @@ record DeepseekCalls() implements CallSyntax {
                 grammar.optional(grammar.text("\n\n")),
                 grammar.text(opener() + "\n"),
                 grammar.repeat(call, 1, several ? Grammar.UNBOUNDED : 1),
-                grammar.text(closer()));
+                grammar.text(END_OF_BLOCK));
     }
 
     private static boolean isOpen(JsonNode object) {

@@ -1,44 +1,53 @@
 package dev.headgate.router.api.pipeline.tools;
 
-import com.fasterxml.jackson.core.JsonParser;
-import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
 import dev.headgate.router.api.pipeline.schema.JsonGrammar;
 import dev.headgate.router.api.pipeline.schema.Schema;
-import java.io.IOException;
-import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
-/** Calls that are JSON objects of a name and arguments, as Qwen's and Llama's are. */
+/** Calls that are JSON objects of a name and arguments, alone or in a list. */
 final class JsonCalls {
-    private JsonCalls() {}
+    /** From after the opening brace. */
+    private static final Pattern HEAD = Pattern.compile(
+            "\\s*+\"name\"\\s*+:\\s*+\"([^\"\\\\]++)\"\\s*+(?:(,\\s*+\"(?:arguments|parameters)\"\\s*+:)|})");
 
-    /** Empty unless the text is nothing but such objects, with white space or semicolons between. */
-    static List<ToolCall> read(String text) {
-        List<ToolCall> calls = new ArrayList<>();
+    private static final String BETWEEN = "[\\s,;\\[\\]]*+";
+    private static final Pattern NEXT = Pattern.compile(BETWEEN + "\\{");
 
-        for (int at = 0; at < text.length(); ) {
-            if (text.charAt(at) == ';' || Character.isWhitespace(text.charAt(at))) {
-                at++;
-                continue;
+    private final Pattern end;
+    private final boolean onlyOffered;
+
+    /** @param closer null if there is none, so that only a tool's name tells a call from other JSON */
+    JsonCalls(@Nullable String closer) {
+        this.end = Pattern.compile(closer == null ? "(?!)" : BETWEEN + Pattern.quote(closer));
+        this.onlyOffered = closer == null;
+    }
+
+    CallReader.Step beforeCall(CallReader reader) {
+        return reader.expect(
+                new CallReader.Markup(NEXT, _ -> afterBrace(reader)),
+                new CallReader.Markup(end, _ -> CallReader.ENDED));
+    }
+
+    CallReader.Step afterBrace(CallReader reader) {
+        return reader.expect(new CallReader.Markup(HEAD, head -> {
+            if (onlyOffered && !reader.offers(head.group(1))) {
+                return CallReader.FAILED;
             }
-            try (JsonParser parser = CallSyntax.JSON.createParser(text.substring(at))) {
-                JsonNode call = CallSyntax.JSON.readTree(parser);
-                JsonNode arguments = call.has("arguments") ? call.get("arguments") : call.path("parameters");
-                if (arguments.isTextual()) {
-                    arguments = CallSyntax.JSON.readTree(arguments.textValue());
-                }
-                if (!call.path("name").isTextual() || !(arguments.isObject() || arguments.isMissingNode())) {
-                    return List.of();
-                }
-                calls.add(
-                        new ToolCall(call.get("name").textValue(), arguments.isObject() ? arguments.toString() : "{}"));
-                at += (int) parser.currentLocation().getCharOffset();
-            } catch (IOException _) {
-                return List.of();
+            reader.beginCall(head.group(1));
+            if (head.group(2) != null) {
+                return reader.json('}', () -> afterCall(reader));
             }
-        }
-        return calls;
+            reader.arguments("{}");
+            return afterCall(reader);
+        }));
+    }
+
+    private CallReader.Step afterCall(CallReader reader) {
+        reader.endCall();
+        return beforeCall(reader);
     }
 
     static int demand(GrammarBuilder grammar, JsonGrammar json, List<Tool> tools, String argumentsKey) {

@@ -1,27 +1,33 @@
 package dev.headgate.router.api.pipeline.tools;
 
+import dev.headgate.modelfiles.ChatTemplate;
 import dev.headgate.protocol.message.Grammar;
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
 import dev.headgate.router.api.pipeline.schema.JsonGrammar;
 import java.util.List;
-import java.util.Set;
 
 /** An answer that is bare JSON. Only the names of the tools tell it from an answer that happens to be JSON. */
-record LlamaCalls(Set<String> names) implements CallSyntax {
+record LlamaCalls() implements CallFormat {
+    private static final JsonCalls CALLS = new JsonCalls(null);
+
+    @Override
+    public boolean isUsedBy(ChatTemplate template) {
+        return template.mentions("ipython") && template.mentions("\"parameters\": ");
+    }
+
     @Override
     public String opener() {
         return "{";
     }
 
     @Override
-    public String closer() {
-        return "";
+    public boolean fillsAnswer() {
+        return true;
     }
 
     @Override
-    public List<ToolCall> read(String block) {
-        List<ToolCall> calls = JsonCalls.read(opener() + block);
-        return calls.stream().allMatch(call -> names.contains(call.name())) ? calls : List.of();
+    public CallReader.Step read(CallReader reader) {
+        return CALLS.afterBrace(reader);
     }
 
     /** Always one, since Llama's template refuses a history with several calls in one turn. */

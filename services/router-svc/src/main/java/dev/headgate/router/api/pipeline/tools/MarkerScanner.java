@@ -1,5 +1,7 @@
 package dev.headgate.router.api.pipeline.tools;
 
+import java.util.function.Consumer;
+
 /** Looks for a marker in a stream of text, and drops it with the white space before it. All else is passed on. */
 final class MarkerScanner {
     private static final int MOST_HELD_SPACES = 16;
@@ -14,15 +16,15 @@ final class MarkerScanner {
     }
 
     /** True at the marker's end. */
-    boolean accept(char next, StringBuilder passed) {
+    boolean accept(char next, Consumer<String> passed) {
         if (matched > 0 && marker.charAt(matched) != next) {
-            passed.append(takeHeld());
+            passed.accept(takeHeld());
         }
         held.append(next);
         if (marker.charAt(matched) == next) {
             matched++;
         } else if (!Character.isWhitespace(next) || held.length() > MOST_HELD_SPACES) {
-            passed.append(takeHeld());
+            passed.accept(takeHeld());
         }
         return matched == marker.length();
     }

@@ -2,21 +2,16 @@ package dev.headgate.router.api.pipeline.tools;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.ArrayList;
-import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Sorts a reply's text into reasoning, content and calls. It decides character by character, so the result does not
- * depend on where the text was cut. A call is given out whole, once its block has ended and has been read.
+ * depend on where the text was cut. A block of calls is ordinary text if it goes wrong before its first name.
  */
 public final class ReplySplitter {
-    /** What a stretch of text has settled. */
-    public record Parts(String reasoning, String content, List<ToolCall> calls) {
-        public static Parts ofContent(String content) {
-            return new Parts("", content, List.of());
-        }
-    }
+    /** @param names of the tools that may be called */
+    public record Calls(CallFormat format, Set<String> names, int most) {}
 
     private enum Phase {
         /** It may yet turn out to start with reasoning. */
@@ -28,23 +23,26 @@ public final class ReplySplitter {
         BLOCK
     }
 
-    private final @Nullable CallSyntax syntax;
+    private record Blocks(CallFormat format, MarkerScanner start, CallReader reader) {}
+
+    private final Parts.Builder parts = new Parts.Builder();
     private final MarkerScanner endOfReasoning = new MarkerScanner(Thinking.END);
-    private final @Nullable MarkerScanner startOfBlock;
+    private final @Nullable Blocks blocks;
+
+    /** The reply's first characters, or a block's opener. */
     private final StringBuilder held = new StringBuilder();
-    private final StringBuilder reasoning = new StringBuilder();
-    private final StringBuilder content = new StringBuilder();
-    private final List<ToolCall> calls = new ArrayList<>();
-    private int callsLeft;
+
     private Phase phase;
     private boolean skipsSpace;
-    private int blockStart;
 
-    /** @param syntax null if no call is to be looked for */
-    public ReplySplitter(Thinking thinking, @Nullable CallSyntax syntax, int mostCalls) {
-        this.syntax = syntax;
-        this.startOfBlock = syntax == null ? null : new MarkerScanner(syntax.opener());
-        this.callsLeft = mostCalls;
+    /** @param calls null if none is to be looked for */
+    public ReplySplitter(Thinking thinking, @Nullable Calls calls) {
+        this.blocks = calls == null
+                ? null
+                : new Blocks(
+                        calls.format(),
+                        new MarkerScanner(calls.format().opener()),
+                        new CallReader(calls.names(), calls.most(), parts));
         this.skipsSpace = thinking == Thinking.OPEN;
         this.phase = switch (thinking) {
             case NEVER -> Phase.BEFORE_ANSWER;
@@ -54,26 +52,39 @@ public final class ReplySplitter {
     }
 
     public Parts push(String text) {
-        for (int i = 0; i < text.length(); i++) {
-            accept(text.charAt(i));
-        }
-        return take();
+        accept(text);
+        return parts.take();
     }
 
     /** Takes the last text, and releases all that was held back. */
     public Parts finish(String text) {
-        text.chars().forEach(next -> accept((char) next));
+        accept(text);
         if (phase == Phase.OPENING) {
             answerAfterAll();
         }
         if (phase == Phase.REASONING) {
-            reasoning.append(endOfReasoning.takeHeld());
-        } else if (phase == Phase.BLOCK && !readBlock(held.length())) {
-            content.append(held);
-        } else if (startOfBlock != null) {
-            content.append(startOfBlock.takeHeld());
+            reasoning(endOfReasoning.takeHeld());
+        } else if (blocks != null && phase != Phase.BLOCK) {
+            content(blocks.start().takeHeld());
+        } else if (blocks != null && !blocks.reader().hasBegun()) {
+            content(held + blocks.reader().unread());
         }
-        return take();
+        return parts.take();
+    }
+
+    public boolean isReasoning() {
+        return phase == Phase.REASONING;
+    }
+
+    /** Whether the latest call's arguments have not ended. */
+    public boolean isInsideCall() {
+        return blocks != null && blocks.reader().isInsideCall();
+    }
+
+    private void accept(String text) {
+        for (int i = 0; i < text.length(); i++) {
+            accept(text.charAt(i));
+        }
     }
 
     private void accept(char next) {
@@ -84,21 +95,12 @@ public final class ReplySplitter {
         switch (phase) {
             case OPENING -> open(next);
             case REASONING -> {
-                if (endOfReasoning.accept(next, reasoning)) {
+                if (endOfReasoning.accept(next, this::reasoning)) {
                     enter(Phase.BEFORE_ANSWER);
                 }
             }
             case BEFORE_ANSWER, ANSWER -> answer(next);
-            case BLOCK -> {
-                String closer = requireNonNull(syntax).closer();
-                int end = held.append(next).length() - closer.length();
-                if (!closer.isEmpty()
-                        && end >= blockStart
-                        && held.indexOf(closer, end) == end
-                        && (readBlock(end) || readLastBlock(end))) {
-                    enter(Phase.ANSWER);
-                }
-            }
+            case BLOCK -> read(requireNonNull(blocks).reader(), next);
         }
     }
 
@@ -121,50 +123,41 @@ public final class ReplySplitter {
         String text = held.toString();
         held.setLength(0);
         phase = Phase.BEFORE_ANSWER;
-        text.chars().forEach(next -> accept((char) next));
+        accept(text);
     }
 
     private void answer(char next) {
-        boolean seeking = syntax != null
-                && (phase == Phase.BEFORE_ANSWER || !syntax.closer().isEmpty());
+        boolean first = phase == Phase.BEFORE_ANSWER;
         if (!Character.isWhitespace(next)) {
             phase = Phase.ANSWER;
         }
-        if (!seeking || startOfBlock == null) {
-            content.append(next);
-        } else if (startOfBlock.accept(next, content)) {
+        if (blocks == null || (!first && blocks.format().fillsAnswer())) {
+            content(String.valueOf(next));
+        } else if (blocks.start().accept(next, this::content)) {
             phase = Phase.BLOCK;
-            blockStart = held.append(startOfBlock.takeHeld()).length();
+            held.append(blocks.start().takeHeld());
+            blocks.reader().startBlock(blocks.format());
         }
     }
 
-    /** What comes before the last opener is then text, so that one bad call does not take the good ones with it. */
-    private boolean readLastBlock(int end) {
-        String opener = requireNonNull(syntax).opener();
-        int first = blockStart;
-        int last = held.lastIndexOf(opener, end - opener.length());
-        blockStart = last + opener.length();
-        if (blockStart > first && readBlock(end)) {
-            content.append(held, 0, last);
-            return true;
+    private void read(CallReader reader, char next) {
+        switch (reader.accept(next)) {
+            case READING -> {}
+            case ENDED -> enter(Phase.ANSWER);
+            case FAILED -> {
+                content(reader.hasBegun() ? "" : held.toString());
+                held.setLength(0);
+                phase = Phase.ANSWER;
+                accept(reader.unread()); // Another block may start in it.
+            }
         }
-        blockStart = first;
-        return false;
     }
 
-    private boolean readBlock(int end) {
-        List<ToolCall> read = requireNonNull(syntax).read(held.substring(blockStart, end));
-        List<ToolCall> wanted = read.subList(0, Math.min(callsLeft, read.size()));
-        callsLeft -= wanted.size();
-        calls.addAll(wanted);
-        return !read.isEmpty();
+    private void reasoning(String text) {
+        parts.add(Parts.Kind.REASONING, text);
     }
 
-    private Parts take() {
-        var parts = new Parts(reasoning.toString(), content.toString(), List.copyOf(calls));
-        reasoning.setLength(0);
-        content.setLength(0);
-        calls.clear();
-        return parts;
+    private void content(String text) {
+        parts.add(Parts.Kind.CONTENT, text);
     }
 }

@@ -18,6 +18,11 @@ public enum Thinking {
         return last.endsWith(START) ? OPEN : last.endsWith(END) ? NEVER : MAYBE;
     }
 
+    /** For a reply that goes on with a message of this text. */
+    public static Thinking within(String message) {
+        return message.lastIndexOf(START) > message.lastIndexOf(END) ? OPEN : NEVER;
+    }
+
     /** A grammar node that leaves the reasoning free. */
     public int before(GrammarBuilder grammar, int answer) {
         if (this == NEVER) {

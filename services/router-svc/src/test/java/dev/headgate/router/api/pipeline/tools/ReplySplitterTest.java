@@ -2,19 +2,18 @@ package dev.headgate.router.api.pipeline.tools;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import com.fasterxml.jackson.databind.node.JsonNodeFactory;
-import dev.headgate.modelfiles.ChatTemplate.ToolFormat;
-import dev.headgate.router.api.pipeline.tools.ReplySplitter.Parts;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class ReplySplitterTest {
-    private static final List<Tool> TOOLS = List.of(new Tool("f", JsonNodeFactory.instance.objectNode(), false));
-    private static final ToolCall F = new ToolCall("f", "{\"a\":1.50}");
+    private static final CallFormat QWEN = new QwenCalls();
+    private static final CallFormat LLAMA = new LlamaCalls();
+    private static final String F = "[f]{\"a\":1.50}";
     private static final String QWEN_F = "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"a\": 1.50}}\n</tool_call>";
     private static final String DEEPSEEK = """
             Why.</think>Sure.
@@ -29,63 +28,72 @@ class ReplySplitterTest {
             </｜DSML｜invoke>
             </｜DSML｜tool_calls>""";
 
-    record Case(ToolFormat format, Thinking thinking, String text, Parts expected) {
-        Case(ToolFormat format, String text, String reasoning, String content, ToolCall... calls) {
-            this(format, Thinking.MAYBE, text, new Parts(reasoning, content, List.of(calls)));
+    /** Reasoning in round brackets, and each call's name in square ones. */
+    private static String shown(Parts parts) {
+        return parts.pieces().stream()
+                .map(piece -> switch (piece.kind()) {
+                    case REASONING -> "(" + piece.text() + ")";
+                    case CALL -> "[" + piece.text() + "]";
+                    case CONTENT, ARGUMENTS -> piece.text();
+                })
+                .collect(Collectors.joining());
+    }
+
+    private static ReplySplitter splitter(Thinking thinking, CallFormat format, int most) {
+        return new ReplySplitter(thinking, format == null ? null : new ReplySplitter.Calls(format, Set.of("f"), most));
+    }
+
+    record Case(CallFormat format, Thinking thinking, String text, String expected) {
+        Case(CallFormat format, String text, String expected) {
+            this(format, Thinking.MAYBE, text, expected);
         }
 
-        static Case text(ToolFormat format, String text) {
-            return new Case(format, text, "", text);
+        static Case text(CallFormat format, String text) {
+            return new Case(format, text, text);
         }
 
-        Parts split(List<String> pieces) {
-            var splitter = new ReplySplitter(thinking, format == null ? null : CallSyntax.of(format, TOOLS), 9);
+        String split(List<String> pieces) {
+            ReplySplitter splitter = splitter(thinking, format, 9);
             List<Parts> all =
                     new ArrayList<>(pieces.stream().map(splitter::push).toList());
             all.add(splitter.finish(""));
-            return new Parts(
-                    all.stream().map(Parts::reasoning).collect(Collectors.joining()),
-                    all.stream().map(Parts::content).collect(Collectors.joining()),
-                    all.stream().flatMap(parts -> parts.calls().stream()).toList());
+            return shown(Parts.joined(all.stream()));
         }
     }
 
     static List<Case> cases() {
         return List.of(
-                new Case(null, "<think>\nA < b </thin\n</think>\n\nDone. <think> ", "A < b </thin", "Done. <think> "),
-                new Case(null, "<think>cut short </thi", "cut short </thi", ""),
+                new Case(null, "<think>\nA < b </thin\n</think>\n\nDone. <think> ", "(A < b </thin)Done. <think> "),
+                new Case(null, "<think>cut short </thi", "(cut short </thi)"),
                 Case.text(null, " <thing> 😀 " + QWEN_F),
                 new Case(
-                        ToolFormat.QWEN,
+                        QWEN,
                         "<think>\n\n</think>\n\nI will.\n" + QWEN_F + "\n" + QWEN_F + "\nOK",
-                        "",
-                        "I will.OK",
-                        F,
-                        F),
-                new Case(ToolFormat.QWEN, "<think>" + QWEN_F + "</think>", QWEN_F, ""),
+                        "I will." + F + F + "OK"),
+                new Case(QWEN, "<think>" + QWEN_F + "</think>", "(" + QWEN_F + ")"),
                 new Case(
-                        ToolFormat.QWEN,
-                        "<tool_call>{\"name\": \"f\", \"arguments\": {\"s\": \"</tool_call>\"}}",
-                        "",
-                        "",
-                        new ToolCall("f", "{\"s\":\"</tool_call>\"}")),
-                new Case(ToolFormat.QWEN, "<tool_call>{</tool_call>" + QWEN_F, "", "<tool_call>{</tool_call>", F),
-                Case.text(ToolFormat.QWEN, "a <<tool_cal \n<tool_call>{\"name\": 3}</tool_call> b"),
-                Case.text(ToolFormat.QWEN, "\n<tool_call>\n{\"name\": \"f\", \"argu"),
+                        QWEN,
+                        "<tool_call>{\"name\": \"f\", \"arguments\": {\"s\": \"} \\\"\n</tool_call>\\\\\", \"t\": [{}]}}",
+                        "[f]{\"s\":\"} \\\"\\n</tool_call>\\\\\",\"t\":[{}]}"),
                 new Case(
-                        ToolFormat.LLAMA,
-                        " {\"name\": \"f\", \"parameters\": {\"a\": 1.50}}; {\"name\": \"f\"}",
-                        "",
-                        "",
-                        F,
-                        new ToolCall("f", "{}")),
-                Case.text(ToolFormat.LLAMA, "{\"name\": \"Ada\"}"),
-                Case.text(ToolFormat.LLAMA, "Try {\"name\": \"f\", \"parameters\": {}} "),
+                        QWEN,
+                        "<tool_call>{</tool_call><tool_call>" + QWEN_F,
+                        "<tool_call>{</tool_call><tool_call>" + F),
+                Case.text(QWEN, "a <<tool_cal \n<tool_call>{\"name\": 3}</tool_call> b"),
+                Case.text(QWEN, "\n<tool_call>\n{\"name\": \"f\", \"argu"),
                 new Case(
-                        ToolFormat.DEEPSEEK,
+                        CallFormats.BUILT_IN,
+                        "<tool_call>[{\"name\": \"f\", \"arguments\": {\"a\": 1.50}},\n{\"name\": \"g\"}]</tool_call>",
+                        F + "[g]{}"),
+                new Case(CallFormats.BUILT_IN, "<tool_call>[]</tool_call>\nParis.", "Paris."),
+                new Case(LLAMA, " {\"name\": \"f\", \"parameters\": {\"a\": 1.50}}; {\"name\": \"f\"}", F + "[f]{}"),
+                Case.text(LLAMA, "{\"name\": \"Ada\"}"),
+                Case.text(LLAMA, "Try {\"name\": \"f\", \"parameters\": {}} "),
+                new Case(
+                        new DeepseekCalls(),
                         Thinking.OPEN,
                         DEEPSEEK,
-                        new Parts("Why.", "Sure.", List.of(F, new ToolCall("g", "{\"s\":\" \\\"x\\\" <\\n\"}")))));
+                        "(Why.)Sure." + F + "[g]{\"s\":\" \\\"x\\\" <\\n\"}"));
     }
 
     @ParameterizedTest
@@ -105,9 +113,21 @@ class ReplySplitterTest {
 
     @Test
     void ordinaryTextIsNotHeldBack() {
-        var splitter = new ReplySplitter(Thinking.MAYBE, CallSyntax.of(ToolFormat.QWEN, TOOLS), 1);
+        ReplySplitter splitter = splitter(Thinking.MAYBE, QWEN, 1);
 
         assertThat(splitter.push("Hello, <b>").content()).isEqualTo("Hello, <b>");
-        assertThat(splitter.push(QWEN_F + QWEN_F).calls()).containsExactly(F);
+        assertThat(shown(splitter.push(QWEN_F + QWEN_F))).isEqualTo(F);
+    }
+
+    @Test
+    void aNameAndThenItsArgumentsArePassedOnAsTheyCome() {
+        ReplySplitter splitter = splitter(Thinking.NEVER, QWEN, 1);
+
+        assertThat(shown(splitter.push("<tool_call>\n{\"name\": \"f\", \"arguments\":")))
+                .isEqualTo("[f]");
+        assertThat(shown(splitter.push(" {\"text\": \"Once upon"))).isEqualTo("{\"text\":\"Once upon");
+        assertThat(splitter.isInsideCall()).isTrue();
+        assertThat(shown(splitter.push("\"}}"))).isEqualTo("\"}");
+        assertThat(splitter.isInsideCall()).isFalse();
     }
 }
