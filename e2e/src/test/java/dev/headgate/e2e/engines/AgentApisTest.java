@@ -68,6 +68,20 @@ class AgentApisTest {
 
     @ParameterizedTest
     @MethodSource("engines")
+    void aThreadIsNeverAnsweredWithoutItsHistory(FakeEngine<?> engine) {
+        ROUTER.add(engine);
+
+        Answer.of(ROUTER.post(MESSAGES, "{max_tokens:3, thread:{type:'create'}, " + HI + "}"));
+        Response refusal = ROUTER.post(
+                        MESSAGES, "{max_tokens:3, thread:{type:'continue', previous_message_id:'m'}, " + HI + "}")
+                .response();
+
+        assertThat(refusal.json().at("/error/details/error_code").asText()).isEqualTo("thread_not_found");
+        assertThat(engine.inferences()).hasSize(1);
+    }
+
+    @ParameterizedTest
+    @MethodSource("engines")
     void theRoutersStoreServesEveryEngine(FakeEngine<?> engine) {
         ROUTER.add(engine);
         for (boolean stream : List.of(true, false)) {

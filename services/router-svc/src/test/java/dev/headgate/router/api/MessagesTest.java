@@ -128,7 +128,9 @@ class MessagesTest {
 
         assertThat(refusal.status() + " " + refusal.header("retry-after-ms")).isEqualTo("429 1500");
         assertThat(ApiServer.parse(refusal.response().body()))
-                .isEqualTo(json("{'type': 'error', 'error': {'type': 'rate_limit_error', 'message': 'Busy.'}}"));
+                .isEqualTo(
+                        json(
+                                "{'type': 'error', 'error': {'type': 'rate_limit_error', 'message': 'Busy.', 'details': {'error_code': 'overloaded'}}}"));
         assertThat(create(HI, "'stream': true")
                         .namedEvents()
                         .getLast()

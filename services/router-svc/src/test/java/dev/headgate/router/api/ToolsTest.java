@@ -171,7 +171,7 @@ class ToolsTest {
         String body = """
         {'messages': [{'role': 'user', 'content': 'Add.'},
         {'role': 'assistant', 'tool_calls': [{'id': 'c', 'function': {'name': 'add', 'arguments': '{\\'a\\':1}'}}]},
-        {'role': 'tool', 'content': '2<|im_end|>'}, {'role': 'tool', 'content': '3'}, {'role': 'user', 'content': 'More.'}],
+        {'role': 'tool', 'tool_call_id': 'c', 'content': '2<|im_end|>'}, {'role': 'tool', 'content': '3'}, {'role': 'user', 'content': 'More.'}],
         """ + TOOLS + "}";
         String list = "<tool_call>[{\"name\": \"add\", \"arguments\": {\"a\": 1}}]</tool_call>";
         api.generator.answerWith(ApiServer.encode(list + "<|im_end|>"));
@@ -187,8 +187,8 @@ class ToolsTest {
                 .containsSubsequence(
                         "<tools>[{\"type\": \"function\", \"function\": {\"name\": \"add\"",
                         "assistant\n" + list,
-                        "user\n<tool_response>\n2",
-                        "<tool_response>\n3\n</tool_response>\n\nMore.");
+                        "user\nadd returned:\n2",
+                        "The function returned:\n3\n\nMore.");
 
         api.serve(ApiServer.withTemplate(
                 Files.writeString(

@@ -13,6 +13,7 @@ import dev.headgate.router.models.RelayedModel;
 import dev.headgate.router.relay.EngineRoute;
 import io.vertx.ext.web.Router;
 import java.util.Map;
+import java.util.Optional;
 
 /** {@code /v1/messages} and its {@code count_tokens}. */
 public final class MessagesDialect extends TranslatedDialect {
@@ -47,6 +48,13 @@ public final class MessagesDialect extends TranslatedDialect {
                 MessagesRequest.toChat(body, target.ownWorkers()),
                 new MessageWriter(caller.requestId(), target.model(), MessagesRequest.thinks(body)),
                 0);
+    }
+
+    /** An engine would pass over the thread, and answer without its history. */
+    @Override
+    protected Optional<Forwarding> passThrough(Field body, Caller caller) {
+        MessagesRequest.requireWholeHistory(body);
+        return Optional.empty();
     }
 
     /** The router has no tokenizer for another engine's model, so that count is an estimate. */

@@ -4,6 +4,7 @@ import static dev.headgate.router.api.translation.ChatBody.MAX_LIST_ENTRIES;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.databind.node.TextNode;
+import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.openai.Unsupported;
 import dev.headgate.router.api.translation.ChatBody;
@@ -16,9 +17,11 @@ final class MessagesRequest {
     private static final Set<String> OWN_FIELDS = Set.of("""
             messages system tools tool_choice stop_sequences thinking output_config output_format metadata cache_control \
             context_management diagnostics inference_geo service_tier speed user_profile_id workspace_id container \
-            mcp_servers""".split(" "));
+            mcp_servers compaction thread resumption fallbacks fallback_credit_token billing_policy \
+            server_timeout_minutes""".split(" "));
 
-    private static final Unsupported UNSUPPORTED = Unsupported.NONE.unlessEmpty("container mcp_servers");
+    private static final Unsupported UNSUPPORTED =
+            Unsupported.NONE.unlessEmpty("container mcp_servers").unlessNull("compaction");
 
     /** Claude Code puts a block that differs in every request first, which would defeat the prefix cache. */
     private static final String BILLING_BLOCK = "x-anthropic-billing-header:";
@@ -31,6 +34,7 @@ final class MessagesRequest {
 
     static Field toChat(Field body, boolean ownWorkers) {
         UNSUPPORTED.refuseIn(body);
+        requireWholeHistory(body);
         var chat = new ChatBody(body, OWN_FIELDS, !ownWorkers);
         var request = new MessagesRequest(chat);
         request.readSystem(body.get("system"));
@@ -49,6 +53,14 @@ final class MessagesRequest {
             chat.json().withObjectProperty("chat_template_kwargs").put("enable_thinking", given);
         }
         return chat.build();
+    }
+
+    /** One that continues a thread has only its newest turn. At this error, Anthropic's SDKs send all of them. */
+    static void requireWholeHistory(Field body) {
+        Field thread = body.get("thread");
+        if (thread.isPresent() && !thread.get("type").text().equals("create")) {
+            throw ApiError.of(404, "thread_not_found", "This server keeps no threads; send the whole conversation.");
+        }
     }
 
     static boolean thinks(Field body) {

@@ -27,6 +27,9 @@ public interface ErrorFormat {
         json.writeObjectFieldStart("error");
         json.writeStringField("type", anthropicType(error));
         json.writeStringField("message", error.getMessage());
+        json.writeObjectFieldStart("details");
+        json.writeStringField("error_code", error.code());
+        json.writeEndObject();
         json.writeEndObject();
     });
 

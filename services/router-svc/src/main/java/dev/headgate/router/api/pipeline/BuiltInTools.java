@@ -1,5 +1,7 @@
 package dev.headgate.router.api.pipeline;
 
+import static java.util.Objects.requireNonNull;
+
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.util.DefaultPrettyPrinter;
 import com.fasterxml.jackson.core.util.Separators;
@@ -27,36 +29,49 @@ record BuiltInTools(ServedModel model) {
                     .withObjectIndenter(null)
                     .withArrayIndenter(null));
 
-    /** @param turns one for each of the conversation's messages, as the template would get them; they are changed */
+    /** @param turns as the template would get them; they are changed */
     List<Map<String, Object>> applyTo(List<Map<String, Object>> turns, Conversation.Tools tools) {
         List<Map<String, Object>> plain = new ArrayList<>();
         List<String> results = new ArrayList<>();
+        Map<Object, Object> namesById = new HashMap<>();
         for (Map<String, Object> turn : turns) {
             if ("tool".equals(turn.get("role"))) {
-                results.add("<tool_response>\n" + turn.get("content") + "\n</tool_response>");
+                Object name =
+                        namesById.getOrDefault(turn.get("tool_call_id"), turn.getOrDefault("name", "The function"));
+                results.add(name + " returned:\n" + turn.get("content"));
                 continue;
             }
             // Many templates insist that the roles alternate.
             if ("user".equals(turn.get("role"))) {
                 turn.put("content", paragraphs(takeAll(results), turn.get("content")));
-            } else if (!results.isEmpty()) {
-                plain.add(turn("user", takeAll(results)));
+            } else {
+                addResults(results, plain);
             }
             if (turn.remove("tool_calls") instanceof List<?> calls) {
-                List<?> functions = calls.stream()
-                        .map(call -> ((Map<?, ?>) call).get("function"))
-                        .toList();
+                List<Map<?, ?>> functions = new ArrayList<>();
+                for (Object each : calls) {
+                    Map<?, ?> call = (Map<?, ?>) each;
+                    functions.add((Map<?, ?>) requireNonNull(call.get("function")));
+                    namesById.put(call.get("id"), functions.getLast().get("name"));
+                }
                 turn.put("content", paragraphs(turn.get("content"), "<tool_call>" + json(functions) + "</tool_call>"));
             }
             plain.add(turn);
         }
-        if (!results.isEmpty()) {
-            plain.add(turn("user", takeAll(results)));
-        }
+        addResults(results, plain);
         if (!tools.callable().isEmpty()) {
             describe(tools, plain);
         }
         return plain;
+    }
+
+    /** Without the reminder, a small model makes the same call again and again. */
+    private static void addResults(List<String> results, List<Map<String, Object>> turns) {
+        if (!results.isEmpty()) {
+            turns.add(turn(
+                    "user",
+                    takeAll(results) + "\n\nNow give your answer in plain words, unless another function is needed."));
+        }
     }
 
     private void describe(Conversation.Tools tools, List<Map<String, Object>> turns) {
@@ -66,7 +81,6 @@ record BuiltInTools(ServedModel model) {
 
             When a request needs one or more of them, reply with nothing but the calls, in exactly this format:
             <tool_call>[{"name": "function_name", "arguments": {"parameter": "value"}}]</tool_call>
-            Their results will come in <tool_response> tags; use them to answer.
             When no function is needed, answer in plain words.""".formatted(json(tools.offered().data(model::asPlainText)));
         Map<String, Object> first = turns.getFirst();
         if ("system".equals(first.get("role"))) {
@@ -79,7 +93,7 @@ record BuiltInTools(ServedModel model) {
     }
 
     private static String takeAll(List<String> results) {
-        String all = String.join("\n", results);
+        String all = String.join("\n\n", results);
         results.clear();
         return all;
     }
