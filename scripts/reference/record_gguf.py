@@ -25,6 +25,7 @@ import transformers
 PROMPT_LENGTHS = (1, 37, 170)
 OUTPUT_TOKENS = 8
 MIN_GREEDY_MARGIN = 0.02
+FAMILIES = ("qwen3.5", "qwen3.5-moe", "gemma4-moe", "gemma4-edge", "qwen3-moe", "gpt-oss", "phi3")
 
 # By GGUF's names. The widest types are on the smallest matrices.
 MIXED_TYPES = {
@@ -60,12 +61,15 @@ def convert(folder: Path, target: Path, file_type: str, pre: str | None, split_t
     gguf = importlib.import_module("gguf")
     architecture = json.loads((folder / "config.json").read_text())["architectures"][0]
     model_class = importlib.import_module("conversion").get_model_class(architecture)
+    model_class.no_mtp = True
     converter = model_class(
         folder, gguf.LlamaFileType[file_type], target, split_max_tensors=split_tensors, model_name=target.stem
     )
     converter.get_vocab_base_pre = lambda _: pre
     if not (folder / "tokenizer.json").exists():
         converter.set_vocab = converter._set_vocab_none
+    elif pre:
+        converter.set_vocab = converter._set_vocab_gpt2
     converter.write()
 
 
@@ -218,6 +222,8 @@ def main() -> None:
     convert(fixtures / "odd/qwen3-bf16-wide-heads", target / "qwen3-bf16-wide-heads.gguf", "MOSTLY_BF16", None)
     convert(fixtures / "odd/llama-f16-sharded", target / "llama-f16.gguf", "MOSTLY_F16", None, split_tensors=12)
     convert(fixtures / "odd/qwen2-f32-yarn", target / "qwen2-f32-yarn.gguf", "ALL_F32", None)
+    for family in FAMILIES:
+        convert(fixtures / family, target / f"{family}.gguf", "MOSTLY_BF16", "gpt-2")
     with tempfile.TemporaryDirectory() as scratch:
         make_mixed(fixtures, Path(scratch), ctypes.CDLL(str(library)))
     with tempfile.TemporaryDirectory() as scratch:

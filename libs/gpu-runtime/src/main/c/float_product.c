@@ -1,4 +1,4 @@
-// Weights of 16 and 32 bits, in the panels that Panels.java describes. Each output is added up along its inputs, in
+// Weights that are floats, in the panels that Panels.java describes. Each output is added up along its inputs, in
 // order, with fused multiply-add. A line of BFLOAT16_PAIRS has two inputs, and its product rounds the rows to bfloat16.
 #include "products.h"
 
@@ -8,6 +8,7 @@
 #define TURN_LINES 4
 #define TILE_ROWS (REGISTERS == 32 ? 12 : 6)
 #define TILE_VECTORS 2
+#define SCALE_GROUP 32
 
 INLINE int lines_of(int format, int inputs) { return format == BFLOAT16_PAIRS ? (inputs + 1) / 2 : inputs; }
 
@@ -140,11 +141,46 @@ INLINE void multiply(int format, const uint32_t *in, int rows, int inputs, struc
   }
 }
 
+// E4M3. A line has four inputs of each column, and after all of those comes a line of scales for each group.
+INLINE void widen_float8(const uint8_t *panel, int inputs, int first, int count, words widened[][VECTORS]) {
+  const uint8_t *scales = panel + (inputs + SCALE_GROUP - 1) / SCALE_GROUP * (SCALE_GROUP / 4) * LINE;
+  for (int k = 0; k < count; k += 4) {
+    UNROLL
+    for (int v = 0; v < VECTORS; v++) {
+      words four = load(panel + (first + k) / 4 * LINE + v * VECTOR_BYTES);
+      floats scale = (floats)load(scales + (first + k) / SCALE_GROUP * LINE + v * VECTOR_BYTES);
+      UNROLL
+      for (int i = 0; i < 4; i++) {
+        words top = four << (24 - 8 * i);
+        words normal = (top >> 4 & 0x07f00000) + (120u << 23);
+        words subnormal = (words)((floats)(normal + (1u << 23)) - 0x1p-6f);
+        words small = (words)((ints)normal < (int32_t)(121u << 23));
+        widened[k + i][v] = (words)((floats)((subnormal & small) | (normal & ~small) | (top & 0x80000000)) * scale);
+      }
+    }
+  }
+}
+
+static void multiply_float8(const uint32_t *in, int rows, int inputs, struct panels panels, row_sums *sums) {
+  words widened[DEPTH][VECTORS];
+  for (int first = 0; first < inputs; first += DEPTH, in += rows * DEPTH) {
+    int count = least(DEPTH, inputs - first);
+    for (int panel = 0; panel < panels.count; panel++) {
+      widen_float8(panels.first + panel * panels.bytes, inputs, first, count, widened);
+      if (rows == 1)
+        add_lines(FLOAT32, in, count, (const uint8_t *)widened, sums[panel]);
+      else
+        add_rows(FLOAT32, rows, in, (const uint8_t *)widened, count, sums, (struct lookahead){0});
+    }
+  }
+}
+
 void multiply_floats(int format, const void *prepared, int rows, int inputs, struct panels panels, row_sums *sums) {
   switch (format) {
   case BFLOAT16: multiply(BFLOAT16, prepared, rows, inputs, panels, sums); break;
   case FLOAT16: multiply(FLOAT16, prepared, rows, inputs, panels, sums); break;
   case FLOAT32: multiply(FLOAT32, prepared, rows, inputs, panels, sums); break;
+  case SCALED_FLOAT8: multiply_float8(prepared, rows, inputs, panels, sums); break;
 #ifdef BFLOAT16_DOT
   case BFLOAT16_PAIRS: multiply(BFLOAT16_PAIRS, prepared, rows, inputs, panels, sums); break;
 #endif

@@ -13,6 +13,7 @@ enum format {
   FLOAT16,
   FLOAT32,
   BFLOAT16_PAIRS,
+  SCALED_FLOAT8,
   INT8,
   Q8_0,
   Q4_0,

@@ -24,7 +24,7 @@ class GgufModelsTest {
         "llama.gguf, llama, 2",
         "qwen3-bf16-wide-heads.gguf, odd/qwen3-bf16-wide-heads, 1",
         "llama-f16-00002-of-00003.gguf, odd/llama-f16-sharded, 1",
-        "qwen2-f32-yarn.gguf, odd/qwen2-f32-yarn, 1"
+        "qwen2-f32-yarn.gguf, odd/qwen2-f32-yarn, 1","qwen3.5.gguf, qwen3.5, 1","qwen3.5.gguf, qwen3.5, 2","qwen3.5-moe.gguf, qwen3.5-moe, 1","gemma4-moe.gguf, gemma4-moe, 2","gemma4-edge.gguf, gemma4-edge, 1","qwen3-moe.gguf, qwen3-moe, 1","phi3.gguf, phi3, 1"
     })
     void float32GivesTheSameTokensAndLogprobs(String file, String original, int ranks) throws IOException {
         ReferenceModelsTest.assertReferenceAnswers(original, TestEngine.ofRanks(ranks, "gguf/" + file, 1, 128));

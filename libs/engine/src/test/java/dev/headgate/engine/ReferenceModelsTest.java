@@ -45,7 +45,19 @@ class ReferenceModelsTest {
                 "deepseek-v4-quantised",
                 "odd/deepseek-v4-saved",
                 "odd/deepseek-v4-modules",
-                "odd/deepseek-v4-packed"
+                "odd/deepseek-v4-packed",
+                "qwen3.5",
+                "qwen3.5-moe",
+                "gemma4",
+                "gemma4-moe",
+                "gemma4-edge",
+                "qwen3-moe",
+                "gpt-oss",
+                "mistral",
+                "phi3",
+                "llama-fp8",
+                "llama-awq",
+                "llama-w4a16"
             })
     void float32GivesTheSameTokensAndLogprobs(String fixture) throws IOException {
         assertReferenceAnswers(fixture, TestEngine.ofRanks(1, fixture, 2, 128));
@@ -64,7 +76,21 @@ class ReferenceModelsTest {
         "deepseek-v4, 2",
         "deepseek-v4, 4",
         "deepseek-v4-quantised, 2",
-        "deepseek-v4-quantised, 4"
+        "deepseek-v4-quantised, 4",
+        "qwen3.5, 2",
+        "qwen3.5, 4",
+        "qwen3.5-moe, 2",
+        "gemma4, 2",
+        "gemma4, 4",
+        "gemma4-moe, 2",
+        "gemma4-edge, 2",
+        "qwen3-moe, 4",
+        "gpt-oss, 2",
+        "mistral, 2",
+        "phi3, 2",
+        "llama-fp8, 2",
+        "llama-awq, 2",
+        "llama-w4a16, 2"
     })
     void soDoSeveralRanks(String fixture, int ranks) throws IOException {
         assertReferenceAnswers(fixture, TestEngine.ofRanks(ranks, fixture, 1, 128));

@@ -7,7 +7,7 @@ package dev.headgate.runtime;
 public record KvShape(int layers, int kvHeads, int headSize, ElementType type) {
     public static final int PAGE_TOKENS = 32;
 
-    public static final int MAX_HEAD_SIZE = 256;
+    public static final int MAX_HEAD_SIZE = 512;
 
     /** Heads are stored padded to a multiple of this, so that kernels have no ragged ends. */
     private static final int HEAD_ALIGNMENT = 32;

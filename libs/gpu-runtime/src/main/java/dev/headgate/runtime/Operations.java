@@ -54,6 +54,14 @@ public interface Operations {
     /** Turns each rank's partial result into the sum over all ranks. */
     void sumAcrossRanks(Activations partial);
 
+    default RowOperations rows() {
+        throw new UnsupportedOperationException("this device has no element-wise operations");
+    }
+
+    default MixerOperations mixers() {
+        throw new UnsupportedOperationException("this device has only plain attention");
+    }
+
     StreamOperations streams();
 
     ExpertOperations experts();
@@ -65,4 +73,9 @@ public interface Operations {
      * of the head's rows, and only the first need report the tokens.
      */
     void sample(Activations hidden, Matrix head);
+
+    /** The same, from logits that have become {@code cap * tanh(logit / cap)}. */
+    default void sample(Activations hidden, Matrix head, float cap) {
+        throw new UnsupportedOperationException("this device cannot cap logits");
+    }
 }

@@ -4,14 +4,16 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 
 /**
- * Narrow weights with a power-of-two scale for each 32 inputs. A row is its values, padded to whole groups, then a byte
- * {@code b} for each group that stands for {@code 2^(b - 127)}, padded to 16 bytes. Every weight is exact in bfloat16.
+ * Narrow weights with a scale for each 32 inputs. A row is its values, padded to whole groups, then a byte
+ * {@code b} for each group that stands for {@code 2^(b - 127)}, padded to 16 bytes. Every such weight is exact in bfloat16.
  */
 public enum Packing implements WeightFormat {
     /** E4M3. */
     FLOAT8(8),
     /** E2M1, the even input in the low half of a byte. */
-    FLOAT4(4);
+    FLOAT4(4),
+    /** E4M3, with a float32 in place of each scale's byte. */
+    SCALED_FLOAT8(8);
 
     public static final int GROUP = 32;
 
@@ -38,11 +40,17 @@ public enum Packing implements WeightFormat {
 
     @Override
     public long rowBytes(int inputs) {
-        return valueBytes(inputs) + Math.ceilDiv(groups(inputs), 16) * 16L;
+        return valueBytes(inputs) + Math.ceilDiv(groups(inputs) * (this == SCALED_FLOAT8 ? Float.BYTES : 1), 16) * 16L;
     }
 
     @Override
     public float weight(MemorySegment row, int inputs, int input) {
+        if (this == SCALED_FLOAT8) {
+            return ElementType.FLOAT8_E4M3.get(row, input)
+                    * row.get(
+                            ValueLayout.JAVA_FLOAT_UNALIGNED,
+                            valueBytes(inputs) + (long) (input / GROUP) * Float.BYTES);
+        }
         int exponent = Byte.toUnsignedInt(row.get(ValueLayout.JAVA_BYTE, valueBytes(inputs) + (long) input / GROUP));
         float scale = Float.intBitsToFloat(exponent << 23);
         if (this == FLOAT8) {

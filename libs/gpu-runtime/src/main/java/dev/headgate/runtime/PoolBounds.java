@@ -9,10 +9,10 @@ public record PoolBounds(int pageTokens, int pages, int tails) {
 
     /** For one more operation of a step, which must use the same pool as those before it. */
     public PoolBounds and(PoolBounds next) {
-        if (!equals(NONE) && !equals(next)) {
+        if (!equals(NONE) && (pageTokens != next.pageTokens || pages != next.pages)) {
             throw new IllegalArgumentException("a step cannot use both " + this + " and " + next);
         }
-        return next;
+        return tails > next.tails ? this : next;
     }
 
     /** How much of a span's page table is in use. */

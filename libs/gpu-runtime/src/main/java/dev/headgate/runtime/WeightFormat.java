@@ -13,4 +13,9 @@ public sealed interface WeightFormat permits BlockFormat, ElementType, Packing, 
     default ElementType unit() {
         return this instanceof ElementType type ? type : ElementType.FLOAT32;
     }
+
+    /** What a GPU holds a set of such matrices as. MXFP4 has the values of {@link Packing#FLOAT4} in another order. */
+    default WeightFormat onGpu(ElementType computeType) {
+        return this instanceof Packing ? this : this == BlockFormat.MXFP4 ? Packing.FLOAT4 : computeType;
+    }
 }

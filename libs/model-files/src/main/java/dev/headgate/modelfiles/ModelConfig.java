@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
@@ -40,8 +41,23 @@ public final class ModelConfig {
         ObjectNode values = JsonFiles.readObject(file);
         ModelConfig generation = readGeneration(folder);
         JsonFiles.repeatedKey(file).ifPresent(problem -> warn.accept("config.json: " + problem + "; using the last"));
+        unwrap(values);
         RopeKeys.settle(values, problem -> warn.accept("config.json: " + problem));
         return new ModelConfig(file, "", values, generation.eosTokenIds());
+    }
+
+    /** A multimodal model is run as its text model. The wrapper's own type and ends of a reply stand. */
+    private static void unwrap(ObjectNode values) {
+        if (!values.has("hidden_size") && values.get("text_config") instanceof ObjectNode text) {
+            values.remove("text_config");
+            values.set("text_model_type", text.remove("model_type"));
+            text.remove("architectures");
+            if (values.hasNonNull(EOS_KEY)) {
+                text.remove(EOS_KEY);
+            }
+            text.removeIf(JsonNode::isNull);
+            values.setAll(text);
+        }
     }
 
     /** Empty if there is no such file. */
@@ -84,6 +100,10 @@ public final class ModelConfig {
 
     public boolean has(String key) {
         return values.hasNonNull(key);
+    }
+
+    public List<String> keys() {
+        return values.propertyStream().map(Map.Entry::getKey).toList();
     }
 
     public int positiveInt(String key) {

@@ -26,8 +26,8 @@ final class RopeKeys {
     }
 
     static void settle(ObjectNode config, Consumer<String> warn) {
-        // It has two RoPEs, each with keys of its own.
-        if (!config.path("model_type").asText().equals("deepseek_v4")) {
+        // These have two RoPEs, each with keys of its own.
+        if (!config.path("model_type").asText().matches("deepseek_v4|gemma4.*")) {
             new RopeKeys(config, warn).settle();
         }
     }

@@ -14,14 +14,41 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /** The tensors of a checkpoint, under the names that the model uses. Each is mapped only while it is read. */
-final class CheckpointTensors implements TensorSource {
+public final class CheckpointTensors implements TensorSource {
     /** A stored tensor, or a run of it. */
-    record View(String name, TensorInfo stored, List<Long> shape, long firstElement) {
-        static View whole(String name, TensorInfo stored) {
+    public record View(String name, TensorInfo stored, List<Long> shape, long firstElement) {
+        public static View whole(String name, TensorInfo stored) {
             return new View(name, stored, stored.shape(), 0);
+        }
+
+        /**
+         * A tensor whose first dimension counts the experts, as a tensor for each of them.
+         *
+         * @param prefix what comes before an expert's number
+         * @param parts what comes after it, for each equal run of an expert's rows
+         */
+        public static Stream<View> unstack(TensorInfo stack, String prefix, List<String> parts) {
+            if (stack.shape().size() < 3
+                    || stack.elementCount() == 0
+                    || stack.shape().get(1) % parts.size() != 0) {
+                throw new ModelFileException(
+                        "tensor " + stack.name() + " has shape " + stack.shape() + ", which is no stack of experts");
+            }
+            long count = stack.shape().getFirst() * parts.size();
+            List<Long> shape = Stream.concat(
+                            Stream.of(stack.shape().get(1) / parts.size()),
+                            stack.shape().stream().skip(2))
+                    .toList();
+            return LongStream.range(0, count)
+                    .mapToObj(i -> new View(
+                            prefix + i / parts.size() + "." + parts.get((int) (i % parts.size())),
+                            stack,
+                            shape,
+                            i * (stack.elementCount() / count)));
         }
     }
 
@@ -29,7 +56,7 @@ final class CheckpointTensors implements TensorSource {
     private final Map<String, View> views = new LinkedHashMap<>();
     private final List<String> warnings = new ArrayList<>();
 
-    CheckpointTensors(Checkpoint checkpoint, Function<TensorInfo, Stream<View>> naming) {
+    public CheckpointTensors(Checkpoint checkpoint, Function<TensorInfo, Stream<View>> naming) {
         this.checkpoint = checkpoint;
         checkpoint.tensors().stream().flatMap(naming).forEach(view -> {
             View earlier = views.put(view.name(), view);
@@ -47,7 +74,7 @@ final class CheckpointTensors implements TensorSource {
      * Leaves a head only if it is a table of its own, whatever config.json says, as transformers and vLLM do. Tied
      * weights may be stored under either name, or under both.
      */
-    CheckpointTensors tying(String embeddings, String head, boolean tiedInConfig) {
+    public CheckpointTensors tying(String embeddings, String head, boolean tiedInConfig) {
         View input = views.get(embeddings);
         View output = views.get(head);
         if (output == null) {
@@ -123,6 +150,10 @@ final class CheckpointTensors implements TensorSource {
     @Override
     public Set<String> names() {
         return Collections.unmodifiableSet(views.keySet());
+    }
+
+    public List<Long> shape(String name) {
+        return find(name).shape();
     }
 
     private View find(String name) {

@@ -1,6 +1,7 @@
 package dev.headgate.engine.model;
 
 import dev.headgate.modelfiles.Checkpoint;
+import dev.headgate.modelfiles.ModelConfig;
 import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.TensorType;
 import dev.headgate.protocol.cache.CacheLayout;
@@ -8,6 +9,7 @@ import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Matrix;
+import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.Program;
 import dev.headgate.runtime.SparseKv;
@@ -25,7 +27,18 @@ import java.util.stream.Stream;
  * DeepSeek-V4: layers of sparse attention and a mixture of experts, joined by hyper-connections. Ranks divide the heads,
  * the experts and the vocabulary. There is one KV head, so each rank computes and holds the whole cache.
  */
-record DeepseekModel(DeepseekConfig config) implements Model {
+public final class DeepseekModel implements Model {
+    private final DeepseekConfig config;
+
+    private DeepseekModel(DeepseekConfig config) {
+        this.config = config;
+    }
+
+    public static Model read(ModelConfig config, ElementType cacheType, ElementType indexKeyType) {
+        new ConfigChecks(config).silu();
+        return new DeepseekModel(DeepseekConfig.read(config, cacheType, indexKeyType));
+    }
+
     @Override
     public CacheLayout layout() {
         SparseShape cache = config.cache();

@@ -1,11 +1,9 @@
 package dev.headgate.engine.model;
 
 import dev.headgate.engine.model.CheckpointTensors.View;
-import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.TensorInfo;
 import java.util.List;
 import java.util.regex.Pattern;
-import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
@@ -54,27 +52,11 @@ final class DeepseekNames {
             name = renaming.from().matcher(name).replaceFirst(renaming.to());
         }
         if (tensor.shape().size() == 3 && name.endsWith(".experts.gate_up_proj")) {
-            return unstack(name, tensor, List.of("w1", "w3"));
+            return View.unstack(tensor, name.replace("gate_up_proj", ""), List.of("w1.weight", "w3.weight"));
         }
         if (tensor.shape().size() == 3 && name.endsWith(".experts.down_proj")) {
-            return unstack(name, tensor, List.of("w2"));
+            return View.unstack(tensor, name.replace("down_proj", ""), List.of("w2.weight"));
         }
         return Stream.of(View.whole(name, tensor));
-    }
-
-    private static Stream<View> unstack(String name, TensorInfo stack, List<String> parts) {
-        String prefix = name.substring(0, name.lastIndexOf('.') + 1);
-        long rows = stack.shape().get(1) / parts.size();
-        long columns = stack.shape().get(2);
-        if (stack.elementCount() == 0 || rows * parts.size() != stack.shape().get(1)) {
-            throw new ModelFileException(
-                    "tensor " + stack.name() + " has shape " + stack.shape() + ", which is no stack of experts");
-        }
-        return LongStream.range(0, stack.shape().getFirst() * parts.size())
-                .mapToObj(i -> new View(
-                        prefix + i / parts.size() + "." + parts.get((int) (i % parts.size())) + ".weight",
-                        stack,
-                        List.of(rows, columns),
-                        i * rows * columns));
     }
 }

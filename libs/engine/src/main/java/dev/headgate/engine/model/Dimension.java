@@ -4,8 +4,8 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /** A size of a model that its ranks divide among them, under its key in config.json. */
-record Dimension(String key, int size) {
-    static Optional<String> indivisibleBy(int ranks, Dimension... dimensions) {
+public record Dimension(String key, int size) {
+    public static Optional<String> indivisibleBy(int ranks, Dimension... dimensions) {
         return Stream.of(dimensions)
                 .filter(dimension -> dimension.size % ranks != 0)
                 .map(dimension -> dimension.key + " is " + dimension.size)

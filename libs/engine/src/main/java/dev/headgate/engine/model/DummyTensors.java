@@ -33,13 +33,15 @@ final class DummyTensors implements TensorSource {
         long count = shape.stream().reduce(1L, Math::multiplyExact);
         var random = new SplittableRandom(name.hashCode());
         try (Arena arena = Arena.ofConfined()) {
-            MemorySegment values = arena.allocate(count * type.bits() / Byte.SIZE);
+            MemorySegment values = arena.allocate(type.bytes(count));
             switch (type) {
                 case F8_E8M0 -> values.fill(SCALE);
                 case F8_E4M3 -> fill(values, ElementType.FLOAT8_E4M3, 0, 2, random);
-                case I8, I64 -> {
-                    for (long i = 0; i < values.byteSize(); i++) {
-                        values.set(ValueLayout.JAVA_BYTE, i, (byte) random.nextInt());
+                case I8, I64 -> fillBytes(values, random);
+                case Q4_0, Q4_1, Q8_0, MXFP4 -> {
+                    fillBytes(values, random);
+                    for (long at = 0; at < values.byteSize(); at += type.bytes(type.blockValues())) {
+                        setScale(values.asSlice(at), type);
                     }
                 }
                 // Scaled so that activations keep their size from layer to layer.
@@ -47,11 +49,28 @@ final class DummyTensors implements TensorSource {
                     fill(
                             values,
                             Weights.plain(name, type),
-                            name.endsWith("norm.weight") ? 1 : 0,
+                            name.endsWith("norm.weight") || name.endsWith("layer_scalar") ? 1 : 0,
                             (float) Math.sqrt(3.0 / shape.getLast()),
                             random);
             }
             reader.accept(values);
+        }
+    }
+
+    private static void fillBytes(MemorySegment values, SplittableRandom random) {
+        for (long i = 0; i < values.byteSize(); i++) {
+            values.set(ValueLayout.JAVA_BYTE, i, (byte) random.nextInt());
+        }
+    }
+
+    private static void setScale(MemorySegment block, TensorType type) {
+        if (type == TensorType.MXFP4) {
+            block.set(ValueLayout.JAVA_BYTE, 0, SCALE);
+        } else {
+            ElementType.FLOAT16.set(block, 0, type == TensorType.Q8_0 ? 0x1p-12f : 0x1p-8f);
+        }
+        if (type == TensorType.Q4_1) {
+            ElementType.FLOAT16.set(block, 1, -0x1p-5f);
         }
     }
 

@@ -3,13 +3,13 @@ package dev.headgate.engine.model;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.headgate.protocol.cache.PoolShape;
+import dev.headgate.runtime.BlockFormat;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.Device.Constants;
 import dev.headgate.runtime.Device.Matrix;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Operations;
-import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.Program;
 import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.WeightFormat;
@@ -98,12 +98,15 @@ public record Footprint(long weightBytes, long scratchBytesPerToken, List<String
 
         @Override
         public List<Matrix> matrices(int count, int outputs, int inputs, WeightFormat format) {
-            return add(count, outputs, inputs, gpuType == null || format instanceof Packing ? format : gpuType);
+            return add(count, outputs, inputs, gpuType == null ? format : format.onGpu(gpuType));
         }
 
         @Override
         public Matrix stack(int inputs, List<Band> bands) {
-            bands.forEach(band -> matrix(band.outputs(), inputs, band.format()));
+            bands.forEach(band -> matrix(
+                    band.outputs(),
+                    inputs,
+                    gpuType != null && band.format() instanceof BlockFormat ? gpuType : band.format()));
             return new Nothing(bands.stream().mapToInt(Band::outputs).sum(), inputs);
         }
 

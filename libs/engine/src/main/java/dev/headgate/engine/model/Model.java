@@ -1,5 +1,6 @@
 package dev.headgate.engine.model;
 
+import dev.headgate.engine.model.family.Families;
 import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelConfig;
 import dev.headgate.modelfiles.ModelFileException;
@@ -8,7 +9,6 @@ import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Program;
-import java.util.List;
 import java.util.Optional;
 
 /** A model as its config describes it, before any weight is read. */
@@ -49,20 +49,6 @@ public interface Model {
      * @throws ModelFileException if Headgate cannot run this model as it was trained
      */
     static Model of(ModelConfig config, ElementType cacheType, ElementType indexKeyType) {
-        String type = config.modelType();
-        List<String> types = List.of("llama", "qwen2", "qwen3", "deepseek_v4");
-        List<String> architectures = config.texts("architectures");
-        if (!types.contains(type) || !architectures.stream().allMatch(name -> name.endsWith("ForCausalLM"))) {
-            throw new ModelFileException("unsupported architecture: model_type " + type + ", " + architectures
-                    + "; Headgate runs causal language models of type " + String.join(", ", types));
-        }
-        String activation = config.text("hidden_act", "silu");
-        if (!activation.equals("silu") && !activation.equals("swish")) {
-            throw new ModelFileException(
-                    config.origin() + ": hidden_act " + activation + " is not supported, only silu");
-        }
-        return type.equals("deepseek_v4")
-                ? new DeepseekModel(DeepseekConfig.read(config, cacheType, indexKeyType))
-                : new DenseModel(DenseConfig.read(config), cacheType);
+        return Families.read(config, cacheType, indexKeyType);
     }
 }

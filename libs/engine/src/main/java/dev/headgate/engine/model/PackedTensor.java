@@ -6,7 +6,6 @@ import dev.headgate.runtime.Packing;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 
@@ -26,7 +25,7 @@ record PackedTensor(Weights.Part part, Weights.Inputs inputs, TensorType type, P
                     + " inputs cannot be cut into " + inputs.columns().count() + " shards; lower --tp-size");
         }
         return new PackedTensor(
-                part, inputs, type, packing, packing == Packing.FLOAT8 ? fp8Tile : new Encoding.Tile(1, Packing.GROUP));
+                part, inputs, type, packing, packing != Packing.FLOAT4 ? fp8Tile : new Encoding.Tile(1, Packing.GROUP));
     }
 
     /** Whether every group of each shard's inputs would still have one scale, and start at a byte. */
@@ -38,31 +37,21 @@ record PackedTensor(Weights.Part part, Weights.Inputs inputs, TensorType type, P
     /** Passes on the rows in the form that devices take. */
     void read(Weights weights, Consumer<MemorySegment> reader) {
         String scaleName = part.module() + ".scale";
-        TensorType scaleType = weights.type(scaleName, TensorType.F8_E8M0);
-        if (!List.of(TensorType.F8_E8M0, TensorType.U8, TensorType.F32).contains(scaleType)) {
-            throw new ModelFileException(
-                    "tensor " + scaleName + " is " + scaleType + "; scales must be F8_E8M0, U8 or F32");
-        }
-        long tilesAcross = Math.ceilDiv(inputs.all(), tile.columns());
-        List<byte[]> scales = new ArrayList<>();
-        weights.read(
-                scaleName,
-                List.of((long) Math.ceilDiv(part.outputs(), tile.rows()), tilesAcross),
-                scaleType,
-                data -> scales.add(
-                        scaleType == TensorType.F32
-                                ? exponents(scaleName, data)
-                                : data.toArray(ValueLayout.JAVA_BYTE)));
+        int tilesDown = Math.ceilDiv(part.outputs(), tile.rows());
+        int tilesAcross = Math.ceilDiv(inputs.all(), tile.columns());
+        MemorySegment scales = packing == Packing.SCALED_FLOAT8
+                ? MemorySegment.ofArray(weights.floats(scaleName, tilesDown, tilesAcross))
+                : exponents(weights, scaleName, tilesDown, tilesAcross);
         weights.read(part.module() + ".weight", List.of((long) part.outputs(), bytes(inputs.all())), type, values -> {
             long rowBytes = packing.rowBytes(inputs.held());
             try (Arena arena = Arena.ofConfined()) {
                 MemorySegment rows = arena.allocate(part.held() * rowBytes);
                 for (int row = 0; row < part.held(); row++) {
-                    int stored = part.first() + row;
+                    int stored = part.stored(row);
                     pack(
                             values.asSlice(stored * bytes(inputs.all()) + bytes(inputs.first()), bytes(inputs.held())),
-                            scales.getFirst(),
-                            (int) (stored / tile.rows() * tilesAcross),
+                            scales,
+                            stored / tile.rows() * tilesAcross,
                             rows.asSlice(row * rowBytes, rowBytes));
                 }
                 reader.accept(rows);
@@ -70,16 +59,32 @@ record PackedTensor(Weights.Part part, Weights.Inputs inputs, TensorType type, P
         });
     }
 
-    private void pack(MemorySegment values, byte[] exponents, int firstTile, MemorySegment row) {
-        if (packing == Packing.FLOAT8) {
+    private void pack(MemorySegment values, MemorySegment scales, int firstTile, MemorySegment row) {
+        if (packing != Packing.FLOAT4) {
             requireNumbers(values);
         }
         row.copyFrom(values);
         int held = inputs.held();
+        long size = packing == Packing.SCALED_FLOAT8 ? Float.BYTES : 1;
         for (int group = 0; group < Packing.groups(held); group++) {
-            byte exponent = exponents[firstTile + (inputs.first() + group * Packing.GROUP) / tile.columns()];
-            row.set(ValueLayout.JAVA_BYTE, packing.valueBytes(held) + (long) group, exponent);
+            int own = firstTile + (inputs.first() + group * Packing.GROUP) / tile.columns();
+            MemorySegment.copy(scales, own * size, row, packing.valueBytes(held) + group * size, size);
         }
+    }
+
+    private static MemorySegment exponents(Weights weights, String name, long rows, long columns) {
+        TensorType type = weights.type(name, TensorType.F8_E8M0);
+        if (!List.of(TensorType.F8_E8M0, TensorType.U8, TensorType.F32).contains(type)) {
+            throw new ModelFileException("tensor " + name + " is " + type + "; scales must be F8_E8M0, U8 or F32");
+        }
+        MemorySegment exponents = MemorySegment.ofArray(new byte[Math.toIntExact(rows * columns)]);
+        weights.read(
+                name,
+                List.of(rows, columns),
+                type,
+                data -> exponents.copyFrom(
+                        type == TensorType.F32 ? MemorySegment.ofArray(exponents(name, data)) : data));
+        return exponents;
     }
 
     private long bytes(int values) {

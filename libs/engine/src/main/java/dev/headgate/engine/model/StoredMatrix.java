@@ -13,16 +13,14 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.function.Consumer;
-import org.jspecify.annotations.Nullable;
 
 /**
  * One module's weights, and how a rank's shard of them becomes rows that a device takes.
  *
- * @param tile what one scale of an FP8 matrix covers; null for a matrix that must not be FP8 or FP4
+ *
  * @param quantizing whether floats are rounded to int8
  */
-record StoredMatrix(
-        Weights.Part part, Weights.Inputs inputs, TensorType type, Encoding.@Nullable Tile tile, boolean quantizing) {
+record StoredMatrix(Weights.Part part, Weights.Inputs inputs, TensorType type, Encoding encoding, boolean quantizing) {
     WeightFormat heldFormat() {
         WeightFormat stored = storedFormat();
         return quantizing && stored instanceof ElementType ? Quantized.INT8 : stored;
@@ -32,7 +30,8 @@ record StoredMatrix(
     void read(Weights weights, Consumer<MemorySegment> reader) {
         WeightFormat stored = storedFormat();
         if (stored instanceof Packing packing) {
-            PackedTensor.of(part, inputs, type, packing, requireNonNull(tile)).read(weights, reader);
+            PackedTensor.of(part, inputs, type, packing, requireNonNull(encoding.tile()))
+                    .read(weights, reader);
             return;
         }
         Consumer<MemorySegment> narrowing =
@@ -53,11 +52,11 @@ record StoredMatrix(
             }
             return BlockFormat.valueOf(type.name());
         }
-        if (tile == null) {
+        if (encoding.tile() == null) {
             return Weights.plain(part.tensor(), type);
         }
         return switch (type) {
-            case F8_E4M3 -> Packing.FLOAT8;
+            case F8_E4M3 -> encoding.float8();
             case I8, U8 -> Packing.FLOAT4;
             case BF16, F16, F32 -> Weights.plain(part.tensor(), type);
             default ->
@@ -77,17 +76,16 @@ record StoredMatrix(
     private void cut(MemorySegment data, WeightFormat format, Consumer<MemorySegment> reader) {
         long storedBytes = format.rowBytes(inputs.all());
         long heldBytes = format.rowBytes(inputs.held());
-        MemorySegment rows = data.asSlice(part.first() * storedBytes, part.held() * storedBytes);
-        if (heldBytes == storedBytes) {
-            reader.accept(rows);
+        if (heldBytes == storedBytes && part.chosen().runs() == 1) {
+            reader.accept(data.asSlice(part.stored(0) * storedBytes, part.held() * storedBytes));
             return;
         }
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment narrowed = arena.allocate(part.held() * heldBytes);
             for (int row = 0; row < part.held(); row++) {
                 MemorySegment.copy(
-                        rows,
-                        row * storedBytes + format.rowBytes(inputs.first()),
+                        data,
+                        part.stored(row) * storedBytes + format.rowBytes(inputs.first()),
                         narrowed,
                         row * heldBytes,
                         heldBytes);

@@ -7,7 +7,7 @@ import java.util.Set;
 import java.util.function.Consumer;
 
 /** Where weights come from. */
-interface TensorSource {
+public interface TensorSource {
     /** @param expected what config.json implies, which a checkpoint overrules */
     TensorType type(String name, TensorType expected);
 

@@ -30,28 +30,38 @@ public final class Weights {
     /** A byte buffer, and so a checksum's input, cannot pass 2 GiB. */
     private static final long CHECKSUM_BYTES = 1 << 30;
 
-    /** One module's rows of a matrix or vector that may join several modules, and the shard of them that is loaded. */
-    public record Part(String module, int outputs, Shard rows) {
+    /**
+     * One module's rows of a matrix or vector that may join several modules, and the shard of them that is loaded.
+     *
+     * @param outputs all that the module has
+     * @param chosen those of them that the ranks divide
+     */
+    public record Part(String module, int outputs, Shard rows, RowRuns chosen) {
         public Part(String module, int outputs) {
             this(module, outputs, Shard.WHOLE);
+        }
+
+        public Part(String module, int outputs, Shard rows) {
+            this(module, outputs, rows, RowRuns.of(0, outputs));
         }
 
         String tensor() {
             return module + ".weight";
         }
 
-        int first() {
-            return rows.first(outputs);
+        /** Where the module has this one of the loaded rows. */
+        public int stored(int row) {
+            return chosen.row(rows.first(chosen.count()) + row);
         }
 
-        int held() {
-            return rows.size(outputs);
+        public int held() {
+            return rows.size(chosen.count());
         }
     }
 
     /** A matrix's inputs, and the shard of them that is loaded. */
-    record Inputs(int all, Shard columns) {
-        static Inputs whole(int all) {
+    public record Inputs(int all, Shard columns) {
+        public static Inputs whole(int all) {
             return new Inputs(all, Shard.WHOLE);
         }
 
@@ -86,7 +96,7 @@ public final class Weights {
         }
     }
 
-    static Weights of(CheckpointTensors tensors) {
+    public static Weights of(TensorSource tensors) {
         return new Weights(tensors, true, true, false);
     }
 
@@ -133,7 +143,7 @@ public final class Weights {
         return source.warnings();
     }
 
-    boolean has(String name, boolean expected) {
+    public boolean has(String name, boolean expected) {
         return source.has(name, expected);
     }
 
@@ -148,11 +158,11 @@ public final class Weights {
     }
 
     /** Stacks the parts' {@code .weight} tensors, so that one product serves them all. */
-    Device.Matrix matrix(Device device, Encoding encoding, int inputs, Part... parts) {
+    public Device.Matrix matrix(Device device, Encoding encoding, int inputs, Part... parts) {
         return matrix(device, encoding, Inputs.whole(inputs), parts);
     }
 
-    Device.Matrix matrix(Device device, Encoding encoding, Inputs inputs, Part... parts) {
+    public Device.Matrix matrix(Device device, Encoding encoding, Inputs inputs, Part... parts) {
         List<Device.Band> bands = new ArrayList<>();
         for (Part part : parts) {
             WeightFormat format = format(part, inputs, encoding);
@@ -169,7 +179,7 @@ public final class Weights {
     }
 
     /** A matrix for each list of parts. */
-    List<Device.Matrix> matrices(Device device, Encoding encoding, Inputs inputs, List<List<Part>> stacks) {
+    public List<Device.Matrix> matrices(Device device, Encoding encoding, Inputs inputs, List<List<Part>> stacks) {
         Part first = stacks.getFirst().getFirst();
         int outputs = stacks.getFirst().stream().mapToInt(Part::held).sum();
         List<Device.Matrix> matrices =
@@ -200,13 +210,14 @@ public final class Weights {
         return matrix;
     }
 
-    Device.Constants constants(Device device, String suffix, Part... parts) {
+    public Device.Constants constants(Device device, String suffix, Part... parts) {
         float[] values = new float[Arrays.stream(parts).mapToInt(Part::held).sum()];
         int next = 0;
         for (Part part : parts) {
-            float[] all = readFloats(part.module() + suffix, List.of((long) part.outputs()), part.outputs());
-            System.arraycopy(all, part.first(), values, next, part.held());
-            next += part.held();
+            float[] all = floats(part.module() + suffix, part.outputs());
+            for (int row = 0; row < part.held(); row++) {
+                values[next++] = all[part.stored(row)];
+            }
         }
         return device.constants(values);
     }
@@ -217,8 +228,7 @@ public final class Weights {
 
     /** Row after row. */
     Device.Constants table(Device device, String name, int rows, int columns) {
-        return device.constants(
-                readFloats(name, List.of((long) rows, (long) columns), Math.multiplyExact(rows, columns)));
+        return device.constants(floats(name, rows, columns));
     }
 
     /** A table of integers, each checked to be below {@code bound}. */
@@ -239,7 +249,7 @@ public final class Weights {
         return device.constants(values);
     }
 
-    static ElementType plain(String name, TensorType type) {
+    public static ElementType plain(String name, TensorType type) {
         return switch (type) {
             case BF16 -> ElementType.BFLOAT16;
             case F16 -> ElementType.FLOAT16;
@@ -258,10 +268,11 @@ public final class Weights {
     void read(String name, List<Long> shape, TensorType type, Consumer<MemorySegment> reader) {
         source.check(name, shape);
         progress.accept((double) used.size() / Math.max(source.names().size(), used.size() + 1));
-        used.add(name);
-        if (reading || digesting) {
+        // Several parts may come from one tensor.
+        boolean digests = used.add(name) && digesting;
+        if (reading || digests) {
             source.read(name, shape, type, data -> {
-                if (digesting) {
+                if (digests) {
                     digest.update((name + shape + type + checksum(data)).getBytes(StandardCharsets.UTF_8));
                 }
                 if (reading) {
@@ -292,7 +303,7 @@ public final class Weights {
     }
 
     private StoredMatrix stored(Part part, Inputs inputs, Encoding encoding) {
-        return new StoredMatrix(part, inputs, type(part.tensor(), encoding.type()), encoding.tile(), quantizing);
+        return new StoredMatrix(part, inputs, type(part.tensor(), encoding.type()), encoding, quantizing);
     }
 
     private void fill(Device.Matrix matrix, List<Part> parts, Inputs inputs, Encoding encoding) {
@@ -313,8 +324,10 @@ public final class Weights {
         }
     }
 
-    private float[] readFloats(String name, List<Long> shape, int count) {
-        float[] values = new float[count];
+    /** Zeros in an outline. */
+    public float[] floats(String name, int... sizes) {
+        List<Long> shape = Arrays.stream(sizes).asLongStream().boxed().toList();
+        float[] values = new float[Arrays.stream(sizes).reduce(1, Math::multiplyExact)];
         TensorType stored = type(name, TensorType.BF16);
         ElementType type = plain(name, stored);
         read(name, shape, stored, data -> {

@@ -1,9 +1,13 @@
 package dev.headgate.runtime.cpu;
 
+import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
+import dev.headgate.runtime.Span;
 import dev.headgate.runtime.cpu.simd.Panels;
 import dev.headgate.runtime.cpu.simd.Simd;
+import java.util.Arrays;
 import java.util.function.IntFunction;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One thread's paged attention with an online softmax.
@@ -20,9 +24,17 @@ final class Attention {
     static final int SEGMENT_TOKENS = 4 * BLOCK_TOKENS;
 
     /** One KV head's queries of {@code tokens} consecutive rows, the first at {@code position}. */
-    record Queries(int firstRow, int tokens, int position, int[] pages, int head) {
-        int segments() {
+    record Queries(int firstRow, int tokens, int position, Span span, int head, int window) {
+        int firstSegment() {
+            return Math.max(0, position + 1 - window) / SEGMENT_TOKENS;
+        }
+
+        int endSegment() {
             return Math.ceilDiv(position + tokens, SEGMENT_TOKENS);
+        }
+
+        long keys(KvPanels cache, int key) {
+            return cache.keys(span, firstRow - (position - span.from()), key / KvShape.PAGE_TOKENS, head);
         }
     }
 
@@ -30,7 +42,9 @@ final class Attention {
     private final int headSize;
     private final int stride;
     private final float scale;
-    private final float[] queries;
+    /** For each run of {@link Panels#MAX_DEPTH} channels. */
+    private final float[][] queries;
+
     private final RunningSoftmax total;
     private final RunningSoftmax part;
     private final float[] scores = new float[Panels.TILE_ROWS * Panels.IN_STRIDE];
@@ -42,14 +56,14 @@ final class Attention {
         this.headSize = shape.headSize();
         this.stride = shape.paddedHeadSize();
         this.scale = (float) (Rows.LOG2_E / Math.sqrt(headSize));
-        this.queries = new float[rows * Panels.IN_STRIDE];
+        this.queries = new float[Math.ceilDiv(headSize, Panels.MAX_DEPTH)][rows * Panels.IN_STRIDE];
         this.total = new RunningSoftmax(rows, stride);
         this.part = new RunningSoftmax(rows, stride);
     }
 
-    void run(CpuActivations qkv, Queries task, KvPanels cache, CpuActivations out) {
+    void run(CpuActivations qkv, Queries task, KvPanels cache, float @Nullable [] sinks, CpuActivations out) {
         load(qkv, task);
-        join(task, segment -> attend(task, segment, cache, part), out);
+        join(task, segment -> attend(task, segment, cache, part), sinks, out);
     }
 
     /** Leaves one segment's share of the result in {@code into}, for {@link #join}. */
@@ -58,10 +72,13 @@ final class Attention {
         attend(task, segment, cache, into);
     }
 
-    void join(Queries task, IntFunction<RunningSoftmax> segments, CpuActivations out) {
+    void join(Queries task, IntFunction<RunningSoftmax> segments, float @Nullable [] sinks, CpuActivations out) {
         int rows = task.tokens() * group;
         total.clear(rows);
-        for (int segment = 0; segment < task.segments(); segment++) {
+        for (int row = 0; sinks != null && row < rows; row++) {
+            total.sink(row, sinks[task.head() * group + row % group] * Rows.LOG2_E);
+        }
+        for (int segment = task.firstSegment(); segment < task.endSegment(); segment++) {
             RunningSoftmax next = segments.apply(segment);
             for (int row = 0; row < rows; row++) {
                 total.absorb(row, next);
@@ -74,7 +91,15 @@ final class Attention {
 
     private void load(CpuActivations qkv, Queries task) {
         for (int row = 0; row < task.tokens() * group; row++) {
-            Rows.scale(qkv.values, at(qkv, task, row), scale, queries, row * Panels.IN_STRIDE, headSize);
+            for (int first = 0; first < headSize; first += Panels.MAX_DEPTH) {
+                Rows.scale(
+                        qkv.values,
+                        at(qkv, task, row) + first,
+                        scale,
+                        queries[first / Panels.MAX_DEPTH],
+                        row * Panels.IN_STRIDE,
+                        Math.min(Panels.MAX_DEPTH, headSize - first));
+            }
         }
     }
 
@@ -86,19 +111,20 @@ final class Attention {
             for (int tile = 0; tile < rows; tile += Panels.TILE_ROWS) {
                 int tileRows = Math.min(Panels.TILE_ROWS, rows - tile);
                 int keys = visibleKeys(task.position(), tile + tileRows - 1, block);
-                if (keys == 0) {
+                // Pages that the window has left may no longer be there.
+                int first = passedKeys(task, tile, block) / KvShape.PAGE_TOKENS * KvShape.PAGE_TOKENS;
+                if (first >= keys) {
                     continue;
                 }
-                score(tile, task.pages(), block, keys, cache, task.head());
+                score(tile, task, block, first, keys, cache);
                 for (int row = tile; row < tile + tileRows; row++) {
-                    softmax.weigh(
-                            row,
-                            scores,
-                            (row - tile) * Panels.IN_STRIDE,
-                            visibleKeys(task.position(), row, block),
-                            Simd.roundUp(keys, Simd.LANES));
+                    int at = (row - tile) * Panels.IN_STRIDE;
+                    int passed = passedKeys(task, row, block);
+                    int visible = visibleKeys(task.position(), row, block);
+                    Arrays.fill(scores, at, at + passed, Float.NEGATIVE_INFINITY);
+                    softmax.weigh(row, scores, at, passed < visible ? visible : 0, Simd.roundUp(keys, Simd.LANES));
                 }
-                gather(tile, task.pages(), block, keys, cache, task.head(), softmax);
+                gather(tile, task, block, first, keys, cache, softmax);
             }
         }
         return softmax;
@@ -112,32 +138,41 @@ final class Attention {
         return Math.clamp(position + row / group + 1 - block, 0, BLOCK_TOKENS);
     }
 
-    private void score(int tile, int[] pages, int block, int keys, KvPanels cache, int head) {
-        for (int key = 0; key < keys; key += KvShape.PAGE_TOKENS) {
-            long panel = cache.keys(pages[(block + key) / KvShape.PAGE_TOKENS], head);
-            Panels.tile(
-                    cache.shape.type(),
-                    queries,
-                    tile * Panels.IN_STRIDE,
-                    panel,
-                    headSize,
-                    scores,
-                    key,
-                    Panels.IN_STRIDE,
-                    false);
+    /** How many of the block's first keys lie before the row's window. */
+    private int passedKeys(Queries task, int row, int block) {
+        return Math.clamp((long) task.position() + row / group + 1 - task.window() - block, 0, BLOCK_TOKENS);
+    }
+
+    private void score(int tile, Queries task, int block, int first, int keys, KvPanels cache) {
+        ElementType type = cache.shape.type();
+        for (int key = first; key < keys; key += KvShape.PAGE_TOKENS) {
+            long panel = task.keys(cache, block + key);
+            for (int channel = 0; channel < headSize; channel += Panels.MAX_DEPTH) {
+                Panels.tile(
+                        type,
+                        queries[channel / Panels.MAX_DEPTH],
+                        tile * Panels.IN_STRIDE,
+                        panel + channel * Panels.lineBytes(type),
+                        Math.min(Panels.MAX_DEPTH, headSize - channel),
+                        scores,
+                        key,
+                        Panels.IN_STRIDE,
+                        channel > 0);
+            }
         }
     }
 
-    private void gather(int tile, int[] pages, int block, int keys, KvPanels cache, int head, RunningSoftmax softmax) {
-        for (int key = 0; key < keys; key += KvShape.PAGE_TOKENS) {
-            int slot = pages[(block + key) / KvShape.PAGE_TOKENS];
+    private void gather(
+            int tile, Queries task, int block, int first, int keys, KvPanels cache, RunningSoftmax softmax) {
+        for (int key = first; key < keys; key += KvShape.PAGE_TOKENS) {
+            long page = task.keys(cache, block + key);
             int depth = Math.min(KvShape.PAGE_TOKENS, keys - key);
             for (int channel = 0; channel < stride; channel += Panels.COLUMNS) {
                 Panels.tile(
                         cache.shape.type(),
                         scores,
                         key,
-                        cache.values(slot, head, channel),
+                        cache.values(page, channel),
                         depth,
                         softmax.outputs,
                         tile * stride + channel,

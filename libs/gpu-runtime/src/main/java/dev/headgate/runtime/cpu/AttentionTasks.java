@@ -16,6 +16,7 @@ final class AttentionTasks {
     private final ComputePool pool;
     private final KvShape shape;
     private final int group;
+    private final int window;
     private final List<Attention> threads;
     /** One for each piece. It grows to the threads times the longest context, over the length of a segment. */
     private final List<RunningSoftmax> parts = new ArrayList<>();
@@ -26,19 +27,20 @@ final class AttentionTasks {
 
     private @Nullable Step planned;
 
-    AttentionTasks(ProgramBuilder builder, KvShape shape, int group) {
+    AttentionTasks(ProgramBuilder builder, KvShape shape, int group, int window) {
+        this.window = window;
         this.pool = builder.pool;
         this.shape = shape;
         this.group = group;
         this.threads = builder.perThread(() -> new Attention(shape, group));
     }
 
-    void run(Step step, CpuActivations qkv, KvPanels cache, CpuActivations out) {
+    void run(Step step, CpuActivations qkv, KvPanels cache, float @Nullable [] sinks, CpuActivations out) {
         if (step != planned) {
             plan(step);
         }
         if (pieces.isEmpty()) {
-            pool.run(tasks.size(), (task, thread) -> threads.get(thread).run(qkv, tasks.get(task), cache, out));
+            pool.run(tasks.size(), (task, thread) -> threads.get(thread).run(qkv, tasks.get(task), cache, sinks, out));
             return;
         }
         pool.run(pieces.size(), (index, thread) -> {
@@ -47,8 +49,9 @@ final class AttentionTasks {
         });
         int first = 0;
         for (Attention.Queries task : tasks) {
-            threads.getFirst().join(task, parts.subList(first, first + task.segments())::get, out);
-            first += task.segments();
+            int offset = first - task.firstSegment();
+            threads.getFirst().join(task, segment -> parts.get(offset + segment), sinks, out);
+            first = offset + task.endSegment();
         }
     }
 
@@ -62,16 +65,17 @@ final class AttentionTasks {
                         row,
                         Math.min(Attention.TASK_TOKENS, step.rowsLeft(row)),
                         step.position(row),
-                        step.span(row).pages(),
-                        head));
+                        step.span(row),
+                        head,
+                        window));
             }
         }
         boolean decoding = step.rows == step.spans.size();
         if (decoding
                 && tasks.size() < ENOUGH_PER_THREAD * pool.threads()
-                && tasks.stream().anyMatch(task -> task.segments() > 1)) {
-            tasks.forEach(task ->
-                    IntStream.range(0, task.segments()).forEach(segment -> pieces.add(new Piece(task, segment))));
+                && tasks.stream().anyMatch(task -> task.endSegment() - task.firstSegment() > 1)) {
+            tasks.forEach(task -> IntStream.range(task.firstSegment(), task.endSegment())
+                    .forEach(segment -> pieces.add(new Piece(task, segment))));
             while (parts.size() < pieces.size()) {
                 parts.add(new RunningSoftmax(group, shape.paddedHeadSize()));
             }

@@ -5,6 +5,7 @@ import dev.headgate.runtime.Device.Activations;
 import dev.headgate.runtime.ExpertOperations;
 import java.util.Arrays;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** A mixture of experts on the CPU. Experts run in the order of their numbers, each once, on all of its tokens. */
 record ExpertRecorder(ProgramBuilder builder) implements ExpertOperations {
@@ -49,6 +50,40 @@ record ExpertRecorder(ProgramBuilder builder) implements ExpertOperations {
         });
     }
 
+    @Override
+    public void route(Activations logits, Softmax softmax, Activations routes) {
+        int experts = logits.width();
+        int count = routes.width() / 2;
+        CpuActivations from = builder.own(logits, experts);
+        CpuActivations to = builder.own(routes, 2 * count);
+        float[] bias = ProgramBuilder.own(softmax.bias(), experts);
+        float[] factors = ProgramBuilder.own(softmax.factors(), experts);
+        List<TopK> choosers = builder.shared(List.of("experts", count), () -> builder.perThread(() -> new TopK(count)));
+        builder.eachRow((_, row, thread) -> {
+            int at = row * from.stride;
+            int chosen = row * to.stride;
+            TopK best = choosers.get(thread);
+            best.clear();
+            float peak = Float.NEGATIVE_INFINITY;
+            for (int expert = 0; expert < experts; expert++) {
+                from.values[at + expert] += bias[expert];
+                best.offer(from.values[at + expert], expert);
+                peak = Math.max(peak, from.values[at + expert]);
+            }
+            best.write(to.values, chosen);
+            double sum = 0;
+            for (int i = 0; i < (softmax.overChosen() ? count : experts); i++) {
+                sum += StrictMath.exp(
+                        from.values[at + (softmax.overChosen() ? (int) to.values[chosen + i] : i)] - peak);
+            }
+            for (int i = chosen; i < chosen + count; i++) {
+                int expert = (int) to.values[i];
+                to.values[i + count] =
+                        (float) (StrictMath.exp(from.values[at + expert] - peak) / sum) * factors[expert];
+            }
+        });
+    }
+
     private static float score(float logit) {
         return (float) Math.sqrt(logit > LINEAR_LOGIT ? logit : StrictMath.log1p(StrictMath.exp(logit)));
     }
@@ -71,6 +106,9 @@ record ExpertRecorder(ProgramBuilder builder) implements ExpertOperations {
                 () -> new Groups(count, builder.maxRows * chosen.width() / 2));
         builder.product.reserve(builder.maxRows, (CpuMatrix) experts.gateAndUp().getFirst());
         builder.product.reserve(builder.maxRows, (CpuMatrix) experts.down().getFirst());
+        Biases biases = experts.biases();
+        float[] widening = biases == null ? null : ProgramBuilder.own(biases.gateAndUp(), count * 2 * inner);
+        float[] narrowing = biases == null ? null : ProgramBuilder.own(biases.down(), count * width);
         builder.add(step -> {
             groups.sort(chosen, step.rows, experts.first());
             for (int expert = 0; expert < count; expert++) {
@@ -89,18 +127,20 @@ record ExpertRecorder(ProgramBuilder builder) implements ExpertOperations {
                                 i * batch.stride,
                                 width));
                 builder.product.run(batch, rows, (CpuMatrix) experts.gateAndUp().get(expert), gateAndUp);
+                addBias(widening, expert, gateAndUp, rows);
                 builder.forRows(
                         step,
                         rows,
-                        (_, i, thread) -> Rows.gatedSilu(
+                        (_, i, thread) -> Rows.gate(
                                 gateAndUp.values,
                                 i * gateAndUp.stride,
-                                experts.limit(),
+                                experts.gating(),
                                 gated.values,
                                 i * gated.stride,
                                 inner,
                                 builder.lanes(thread)));
                 builder.product.run(gated, rows, (CpuMatrix) experts.down().get(expert), batch);
+                addBias(narrowing, expert, batch, rows);
                 builder.forRows(
                         step,
                         rows,
@@ -113,6 +153,12 @@ record ExpertRecorder(ProgramBuilder builder) implements ExpertOperations {
                                 width));
             }
         });
+    }
+
+    private static void addBias(float @Nullable [] biases, int expert, CpuActivations to, int rows) {
+        for (int row = 0; biases != null && row < rows; row++) {
+            Rows.add(biases, expert * to.width(), to.values, row * to.stride, to.width());
+        }
     }
 
     /** A step's rows, by each of this rank's experts. */

@@ -29,6 +29,9 @@ final class ProgramBuilder {
     final int maxRows;
 
     private final List<Consumer<Step>> kernels = new ArrayList<>();
+    /** What the latest layer has left to do, if anything. */
+    private Consumer<Step> deferred = _ -> {};
+
     private final Map<List<?>, Object> shared = new HashMap<>();
     private final List<float[]> lanes;
     private PoolBounds bounds = PoolBounds.NONE;
@@ -52,6 +55,7 @@ final class ProgramBuilder {
             for (int i = 0; i < kernels.size() && !step.finished; i++) {
                 kernels.get(i).accept(step);
             }
+            deferred.accept(step);
             return () -> step.samples;
         };
     }
@@ -62,6 +66,12 @@ final class ProgramBuilder {
 
     void add(Consumer<Step> kernel) {
         kernels.add(kernel);
+    }
+
+    /** Runs what was deferred before. This one waits until another is, or until the step ends, even early. */
+    void defer(Consumer<Step> kernel) {
+        add(deferred);
+        deferred = kernel;
     }
 
     void eachRow(RowKernel kernel) {

@@ -5,9 +5,11 @@ import dev.headgate.runtime.Device.Constants;
 import dev.headgate.runtime.Device.Matrix;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.ExpertOperations;
-import dev.headgate.runtime.KvShape;
+import dev.headgate.runtime.Gating;
+import dev.headgate.runtime.MixerOperations;
 import dev.headgate.runtime.Operations;
 import dev.headgate.runtime.PagedKv;
+import dev.headgate.runtime.RowOperations;
 import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.Span;
 import dev.headgate.runtime.SparseKv;
@@ -23,6 +25,8 @@ import org.jspecify.annotations.Nullable;
 record Recorder(ProgramBuilder builder) implements Operations {
     /** Bounds the logits held at once, which are a row per sequence of the whole vocabulary. */
     private static final int LOGIT_ROWS = 32;
+
+    private static final int CAPPED_AT_ONCE = 1024;
 
     @Override
     public void embed(Matrix table, Activations out) {
@@ -116,29 +120,11 @@ record Recorder(ProgramBuilder builder) implements Operations {
 
     @Override
     public void rotateAndCache(Activations qkv, Activations angles, PagedKv cache, int layer) {
-        KvPanels panels = panels(cache, layer);
-        int size = cache.shape().headSize();
-        int kvHeads = cache.shape().kvHeads();
-        int queryHeads = group(qkv, cache.shape()) * kvHeads;
-        CpuActivations rows = builder.own(qkv, (queryHeads + 2 * kvHeads) * size);
-        CpuActivations turns = builder.own(angles, size);
-        builder.eachRow((step, row, _) -> {
-            int at = row * rows.stride;
-            for (int head = 0; head < queryHeads + kvHeads; head++) {
-                Rows.rotate(rows.values, at + head * size, size / 2, turns.values, row * turns.stride);
-            }
-        });
-        // A page's tokens share the cache lines of its keys, so threads that run together take different heads.
-        builder.add(step -> builder.pool.run(Math.ceilDiv(step.rows, KvShape.PAGE_TOKENS) * kvHeads, (task, _) -> {
-            int head = task % kvHeads;
-            int first = task / kvHeads * KvShape.PAGE_TOKENS;
-            for (int row = first; row < Math.min(step.rows, first + KvShape.PAGE_TOKENS); row++) {
-                int position = step.position(row);
-                int slot = step.span(row).pages()[position / KvShape.PAGE_TOKENS];
-                int keyAt = row * rows.stride + (queryHeads + head) * size;
-                panels.store(slot, head, position % KvShape.PAGE_TOKENS, rows.values, keyAt, keyAt + kvHeads * size);
-            }
-        }));
+        mixers().rotate(
+                        qkv,
+                        angles,
+                        new MixerOperations.Attention(cache, layer, MixerOperations.Attention.UNLIMITED),
+                        true);
     }
 
     @Override
@@ -148,23 +134,16 @@ record Recorder(ProgramBuilder builder) implements Operations {
 
     @Override
     public void attend(Activations qkv, PagedKv cache, int layer, Activations out) {
-        KvPanels panels = panels(cache, layer);
-        KvShape shape = cache.shape();
-        int group = group(qkv, shape);
-        CpuActivations from = builder.own(qkv, (group + 2) * shape.kvHeads() * shape.headSize());
-        CpuActivations to = builder.own(out, group * shape.kvHeads() * shape.headSize());
-        AttentionTasks tasks =
-                builder.shared(List.of("attention", shape, group), () -> new AttentionTasks(builder, shape, group));
-        builder.add(step -> tasks.run(step, from, panels, to));
+        mixers().attend(
+                        qkv,
+                        new MixerOperations.Attention(cache, layer, MixerOperations.Attention.UNLIMITED),
+                        null,
+                        out);
     }
 
     @Override
     public void gatedSilu(Activations gateAndUp, float limit, Activations out) {
-        int width = out.width();
-        CpuActivations from = builder.own(gateAndUp, 2 * width);
-        CpuActivations to = builder.own(out, width);
-        builder.eachRow((_, row, thread) -> Rows.gatedSilu(
-                from.values, row * from.stride, limit, to.values, row * to.stride, width, builder.lanes(thread)));
+        rows().gate(gateAndUp, Gating.silu(limit), out);
     }
 
     @Override
@@ -175,6 +154,16 @@ record Recorder(ProgramBuilder builder) implements Operations {
             builder.add(step -> builder.collectives.sum(
                     values.asSlice(0, (long) step.rows * rows.stride * Float.BYTES), ElementType.FLOAT32, 0));
         }
+    }
+
+    @Override
+    public RowOperations rows() {
+        return new RowRecorder(builder);
+    }
+
+    @Override
+    public MixerOperations mixers() {
+        return new MixerRecorder(builder);
     }
 
     @Override
@@ -194,6 +183,12 @@ record Recorder(ProgramBuilder builder) implements Operations {
 
     @Override
     public void sample(Activations hidden, Matrix head) {
+        sample(hidden, head, Float.POSITIVE_INFINITY);
+    }
+
+    @Override
+    public void sample(Activations hidden, Matrix head, float cap) {
+        List<float[]> capScratch = builder.perThread(() -> new float[CAPPED_AT_ONCE]);
         CpuActivations from = builder.own(hidden, head.inputs());
         var lastRows = new CpuActivations(LOGIT_ROWS, head.inputs());
         var logits = new Logits(builder, (CpuMatrix) head, LOGIT_ROWS);
@@ -218,6 +213,15 @@ record Recorder(ProgramBuilder builder) implements Operations {
                     continue;
                 }
                 builder.pool.run(batch.size(), (i, thread) -> {
+                    if (cap < Float.POSITIVE_INFINITY) {
+                        Rows.softCap(
+                                logits.whole.values,
+                                i * logits.whole.stride,
+                                logits.whole.width(),
+                                cap,
+                                capScratch.get(thread),
+                                builder.lanes(thread));
+                    }
                     Span span = step.span(batch.get(i).row());
                     samples[i] = samplers.get(thread)
                             .sample(
@@ -234,14 +238,5 @@ record Recorder(ProgramBuilder builder) implements Operations {
 
     private boolean alone() {
         return builder.collectives.rank().count() == 1;
-    }
-
-    private KvPanels panels(PagedKv cache, int layer) {
-        builder.uses(cache.bounds());
-        return new KvPanels(cache, layer);
-    }
-
-    private static int group(Activations qkv, KvShape shape) {
-        return Math.max(1, qkv.width() / (shape.kvHeads() * shape.headSize()) - 2);
     }
 }

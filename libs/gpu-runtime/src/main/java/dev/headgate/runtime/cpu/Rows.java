@@ -3,6 +3,7 @@ package dev.headgate.runtime.cpu;
 import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
 import static dev.headgate.runtime.cpu.simd.Simd.LANES;
 
+import dev.headgate.runtime.Gating;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.VectorOperators;
 
@@ -41,6 +42,28 @@ final class Rows {
         }
         for (; i < count; i++) {
             to[toAt + i] = Math.fma(from[fromAt + i], factor, to[toAt + i]);
+        }
+    }
+
+    /** {@code to += one * other}, from the start of {@code to}. */
+    static void addProducts(float[] one, int oneAt, float[] other, int otherAt, float[] to, int count) {
+        int i = 0;
+        for (; i < FLOATS.loopBound(count); i += LANES) {
+            FloatVector.fromArray(FLOATS, one, oneAt + i)
+                    .fma(FloatVector.fromArray(FLOATS, other, otherAt + i), FloatVector.fromArray(FLOATS, to, i))
+                    .intoArray(to, i);
+        }
+        for (; i < count; i++) {
+            to[i] = Math.fma(one[oneAt + i], other[otherAt + i], to[i]);
+        }
+    }
+
+    /** {@code to *= factors}, up to the next whole vector. */
+    static void multiply(float[] factors, float[] to, int toAt, int count) {
+        for (int i = 0; i < count; i += LANES) {
+            FloatVector.fromArray(FLOATS, to, toAt + i)
+                    .mul(FloatVector.fromArray(FLOATS, factors, i))
+                    .intoArray(to, toAt + i);
         }
     }
 
@@ -165,19 +188,53 @@ final class Rows {
     }
 
     /**
-     * {@code out = silu(gate) * up} for {@code [gate, up]}, which are clamped in place first. Reads and writes up to the next
+     * Joins {@code [gate, up]}, which are clamped in place first. Reads and writes up to the next
      * whole vector. {@code lanes} is scratch.
      */
-    static void gatedSilu(float[] in, int gateAt, float limit, float[] out, int outAt, int count, float[] lanes) {
+    static void gate(float[] in, int gateAt, Gating gating, float[] out, int outAt, int count, float[] lanes) {
+        float limit = gating.limit();
         int upAt = gateAt + count;
         if (limit < Float.POSITIVE_INFINITY) {
             clamp(in, gateAt, count, Float.NEGATIVE_INFINITY, limit);
             clamp(in, upAt, count, -limit, limit);
         }
         // Works from e^-|gate|, which cannot overflow.
-        negateMagnitudes(in, gateAt, out, outAt, count);
+        negateMagnitudes(in, gateAt, gating.linear(), gating.cubic(), out, outAt, count);
         exp2(out, outAt, 0, LOG2_E, out, outAt, count, lanes, 0);
-        gate(in, gateAt, upAt, out, outAt, count);
+        gate(in, gateAt, upAt, gating.upOffset(), out, outAt, count);
+    }
+
+    /** Reads and writes up to the next whole vector. {@code lanes} is scratch. */
+    static void sigmoid(float[] in, int at, float[] out, int count, float[] lanes) {
+        negateMagnitudes(in, at, 1, 0, out, 0, count);
+        exp2(out, 0, 0, LOG2_E, out, 0, count, lanes, 0);
+        for (int i = 0; i < count; i += LANES) {
+            FloatVector decay = FloatVector.fromArray(FLOATS, out, i);
+            decay.blend(1f, FloatVector.fromArray(FLOATS, in, at + i).compare(VectorOperators.GE, 0f))
+                    .div(decay.add(1f))
+                    .intoArray(out, i);
+        }
+    }
+
+    /** {@code values = cap * tanh(values / cap)}, up to the next whole vector. {@code scratch} holds whole vectors. */
+    static void softCap(float[] values, int at, int count, float cap, float[] scratch, float[] lanes) {
+        for (int first = at; first < at + count; first += scratch.length) {
+            int run = Math.min(scratch.length, at + count - first);
+            negateMagnitudes(values, first, 2 / cap, 0, scratch, 0, run);
+            exp2(scratch, 0, 0, LOG2_E, scratch, 0, run, lanes, 0);
+            tanh(scratch, cap, values, first, run);
+        }
+    }
+
+    private static void tanh(float[] decays, float cap, float[] values, int at, int count) {
+        for (int i = 0; i < count; i += LANES) {
+            FloatVector decay = FloatVector.fromArray(FLOATS, decays, i);
+            FloatVector negative = decay.sub(1f).div(decay.add(1f)).mul(cap);
+            negative.blend(
+                            negative.neg(),
+                            FloatVector.fromArray(FLOATS, values, at + i).compare(VectorOperators.GE, 0f))
+                    .intoArray(values, at + i);
+        }
     }
 
     private static void clamp(float[] values, int at, int count, float least, float most) {
@@ -190,19 +247,28 @@ final class Rows {
         }
     }
 
-    private static void negateMagnitudes(float[] from, int fromAt, float[] to, int toAt, int count) {
+    private static void negateMagnitudes(
+            float[] from, int fromAt, float linear, float cubic, float[] to, int toAt, int count) {
         for (int i = 0; i < count; i += LANES) {
-            FloatVector.fromArray(FLOATS, from, fromAt + i).abs().neg().intoArray(to, toAt + i);
+            FloatVector x = FloatVector.fromArray(FLOATS, from, fromAt + i);
+            x.mul(cubic)
+                    .fma(x, FloatVector.broadcast(FLOATS, linear))
+                    .mul(x)
+                    .abs()
+                    .neg()
+                    .intoArray(to, toAt + i);
         }
     }
 
-    private static void gate(float[] in, int gateAt, int upAt, float[] out, int outAt, int count) {
+    private static void gate(float[] in, int gateAt, int upAt, float upOffset, float[] out, int outAt, int count) {
         for (int i = 0; i < count; i += LANES) {
             FloatVector gate = FloatVector.fromArray(FLOATS, in, gateAt + i);
             FloatVector decay = FloatVector.fromArray(FLOATS, out, outAt + i);
             FloatVector sigmoid =
                     decay.blend(1f, gate.compare(VectorOperators.GE, 0f)).div(decay.add(1f));
-            gate.mul(sigmoid).mul(FloatVector.fromArray(FLOATS, in, upAt + i)).intoArray(out, outAt + i);
+            gate.mul(sigmoid)
+                    .mul(FloatVector.fromArray(FLOATS, in, upAt + i).add(upOffset))
+                    .intoArray(out, outAt + i);
         }
     }
 }

@@ -98,6 +98,11 @@ final class Step {
         return span(row).tokens()[position(row)];
     }
 
+    /** That of its span. */
+    int firstRow(int row) {
+        return firstRows[spanOfRow[row]];
+    }
+
     int endRow(int span) {
         return firstRows[span] + spans.get(span).count();
     }

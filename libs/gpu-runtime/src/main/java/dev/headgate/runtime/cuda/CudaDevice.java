@@ -90,7 +90,7 @@ public final class CudaDevice implements Device {
 
     @Override
     public List<Matrix> matrices(int count, int outputs, int inputs, WeightFormat source) {
-        return adjacent(count, outputs, inputs, source, source instanceof Packing ? source : type);
+        return adjacent(count, outputs, inputs, source, source.onGpu(type));
     }
 
     @Override

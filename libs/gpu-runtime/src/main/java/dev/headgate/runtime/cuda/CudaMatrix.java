@@ -3,9 +3,11 @@ package dev.headgate.runtime.cuda;
 import dev.headgate.runtime.BlockFormat;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.WeightFormat;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.util.List;
 import java.util.Objects;
 
@@ -33,10 +35,36 @@ record CudaMatrix(CopyStreams copyStreams, long address, int inputs, List<Device
         WeightFormat source = sources.get(band).format();
         long count = Math.ceilDiv(rows.byteSize(), source.rowBytes(inputs));
         Objects.checkFromIndexSize(within, count, sources.get(band).outputs());
-        if (source instanceof BlockFormat blocks) {
+        if (source == BlockFormat.MXFP4 && stored == Packing.FLOAT4) {
+            reorder(firstOutput, rows, count);
+        } else if (source instanceof BlockFormat blocks) {
             expand(firstOutput, blocks, rows, count);
         } else {
             upload(firstOutput, rows, source.unit());
+        }
+    }
+
+    /** A block is its scale, then a byte for each pair of inputs that lie 16 apart. */
+    private void reorder(int firstOutput, MemorySegment rows, long count) {
+        int groups = Packing.groups(inputs);
+        int half = Packing.GROUP / 2;
+        byte[] packed = new byte[(int) stored.rowBytes(inputs)];
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment all = arena.allocate(count * packed.length, Integer.BYTES);
+            for (long row = 0; row < count; row++) {
+                for (int group = 0; group < groups; group++) {
+                    long block = (row * groups + group) * BlockFormat.MXFP4.blockBytes();
+                    packed[groups * half + group] = rows.get(ValueLayout.JAVA_BYTE, block);
+                    for (int i = 0; i < half; i += 2) {
+                        int even = rows.get(ValueLayout.JAVA_BYTE, block + 1 + i);
+                        int odd = rows.get(ValueLayout.JAVA_BYTE, block + 2 + i);
+                        packed[group * half + i / 2] = (byte) ((even & 0x0f) | odd << 4);
+                        packed[group * half + (half + i) / 2] = (byte) ((even >> 4 & 0x0f) | (odd & 0xf0));
+                    }
+                }
+                MemorySegment.copy(packed, 0, all, ValueLayout.JAVA_BYTE, row * packed.length, packed.length);
+            }
+            upload(firstOutput, all, stored.unit());
         }
     }
 

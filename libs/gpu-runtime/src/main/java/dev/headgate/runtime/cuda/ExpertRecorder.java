@@ -23,6 +23,22 @@ record ExpertRecorder(RecordingBuilder builder) implements ExpertOperations {
     }
 
     @Override
+    public void route(Activations logits, Softmax softmax, Activations routes) {
+        int experts = logits.width();
+        int count = routes.width() / 2;
+        long[] arguments = {
+            builder.precise(logits, experts),
+            experts,
+            RecordingBuilder.own(softmax.bias(), experts),
+            RecordingBuilder.own(softmax.factors(), experts),
+            softmax.overChosen() ? 1 : 0,
+            count,
+            builder.precise(routes, 2 * count)
+        };
+        builder.eachRow(KernelSource.experts(builder.type), "route_by_softmax", Context.WARP, _ -> arguments);
+    }
+
+    @Override
     public void add(Activations in, Activations routes, Experts experts, Scratch scratch, Activations out) {
         Device.Matrix widening = experts.gateAndUp().getFirst();
         Device.Matrix narrowing = experts.down().getFirst();
@@ -59,11 +75,36 @@ record ExpertRecorder(RecordingBuilder builder) implements ExpertOperations {
                     batches);
             widen.launchBatches(batches, order, count, each, from, gateAndUp);
         });
-        builder.gatedSilu(scratch.gateAndUp(), experts.limit(), scratch.gated(), each);
+        Biases biases = experts.biases();
+        if (biases != null) {
+            addBiases(gateAndUp, routes, experts, biases.gateAndUp(), widening.outputs());
+        }
+        builder.gate(scratch.gateAndUp(), experts.gating(), scratch.gated(), each);
         builder.add(metadata ->
                 narrow.launchBatches(batches, order, maxBatches(metadata.rows() * each, total), 1, gated, outputs));
+        if (biases != null) {
+            addBiases(outputs, routes, experts, biases.down(), narrowing.outputs());
+        }
         builder.eachRow(source, "add_experts", RecordingBuilder.threadsFor(out.width()), _ ->
                 new long[] {outputs, chosen, each, experts.first(), total, out.width(), to});
+    }
+
+    private void addBiases(long pairs, Activations routes, Experts experts, Device.Constants biases, int width) {
+        int total = experts.down().size();
+        long[] arguments = {
+            pairs,
+            builder.precise(routes, routes.width()),
+            routes.width() / 2,
+            experts.first(),
+            total,
+            RecordingBuilder.own(biases, total * width),
+            width
+        };
+        builder.eachRow(
+                KernelSource.experts(builder.type),
+                "add_expert_biases",
+                RecordingBuilder.threadsFor(width),
+                _ -> arguments);
     }
 
     /** Each expert may have one batch that is not full. */

@@ -3,12 +3,14 @@ package dev.headgate.runtime.cuda;
 import static java.util.Objects.requireNonNull;
 
 import dev.headgate.runtime.BlockFormat;
+import dev.headgate.runtime.DeltaShape;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.Quantized;
 import dev.headgate.runtime.SparseShape;
 import dev.headgate.runtime.WeightFormat;
+import dev.headgate.runtime.WindowKv;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -59,7 +61,8 @@ public record KernelSource(String file, SortedMap<String, String> macros) {
         String weight = switch (weights) {
             case ElementType type -> typeName(type);
             case Quantized _, BlockFormat _ -> throw new IllegalArgumentException("a GPU has no kernel for " + weights);
-            case Packing packing -> packing == Packing.FLOAT8 ? "float8" : "float4_e2m1";
+            case Packing packing ->
+                packing == Packing.FLOAT4 ? "float4_e2m1" : packing.name().toLowerCase(Locale.ROOT);
         };
         return of(
                 "product.cu",
@@ -114,23 +117,59 @@ public record KernelSource(String file, SortedMap<String, String> macros) {
         return of(file, macros);
     }
 
-    /** @param group query heads for each KV head */
-    static KernelSource paged(String file, ElementType activations, KvShape kv, int group) {
+    static KernelSource deltaNet(ElementType activations, DeltaShape shape) {
+        return of(
+                "delta_net.cu",
+                Map.of(
+                        "ACTIVATION",
+                        typeName(activations),
+                        "LAYERS",
+                        shape.layers(),
+                        "KEY_HEADS",
+                        shape.keyHeads(),
+                        "VALUE_HEADS",
+                        shape.valueHeads(),
+                        "KEY_SIZE",
+                        shape.keySize(),
+                        "VALUE_SIZE",
+                        shape.valueSize(),
+                        "TAPS",
+                        shape.taps(),
+                        "TILED",
+                        shape.tiled() ? 1 : 0));
+    }
+
+    static KernelSource paged(String file, ElementType activations, PagedAttention.Shape shape) {
+        KvShape kv = shape.kv();
+        int group = shape.group();
         return of(
                 file,
                 Map.of(
-                        "ACTIVATION", typeName(activations),
-                        "CACHE", typeName(kv.type()),
-                        "HEAD_SIZE", kv.headSize(),
-                        "LAYERS", kv.layers(),
-                        "KV_HEADS", kv.kvHeads(),
-                        "GROUP", group,
-                        "HEAD_SETS", headSets(group)));
+                        "ACTIVATION",
+                        typeName(activations),
+                        "CACHE",
+                        typeName(kv.type()),
+                        "HEAD_SIZE",
+                        kv.headSize(),
+                        "LAYERS",
+                        kv.layers(),
+                        "KV_HEADS",
+                        kv.kvHeads(),
+                        "GROUP",
+                        group,
+                        "HEAD_SETS",
+                        headSets(shape),
+                        "WINDOW",
+                        shape.window(),
+                        "RING_PAGES",
+                        shape.ringPages(),
+                        "DIRECT_PAGES",
+                        WindowKv.DIRECT_PAGES));
     }
 
     /** How many blocks share a group's query heads in decode attention. */
-    static int headSets(int group) {
-        return Math.ceilDiv(group, HEADS_PER_SET);
+    static int headSets(PagedAttention.Shape shape) {
+        return Math.ceilDiv(shape.group(), shape.isWide() ? HEADS_PER_SET / 2 : HEADS_PER_SET);
     }
 
     public static String read(String resource) {

@@ -8,34 +8,53 @@ import org.jspecify.annotations.Nullable;
 
 /** The kernels that touch one shape of cache, and how their work is cut into blocks. */
 final class PagedAttention {
+    /**
+     * @param group query heads for each KV head
+     * @param window zero for none
+     * @param ringPages zero for a cache that keeps every page
+     */
+    record Shape(KvShape kv, int group, int window, int ringPages) {
+        /** Whether a head's channels take twice the usual registers. */
+        boolean isWide() {
+            return kv.paddedHeadSize() > 2 * WIDEST_UNSPLIT_HEAD;
+        }
+    }
+
+    /** @param scratch where a ring's waiting pages are, in values from {@code pool} */
+    record Place(long pool, long scratch, int layer) {}
+
     private static final int THREADS = 128;
     private static final int WIDEST_UNSPLIT_HEAD = 128;
 
     private static final int MAX_SPLITS = 64;
 
     private final long stream;
+    private final Shape shape;
     private final KvShape kv;
     private final int group;
     private final int wantedBlocks;
     private final long partials;
     private final Context.Kernel rotate;
+    private final Context.Kernel settle;
     private final Context.Kernel attendRows;
     private final Context.Kernel mergeSplits;
     private final Context.@Nullable Kernel attendTiles;
 
-    PagedAttention(Context context, long stream, ElementType type, KvShape kv, int group) {
+    PagedAttention(Context context, long stream, ElementType type, Shape shape) {
         this.stream = stream;
-        this.kv = kv;
-        this.group = group;
+        this.shape = shape;
+        this.kv = shape.kv();
+        this.group = shape.group();
         this.wantedBlocks = RecordingBuilder.wantedBlocks(context);
         // Rows are split only while rows * KV heads * splits stays within the wanted blocks.
         this.partials = context.allocate((long) wantedBlocks * group * (kv.headSize() + 2) * Float.BYTES);
-        this.rotate = context.kernel(KernelSource.paged("rotate.cu", type, kv, group), "rotate_and_cache");
-        KernelSource decode = KernelSource.paged("decode_attention.cu", type, kv, group);
+        this.rotate = context.kernel(KernelSource.paged("rotate.cu", type, shape), "rotate_and_cache");
+        this.settle = context.kernel(KernelSource.paged("rotate.cu", type, shape), "settle_window");
+        KernelSource decode = KernelSource.paged("decode_attention.cu", type, shape);
         this.attendRows = context.kernel(decode, "attend_rows");
         this.mergeSplits = context.kernel(decode, "merge_splits");
         this.attendTiles = usesTensorCores(type)
-                ? context.kernel(KernelSource.paged("prefill_attention.cu", type, kv, group), "attend_tiles")
+                ? context.kernel(KernelSource.paged("prefill_attention.cu", type, shape), "attend_tiles")
                 : null;
     }
 
@@ -44,15 +63,7 @@ final class PagedAttention {
         return type == ElementType.BFLOAT16;
     }
 
-    boolean serves(KvShape shape, int queryHeadsPerKvHead) {
-        return kv.equals(shape) && group == queryHeadsPerKvHead;
-    }
-
-    int group() {
-        return group;
-    }
-
-    void rotateAndCache(BatchMetadata metadata, long qkv, long angles, long pool, int layer) {
+    void rotateAndCache(BatchMetadata metadata, long qkv, long angles, int pairs, Place place) {
         rotate.launch(
                 new Cuda.Grid(metadata.rows(), kv.kvHeads(), 1, Context.threadsFor(kv.headSize(), 1)),
                 stream,
@@ -60,29 +71,46 @@ final class PagedAttention {
                 metadata.tablesAt(),
                 qkv,
                 angles,
-                pool,
-                layer);
+                pairs,
+                place.pool(),
+                place.scratch(),
+                place.layer());
     }
 
-    void attend(BatchMetadata metadata, long qkv, long pool, int layer, long out) {
+    void settle(BatchMetadata metadata, Place place) {
+        if (metadata.rows() > KvShape.PAGE_TOKENS) {
+            settle.launch(
+                    new Cuda.Grid(metadata.rows(), kv.kvHeads(), 1, Context.threadsFor(kv.headSize(), 1)),
+                    stream,
+                    metadata.rowsAt(),
+                    metadata.tablesAt(),
+                    place.pool(),
+                    place.scratch(),
+                    place.layer());
+        }
+    }
+
+    void attend(BatchMetadata metadata, long qkv, Place place, long sinks, long out) {
         if (metadata.tiles() > 0) {
-            int halves = kv.paddedHeadSize() > WIDEST_UNSPLIT_HEAD ? 2 : 1;
+            int parts = shape.isWide() ? 4 : kv.paddedHeadSize() > WIDEST_UNSPLIT_HEAD ? 2 : 1;
             requireNonNull(attendTiles)
                     .launch(
-                            new Cuda.Grid(metadata.tiles(), kv.kvHeads(), halves, THREADS),
+                            new Cuda.Grid(metadata.tiles(), kv.kvHeads(), parts, THREADS),
                             stream,
                             metadata.rowsAt(),
                             metadata.tilesAt(),
                             metadata.tablesAt(),
                             qkv,
-                            pool,
-                            layer,
+                            place.pool(),
+                            place.scratch(),
+                            place.layer(),
+                            sinks,
                             out);
         }
         if (metadata.singles() == 0) {
             return;
         }
-        int blocksPerRow = kv.kvHeads() * KernelSource.headSets(group);
+        int blocksPerRow = kv.kvHeads() * KernelSource.headSets(shape);
         // The split ignores the contexts' lengths, so that a graph can replay it. In a large batch, one very long row
         // therefore slows the whole step.
         int splits = Math.clamp(wantedBlocks / ((long) metadata.singles() * blocksPerRow), 1, MAX_SPLITS);
@@ -93,8 +121,10 @@ final class PagedAttention {
                 metadata.singlesAt(),
                 metadata.tablesAt(),
                 qkv,
-                pool,
-                layer,
+                place.pool(),
+                place.scratch(),
+                place.layer(),
+                sinks,
                 partials,
                 out);
         if (splits > 1) {

@@ -5,10 +5,12 @@ import dev.headgate.runtime.Device.Constants;
 import dev.headgate.runtime.Device.Matrix;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.ExpertOperations;
-import dev.headgate.runtime.KvShape;
+import dev.headgate.runtime.Gating;
+import dev.headgate.runtime.MixerOperations;
 import dev.headgate.runtime.Operations;
 import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.PagedKv;
+import dev.headgate.runtime.RowOperations;
 import dev.headgate.runtime.Shard;
 import dev.headgate.runtime.SparseKv;
 import dev.headgate.runtime.SparseOperations;
@@ -16,7 +18,6 @@ import dev.headgate.runtime.StreamOperations;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Objects;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** Turns a model's operations into launches. It checks shapes and allocates now, so that a step does neither. */
@@ -35,7 +36,7 @@ final class Recorder implements Operations {
     private final long blas;
     private final long results;
 
-    private @Nullable PagedAttention attention;
+    private final MixerRecorder mixers;
     private int vocabulary;
 
     Recorder(RecordingBuilder builder, long blas) {
@@ -46,13 +47,19 @@ final class Recorder implements Operations {
         this.maxDraws = Math.min(builder.maxRows, MAX_DRAWS);
         this.stream = builder.stream;
         this.blas = blas;
+        this.mixers = new MixerRecorder(builder);
         this.results = context.allocate(maxDraws * CudaProgram.RESULT_BYTES);
     }
 
     Recording finish() {
-        int group = attention != null && PagedAttention.usesTensorCores(type) ? attention.group() : 0;
         return new Recording(
-                builder.launches(), builder.maxRows, maxDraws, vocabulary, builder.bounds(), group, results);
+                builder.launches(),
+                builder.maxRows,
+                maxDraws,
+                vocabulary,
+                builder.bounds(),
+                mixers.largestGroup(),
+                results);
     }
 
     @Override
@@ -60,7 +67,7 @@ final class Recorder implements Operations {
         long from = ownTable(table);
         long to = builder.own(out, table.inputs());
         int first = rank.first(vocabulary);
-        eachRow("embed", out.width(), metadata ->
+        builder.eachRow("embed", out.width(), metadata ->
                 new long[] {metadata.rowsAt(), from, first, table.outputs(), out.width(), to});
         sumAcrossRanks(out);
     }
@@ -79,7 +86,7 @@ final class Recorder implements Operations {
         }
         if (bias != null) {
             long offsets = RecordingBuilder.own(bias, out.width());
-            eachRow("add_bias", out.width(), _ -> new long[] {to, offsets, out.width()});
+            builder.eachRow("add_bias", out.width(), _ -> new long[] {to, offsets, out.width()});
         }
     }
 
@@ -103,7 +110,7 @@ final class Recorder implements Operations {
             width,
             builder.own(out, width)
         };
-        eachRow("add_and_normalize", width, _ -> arguments);
+        builder.eachRow("add_and_normalize", width, _ -> arguments);
     }
 
     @Override
@@ -119,7 +126,7 @@ final class Recorder implements Operations {
             RecordingBuilder.own(scale, size),
             Context.argument(epsilon)
         };
-        eachRow("normalize_heads", heads * size, _ -> arguments);
+        builder.eachRow("normalize_heads", heads * size, _ -> arguments);
     }
 
     @Override
@@ -127,32 +134,24 @@ final class Recorder implements Operations {
         int count = frequencies.length();
         long from = RecordingBuilder.own(frequencies, count);
         long to = builder.own(out, 2 * count);
-        eachRow("rotary_angles", count, metadata ->
+        builder.eachRow("rotary_angles", count, metadata ->
                 new long[] {metadata.rowsAt(), from, count, Context.argument(amplitude), to});
     }
 
     @Override
     public void rotateAndCache(Activations qkv, Activations angles, PagedKv cache, int layer) {
-        PagedAttention kernels = attention(qkv, cache, layer);
-        long heads = builder.own(qkv, qkv.width());
-        long turns = builder.own(angles, cache.shape().headSize());
-        long pool = ((CudaMemory) cache.memory()).address;
-        builder.add(metadata -> kernels.rotateAndCache(metadata, heads, turns, pool, layer));
+        mixers.rotate(
+                qkv, angles, new MixerOperations.Attention(cache, layer, MixerOperations.Attention.UNLIMITED), true);
     }
 
     @Override
     public void attend(Activations qkv, PagedKv cache, int layer, Activations out) {
-        PagedAttention kernels = attention(qkv, cache, layer);
-        long from = builder.own(qkv, qkv.width());
-        long to = builder.own(
-                out, kernels.group() * cache.shape().kvHeads() * cache.shape().headSize());
-        long pool = ((CudaMemory) cache.memory()).address;
-        builder.add(metadata -> kernels.attend(metadata, from, pool, layer, to));
+        mixers.attend(qkv, new MixerOperations.Attention(cache, layer, MixerOperations.Attention.UNLIMITED), null, out);
     }
 
     @Override
     public void gatedSilu(Activations gateAndUp, float limit, Activations out) {
-        builder.gatedSilu(gateAndUp, limit, out, 1);
+        rows().gate(gateAndUp, Gating.silu(limit), out);
     }
 
     @Override
@@ -163,6 +162,16 @@ final class Recorder implements Operations {
             builder.add(
                     metadata -> context.collectives.sum(onDevice(values, metadata.rows() * rowBytes), type, stream));
         }
+    }
+
+    @Override
+    public RowOperations rows() {
+        return new RowRecorder(builder);
+    }
+
+    @Override
+    public MixerOperations mixers() {
+        return mixers;
     }
 
     @Override
@@ -182,6 +191,11 @@ final class Recorder implements Operations {
 
     @Override
     public void sample(Activations hidden, Matrix head) {
+        sample(hidden, head, Float.POSITIVE_INFINITY);
+    }
+
+    @Override
+    public void sample(Activations hidden, Matrix head, float cap) {
         ownTable(head);
         int width = head.inputs();
         long from = builder.own(hidden, width);
@@ -190,6 +204,7 @@ final class Recorder implements Operations {
         long weights = context.allocate((long) maxDraws * vocabulary * Float.BYTES);
         Context.Kernel select = context.kernel(KernelSource.rows(type), "select_rows");
         Context.Kernel join = context.kernel(KernelSource.rows(type), "join_ranks");
+        Context.Kernel softCap = context.kernel(KernelSource.rows(type), "cap_logits");
         Context.Kernel sample = context.kernel(KernelSource.sampler(), "sample");
         builder.add(metadata -> {
             if (metadata.draws() > 0) {
@@ -214,6 +229,14 @@ final class Recorder implements Operations {
                             weights,
                             head.outputs(),
                             logits);
+                }
+                if (cap < Float.POSITIVE_INFINITY) {
+                    softCap.launch(
+                            new Cuda.Grid(metadata.draws(), 1, 1, RecordingBuilder.threadsFor(vocabulary)),
+                            stream,
+                            logits,
+                            vocabulary,
+                            Context.argument(cap));
                 }
                 sample.launch(
                         new Cuda.Grid(metadata.draws(), 1, 1, Context.threadsFor(vocabulary, LOGITS_PER_THREAD)),
@@ -247,27 +270,6 @@ final class Recorder implements Operations {
                         (ElementType) matrix.stored(),
                         out,
                         outType));
-    }
-
-    private void eachRow(String name, int width, Function<BatchMetadata, long[]> arguments) {
-        builder.eachRow(KernelSource.rows(type), name, RecordingBuilder.threadsFor(width), arguments);
-    }
-
-    private PagedAttention attention(Activations qkv, PagedKv cache, int layer) {
-        KvShape shape = cache.shape();
-        int kvWidth = shape.kvHeads() * shape.headSize();
-        int group = Math.max(1, qkv.width() / kvWidth - 2);
-        builder.own(qkv, (group + 2) * kvWidth);
-        Objects.checkIndex(layer, shape.layers());
-        Objects.checkFromIndexSize(
-                0, cache.pages() * shape.pageBytes(), cache.memory().bytes());
-        builder.uses(cache.bounds());
-        if (attention == null) {
-            attention = new PagedAttention(context, stream, type, shape, group);
-        } else if (!attention.serves(shape, group)) {
-            throw new IllegalArgumentException("a step's layers must all have one shape of attention");
-        }
-        return attention;
     }
 
     /** Tokens index both the embeddings and the logits. */

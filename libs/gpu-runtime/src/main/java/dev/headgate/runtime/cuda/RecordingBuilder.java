@@ -2,6 +2,7 @@ package dev.headgate.runtime.cuda;
 
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.Gating;
 import dev.headgate.runtime.PoolBounds;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -9,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /** The launches of a step as they are recorded, and what all recorders share. */
 final class RecordingBuilder {
@@ -25,6 +27,7 @@ final class RecordingBuilder {
 
     private final List<Consumer<BatchMetadata>> launches = new ArrayList<>();
     private final Map<List<?>, Long> scratch = new HashMap<>();
+    private Consumer<BatchMetadata> deferred = _ -> {};
     private PoolBounds bounds = PoolBounds.NONE;
 
     RecordingBuilder(Context context, ElementType type, int maxRows, long stream) {
@@ -35,7 +38,7 @@ final class RecordingBuilder {
     }
 
     List<Consumer<BatchMetadata>> launches() {
-        return List.copyOf(launches);
+        return Stream.concat(launches.stream(), Stream.of(deferred)).toList();
     }
 
     PoolBounds bounds() {
@@ -50,6 +53,17 @@ final class RecordingBuilder {
         launches.add(launch);
     }
 
+    /** Launches what was deferred before. This one waits until another is, or until the step ends. */
+    void defer(Consumer<BatchMetadata> launch) {
+        add(deferred);
+        deferred = launch;
+    }
+
+    /** A kernel of {@code rows.cu}. */
+    void eachRow(String name, int width, Function<BatchMetadata, long[]> arguments) {
+        eachRow(KernelSource.rows(type), name, threadsFor(width), arguments);
+    }
+
     /** A block for each row. */
     void eachRow(KernelSource source, String name, int threads, Function<BatchMetadata, long[]> arguments) {
         Context.Kernel kernel = context.kernel(source, name);
@@ -58,14 +72,20 @@ final class RecordingBuilder {
     }
 
     /** For {@code each} rows of every token. */
-    void gatedSilu(Device.Activations gateAndUp, float limit, Device.Activations out, int each) {
+    void gate(Device.Activations gateAndUp, Gating gating, Device.Activations out, int each) {
         int width = out.width();
         long[] arguments = {
-            own(gateAndUp, 2 * width, type, each), width, Context.argument(limit), own(out, width, type, each)
+            own(gateAndUp, 2 * width, type, each),
+            width,
+            Context.argument(gating.linear()),
+            Context.argument(gating.cubic()),
+            Context.argument(gating.upOffset()),
+            Context.argument(gating.limit()),
+            own(out, width, type, each)
         };
         int parts = Math.ceilDiv(width, GATE_THREADS * VALUES_PER_THREAD);
         int threads = Math.min(GATE_THREADS, threadsFor(width));
-        Context.Kernel kernel = context.kernel(KernelSource.rows(type), "gated_silu");
+        Context.Kernel kernel = context.kernel(KernelSource.rows(type), "apply_gate");
         add(metadata -> kernel.launch(new Cuda.Grid(metadata.rows() * each, parts, 1, threads), stream, arguments));
     }
 

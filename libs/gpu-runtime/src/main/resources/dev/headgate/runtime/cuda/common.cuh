@@ -33,11 +33,17 @@ DEVICE void store(float8_e4m3& to, float value) {
   to.bits = (unsigned char)((__float_as_uint(value) >> 24 & 0x80u) | rounded);
 }
 
-// Eight neighbours, aligned so that they move in the widest loads.
-template <typename T>
-struct alignas(sizeof(T) == 1 ? 8 : 16) Eight {
-  T values[8];
+// Neighbours, aligned so that they move in the widest loads.
+template <typename T, int COUNT>
+struct alignas(sizeof(T) * COUNT < 16 ? 8 : 16) Run {
+  T values[COUNT];
 };
+
+template <typename T>
+using Eight = Run<T, 8>;
+
+DEVICE float sigmoid(float logit) { return 1 / (1 + expf(-logit)); }
+DEVICE float softplus(float logit) { return logit > 20 ? logit : log1pf(expf(logit)); }
 
 struct Add {
   template <typename T>

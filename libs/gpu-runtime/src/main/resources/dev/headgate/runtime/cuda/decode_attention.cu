@@ -4,12 +4,13 @@
 
 constexpr int THREADS = 128;
 
-// A team of lanes takes one key at a time, eight channels a lane.
+// A team of lanes takes one key at a time, and each lane this many of its channels.
+constexpr int RUN = CHANNELS <= 256 ? 8 : 16;
 constexpr int TEAM = CHANNELS <= 32 ? 4 : CHANNELS <= 64 ? 8 : CHANNELS <= 128 ? 16 : 32;
 constexpr int TEAMS = THREADS / TEAM;
 
 // Keys that each team has in flight.
-constexpr int BATCH = sizeof(CACHE) == 4 ? 2 : 4;
+constexpr int BATCH = sizeof(CACHE) == 4 || RUN > 8 ? 2 : 4;
 
 // Query heads that share one read of the keys. The host sets HEAD_SETS, so that at most four do.
 constexpr int HEADS = (GROUP + HEAD_SETS - 1) / HEAD_SETS;
@@ -18,10 +19,11 @@ constexpr int HEADS = (GROUP + HEAD_SETS - 1) / HEAD_SETS;
 constexpr int PARTIAL_WIDTH = HEAD_SIZE + 2;
 
 // Grid: listed rows, KV heads times HEAD_SETS, splits. With one split it writes `out`, and otherwise `partials`.
+// `sinks` may be null.
 KERNEL(THREADS)
-attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVATION* qkv, const CACHE* pool, int layer,
-            float* partials, ACTIVATION* out) {
-  __shared__ float team_sums[TEAMS][HEADS][TEAM * 8];
+attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVATION* qkv, const CACHE* pool,
+            long long scratch, int layer, const float* sinks, float* partials, ACTIVATION* out) {
+  __shared__ float team_sums[TEAMS][HEADS][TEAM * RUN];
   __shared__ float team_peaks[TEAMS][HEADS];
   __shared__ float team_totals[TEAMS][HEADS];
 
@@ -30,21 +32,22 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
   int first_head = kv_head * GROUP + blockIdx.y % HEAD_SETS * HEADS;
   int heads = min(HEADS, (kv_head + 1) * GROUP - first_head);
   int team = threadIdx.x / TEAM;
-  int channel = threadIdx.x % TEAM * 8;
-  const int* pages = tables + rows[row].pages;
+  int channel = threadIdx.x % TEAM * RUN;
+  Pages pages = pages_of(rows, row, tables, scratch);
 
   int length = rows[row].position + 1;
-  int split_keys = (length + gridDim.z * PAGE_TOKENS - 1) / (gridDim.z * PAGE_TOKENS) * PAGE_TOKENS;
-  int begin = blockIdx.z * split_keys;
+  int start = window_start(length - 1);
+  int split_keys = (length - start + gridDim.z * PAGE_TOKENS - 1) / (gridDim.z * PAGE_TOKENS) * PAGE_TOKENS;
+  int begin = start + blockIdx.z * split_keys;
   int end = min(length, begin + split_keys);
 
-  float query[HEADS][8], sum[HEADS][8], peak[HEADS], total[HEADS];
+  float query[HEADS][RUN], sum[HEADS][RUN], peak[HEADS], total[HEADS];
 #pragma unroll
   for (int h = 0; h < HEADS; h++) {
     peak[h] = NO_PEAK;
     total[h] = 0;
 #pragma unroll
-    for (int c = 0; c < 8; c++) {
+    for (int c = 0; c < RUN; c++) {
       long long at = (long long)row * QKV_WIDTH + (first_head + h) * HEAD_SIZE + channel + c;
       query[h][c] = h < heads && channel + c < HEAD_SIZE ? widen(qkv[at]) * score_scale() : 0;
       sum[h][c] = 0;
@@ -53,14 +56,14 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
 
   for (int first = begin; first < end; first += TEAMS * BATCH) {
     // Past the end a page may hold anything, NaN included, so it is never read.
-    Eight<CACHE> keys[BATCH] = {}, values[BATCH] = {};
+    Run<CACHE, RUN> keys[BATCH] = {}, values[BATCH] = {};
 #pragma unroll
     for (int k = 0; k < BATCH; k++) {
       int position = first + k * TEAMS + team;
       if (position < end && channel < CHANNELS) {
         const CACHE* key = pool + key_offset(pages, kv_head, layer, position) + channel;
-        keys[k] = *(const Eight<CACHE>*)key;
-        values[k] = *(const Eight<CACHE>*)(key + KEY_TO_VALUE);
+        keys[k] = *(const Run<CACHE, RUN>*)key;
+        values[k] = *(const Run<CACHE, RUN>*)(key + KEY_TO_VALUE);
       }
     }
 #pragma unroll
@@ -71,7 +74,7 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
       for (int k = 0; k < BATCH; k++) {
         float dot = 0;
 #pragma unroll
-        for (int c = 0; c < 8; c++) dot += query[h][c] * widen(keys[k].values[c]);
+        for (int c = 0; c < RUN; c++) dot += query[h][c] * widen(keys[k].values[c]);
         dot = across_lanes<TEAM>(dot, Add());
         scores[k] = first + k * TEAMS + team < end ? dot : minus_infinity();
         new_peak = fmaxf(new_peak, scores[k]);
@@ -80,13 +83,13 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
       peak[h] = new_peak;
       total[h] *= fade;
 #pragma unroll
-      for (int c = 0; c < 8; c++) sum[h][c] *= fade;
+      for (int c = 0; c < RUN; c++) sum[h][c] *= fade;
 #pragma unroll
       for (int k = 0; k < BATCH; k++) {
         float weight = exp2f(scores[k] - new_peak);
         total[h] += weight;
 #pragma unroll
-        for (int c = 0; c < 8; c++) sum[h][c] += weight * widen(values[k].values[c]);
+        for (int c = 0; c < RUN; c++) sum[h][c] += weight * widen(values[k].values[c]);
       }
     }
   }
@@ -94,7 +97,7 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
 #pragma unroll
   for (int h = 0; h < HEADS; h++) {
 #pragma unroll
-    for (int c = 0; c < 8; c++) team_sums[team][h][channel + c] = sum[h][c];
+    for (int c = 0; c < RUN; c++) team_sums[team][h][channel + c] = sum[h][c];
     if (channel == 0) {
       team_peaks[team][h] = peak[h];
       team_totals[team][h] = total[h];
@@ -106,6 +109,11 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
     int h = i / HEAD_SIZE, c = i % HEAD_SIZE;
     float block_peak = NO_PEAK, block_total = 0, block_sum = 0;
     for (int t = 0; t < TEAMS; t++) block_peak = fmaxf(block_peak, team_peaks[t][h]);
+    if (sinks && blockIdx.z == 0) {
+      float sink = sinks[first_head + h] * LOG2_E;
+      block_peak = fmaxf(block_peak, sink);
+      block_total = exp2f(sink - block_peak);
+    }
     for (int t = 0; t < TEAMS; t++) {
       float fade = exp2f(team_peaks[t][h] - block_peak);
       block_total += fade * team_totals[t][h];

@@ -2,7 +2,7 @@
 // A row of routes is `count` expert numbers, then their weights. Pair `row * count + i` is a token and its expert `i`.
 #include <common.cuh>
 
-DEVICE float score_of(float logit) { return sqrtf(logit > 20 ? logit : log1pf(expf(logit))); }
+DEVICE float score_of(float logit) { return sqrtf(softplus(logit)); }
 
 // A warp for each row. Either `bias` or `table` is null.
 KERNEL(WARP)
@@ -30,6 +30,50 @@ route(const Row* rows, const float* all_logits, int experts, const float* bias, 
     if (threadIdx.x == 0) routes[i] = expert, routes[count + i] = score;
   }
   for (int i = 0; threadIdx.x == 0 && i < count; i++) routes[count + i] *= total / (sum + 1e-20f);
+}
+
+// A warp for each row.
+KERNEL(WARP)
+route_by_softmax(const float* all_logits, int experts, const float* bias, const float* factors, int over_chosen, int count,
+                 float* all_routes) {
+  const float* logits = all_logits + (long long)blockIdx.x * experts;
+  float* routes = all_routes + (long long)blockIdx.x * 2 * count;
+  Rank last = 0;
+  float peak = 0, sum = 0;
+  for (int i = 0; i < count; i++) {
+    Rank best = 0;
+    for (int candidate = threadIdx.x; candidate < experts; candidate += WARP) {
+      Rank rank = rank_of(logits[candidate] + bias[candidate], candidate);
+      if ((i == 0 || rank < last) && rank > best) best = rank;
+    }
+    last = across_lanes(best, Better());
+    int expert = number_of(last);
+    if (i == 0) peak = logits[expert] + bias[expert];
+    float weight = expf(logits[expert] + bias[expert] - peak);
+    sum += weight;
+    if (threadIdx.x == 0) routes[i] = expert, routes[count + i] = weight * factors[expert];
+  }
+  if (!over_chosen) {
+    sum = 0;
+    for (int expert = threadIdx.x; expert < experts; expert += WARP) sum += expf(logits[expert] + bias[expert] - peak);
+    sum = across_lanes(sum, Add());
+  }
+  for (int i = 0; threadIdx.x == 0 && i < count; i++) routes[count + i] /= sum;
+}
+
+// A block for each row.
+KERNEL(1024)
+add_expert_biases(ACTIVATION* of_pairs, const float* routes, int count, int first, int experts, const float* biases,
+                  int width) {
+  long long row = blockIdx.x;
+  for (int i = 0; i < count; i++) {
+    int expert = (int)routes[2 * row * count + i] - first;
+    if (expert < 0 || expert >= experts) continue;
+    ACTIVATION* values = of_pairs + (row * count + i) * width;
+    for (int column = threadIdx.x; column < width; column += blockDim.x) {
+      store(values[column], widen(values[column]) + biases[(long long)expert * width + column]);
+    }
+  }
 }
 
 // One block, with a thread for each of this rank's experts. Lists the pairs by expert, and cuts that list into batches.

@@ -6,8 +6,8 @@ constexpr int THREADS = 128;
 constexpr int TILE_QUERIES = 64;
 constexpr int BLOCK_KEYS = CHANNELS <= 128 ? 64 : 32;
 
-// The sums of a wide head do not fit in registers, so two blocks take half of the channels each.
-constexpr int OUT_CHANNELS = CHANNELS <= 128 ? CHANNELS : CHANNELS / 2;
+// The sums of a wide head do not fit in registers, so two or four blocks share its channels.
+constexpr int OUT_CHANNELS = CHANNELS <= 128 ? CHANNELS : CHANNELS <= 256 ? CHANNELS / 2 : CHANNELS / 4;
 
 // Eight more values a line put the eight lines of a matrix in different banks.
 constexpr int SKEW = 8;
@@ -32,7 +32,7 @@ DEVICE void stage_eight(bfloat16* to, const T* from) {
 // Starts loading the lines of positions from `first` on. Those from `end` on become zero, since a page may hold NaN
 // there, which even a weight of zero would not cancel.
 template <int WIDTH>
-DEVICE void stage(bfloat16 (&lines)[BLOCK_KEYS][WIDTH + SKEW], const CACHE* pool, const int* pages, int layer, int first,
+DEVICE void stage(bfloat16 (&lines)[BLOCK_KEYS][WIDTH + SKEW], const CACHE* pool, const Pages& pages, int layer, int first,
                   int end) {
 #pragma unroll 2
   for (int i = threadIdx.x; i < BLOCK_KEYS * WIDTH / 8; i += THREADS) {
@@ -45,19 +45,21 @@ DEVICE void stage(bfloat16 (&lines)[BLOCK_KEYS][WIDTH + SKEW], const CACHE* pool
   }
 }
 
-// Grid: tiles, KV heads, halves of a wide head.
+// Grid: tiles, KV heads, parts of a wide head. `sinks` may be null.
 KERNEL(THREADS)
-attend_tiles(const Row* rows, const Tile* tiles, const int* tables, const bfloat16* qkv, const CACHE* pool, int layer,
-             bfloat16* out) {
+attend_tiles(const Row* rows, const Tile* tiles, const int* tables, const bfloat16* qkv, const CACHE* pool,
+             long long scratch, int layer, const float* sinks, bfloat16* out) {
   __shared__ __align__(16) bfloat16 keys[BLOCK_KEYS][CHANNELS + SKEW];
   __shared__ __align__(16) bfloat16 values[BLOCK_KEYS][OUT_CHANNELS + SKEW];
 
   Tile tile = tiles[blockIdx.x];
+  if (tile.first_query >= tile.tokens * GROUP) return;  // The tiles were cut for the model's largest group.
   int start = rows[tile.first_row].position;
-  const int* pages = tables + rows[tile.first_row].pages;
+  Pages pages = pages_of(rows, tile.first_row, tables, scratch);
+  int begin = window_start(start + tile.first_query / GROUP);
   int end = start + min(tile.tokens, (tile.first_query + TILE_QUERIES - 1) / GROUP + 1);
   int first_channel = blockIdx.z * OUT_CHANNELS;
-  stage<CHANNELS>(keys, pool, pages, layer, 0, end);
+  stage<CHANNELS>(keys, pool, pages, layer, begin, end);
 
   // This thread's share of the fragments: columns `pair` and `pair + 1`, of two queries that are eight apart.
   int lane = threadIdx.x % WARP;
@@ -80,9 +82,16 @@ attend_tiles(const Row* rows, const Tile* tiles, const int* tables, const bfloat
   float sum[OUT_CHANNELS / 8][4] = {};
   float peak[2] = {NO_PEAK, NO_PEAK};
   float total[2] = {};
+  if (sinks) {
+#pragma unroll
+    for (int q = 0; q < 2; q++) {
+      peak[q] = sinks[blockIdx.y * GROUP + (own_query + 8 * q) % GROUP] * LOG2_E;
+      total[q] = pair == 0 ? 1 : 0;
+    }
+  }
 
   // Values load while the scores are computed, and the next keys while the values are summed.
-  for (int first = 0; first < end; first += BLOCK_KEYS) {
+  for (int first = begin; first < end; first += BLOCK_KEYS) {
     await_copies();
     __syncthreads();
     stage<OUT_CHANNELS>(values, pool + KEY_TO_VALUE + first_channel, pages, layer, first, end);
@@ -112,7 +121,8 @@ attend_tiles(const Row* rows, const Tile* tiles, const int* tables, const bfloat
 #pragma unroll
         for (int i = 0; i < 2; i++) {
           float& score = scores[k][2 * q + i];
-          score = first + 8 * k + pair + i <= position[q] ? score * score_scale() : minus_infinity();
+          int age = position[q] - (first + 8 * k + pair + i);
+          score = age >= 0 && (!WINDOW || age < WINDOW) ? score * score_scale() : minus_infinity();
           new_peak = fmaxf(new_peak, score);
         }
       }

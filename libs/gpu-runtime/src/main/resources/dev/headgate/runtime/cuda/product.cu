@@ -8,6 +8,7 @@ constexpr int GROUP = 32;
 
 // Packed rows are their values, in whole groups, then a scale for each group.
 struct float8 {};
+struct scaled_float8 {};
 struct float4_e2m1 {};
 
 // Its bits are those of a float scaled by 2^-126.
@@ -26,6 +27,15 @@ struct Weights<float8> {
   const char* row;
   int groups;
   DEVICE float scale(int k) const { return power_of_two(row[groups * GROUP + k / GROUP]); }
+  DEVICE float at(int k) const { return widen(((const float8_e4m3*)row)[k]) * scale(k); }
+  DEVICE Octet octet(int k) const { return octet_of((const float8_e4m3*)row + k, scale(k)); }
+};
+
+template <>
+struct Weights<scaled_float8> {
+  const char* row;
+  int groups;
+  DEVICE float scale(int k) const { return ((const float*)(row + groups * GROUP))[k / GROUP]; }
   DEVICE float at(int k) const { return widen(((const float8_e4m3*)row)[k]) * scale(k); }
   DEVICE Octet octet(int k) const { return octet_of((const float8_e4m3*)row + k, scale(k)); }
 };

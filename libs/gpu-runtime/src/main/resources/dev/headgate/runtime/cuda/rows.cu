@@ -58,15 +58,48 @@ KERNEL(1024) rotary_angles(const Row* rows, const float* frequencies, int count,
 }
 
 // A wide row is shared by the blocks of the grid's second dimension.
-KERNEL(1024) gated_silu(const ACTIVATION* gate_and_up, int width, float limit, ACTIVATION* out) {
+KERNEL(1024)
+apply_gate(const ACTIVATION* gate_and_up, int width, float linear, float cubic, float up_offset, float limit,
+           ACTIVATION* out) {
   const ACTIVATION* row = gate_and_up + (long long)blockIdx.x * 2 * width;
   for (int i = blockIdx.y * blockDim.x + threadIdx.x; i < width; i += gridDim.y * blockDim.x) {
     float gate = widen(row[i]), up = widen(row[width + i]);
     // Comparisons, since fminf would hide a NaN.
     gate = gate > limit ? limit : gate;
     up = up > limit ? limit : up < -limit ? -limit : up;
-    store(out[(long long)blockIdx.x * width + i], gate / (1 + expf(-gate)) * up);
+    store(out[(long long)blockIdx.x * width + i], gate / (1 + expf(-gate * (linear + cubic * gate * gate))) * (up + up_offset));
   }
+}
+
+// A factor of zero also clears NaN.
+KERNEL(1024) scale_rows(ACTIVATION* values, float factor, int width) {
+  ACTIVATION* row = values + (long long)blockIdx.x * width;
+  for (int i = threadIdx.x; i < width; i += blockDim.x) store(row[i], factor == 0 ? 0 : widen(row[i]) * factor);
+}
+
+KERNEL(1024) add_rows(const ACTIVATION* from, float factor, int width, ACTIVATION* to) {
+  long long first = (long long)blockIdx.x * width;
+  for (int i = threadIdx.x; i < width; i += blockDim.x) {
+    store(to[first + i], widen(to[first + i]) + widen(from[first + i]) * factor);
+  }
+}
+
+KERNEL(1024) copy_columns(const ACTIVATION* from, int from_width, ACTIVATION* to, int to_width, int columns) {
+  for (int i = threadIdx.x; i < columns; i += blockDim.x) {
+    to[(long long)blockIdx.x * to_width + i] = from[(long long)blockIdx.x * from_width + i];
+  }
+}
+
+// `gate_width` is 1 or `width`.
+KERNEL(1024) weigh_by_sigmoid(const ACTIVATION* gates, int gate_width, ACTIVATION* values, int width) {
+  const ACTIVATION* gate = gates + (long long)blockIdx.x * gate_width;
+  ACTIVATION* row = values + (long long)blockIdx.x * width;
+  for (int i = threadIdx.x; i < width; i += blockDim.x) store(row[i], widen(row[i]) * sigmoid(widen(gate[i % gate_width])));
+}
+
+KERNEL(1024) cap_logits(float* logits, int width, float cap) {
+  float* row = logits + (long long)blockIdx.x * width;
+  for (int i = threadIdx.x; i < width; i += blockDim.x) row[i] = cap * tanhf(row[i] / cap);
 }
 
 KERNEL(1024) select_rows(const ACTIVATION* values, const int* chosen, int width, ACTIVATION* out) {

@@ -1,4 +1,5 @@
 package dev.headgate.runtime.cpu;
+import dev.headgate.runtime.Span;
 
 import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
 import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
@@ -147,6 +148,6 @@ public class KernelBenchmark {
 
     private void attend(int layer, int tokens) {
         attention.run(
-                in, new Attention.Queries(0, tokens, CONTEXT - tokens, pages, 0), new KvPanels(cache, layer), out);
+                in, new Attention.Queries(0, tokens, CONTEXT - tokens, new Span(new int[0], CONTEXT - tokens, tokens, pages, 0, null), 0, Integer.MAX_VALUE), new KvPanels(cache, layer, 0), null, out);
     }
 }

@@ -19,8 +19,8 @@ public record CacheLayout(
     public record Group(String name, String format, int heads, int tokensPerRow, int rowBytes) {}
 
     /**
-     * A sequence's recurrent state, which has a fixed size. DeepSeek-V4's is its window state: the sliding window's
-     * entries, and the blocks that are still being compressed. Every public name with "tail" in it means this.
+     * A sequence's recurrent state, which has a fixed size. It holds the keys of sliding windows, a delta net's matrices, or
+     * DeepSeek-V4's blocks that are still being compressed. Every public name with "tail" in it means this.
      */
     public record Tail(String format, int heads, int headBytes) {}
 
@@ -72,9 +72,10 @@ public record CacheLayout(
      * ranks hold the same one.
      */
     public int partsAmong(int ranks) {
-        return groups.size() > 1 || tail != null
+        return groups.size() > 1
                 ? 1
                 : BigInteger.valueOf(groups.getFirst().heads())
+                        .gcd(BigInteger.valueOf(tail == null ? 0 : tail.heads))
                         .gcd(BigInteger.valueOf(ranks))
                         .intValue();
     }
@@ -92,7 +93,7 @@ public record CacheLayout(
                                 group.tokensPerRow,
                                 group.rowBytes))
                         .toList(),
-                tail == null ? null : new Tail(tail.format, tail.heads * holders, tail.headBytes));
+                tail == null ? null : new Tail(tail.format, tail.heads / parts * holders, tail.headBytes));
     }
 
     private static LongStream repeat(long value, int times) {

@@ -30,7 +30,7 @@ public final class KvPool {
 
     /** @param ranks each of the size that {@link PoolShape#ofRank} gives */
     public static KvPool ofRanks(PoolShape shape, List<? extends RankMemory> ranks) {
-        return new KvPool(shape, ranks.size() == 1 ? ranks.getFirst() : new ShardedPoolMemory(shape.layout(), ranks));
+        return new KvPool(shape, ranks.size() == 1 ? ranks.getFirst() : new ShardedPoolMemory(shape, ranks));
     }
 
     public PoolShape shape() {

@@ -18,17 +18,22 @@ final class ShardedPoolMemory implements PoolMemory {
     private final List<RankMemory> ranks;
     private final List<RankMemory> parts;
     private final int copies;
-    private final long partBytes;
+    private final long pagePartBytes;
+    private final long statePartBytes;
+    private final long firstState;
     private final Staging staging = new Staging();
 
-    ShardedPoolMemory(CacheLayout layout, List<? extends RankMemory> ranks) {
+    ShardedPoolMemory(PoolShape shape, List<? extends RankMemory> ranks) {
+        CacheLayout layout = shape.layout();
         int count = layout.partsAmong(ranks.size());
         this.ranks = List.copyOf(ranks);
         this.copies = ranks.size() / count;
         this.parts = IntStream.range(0, count)
                 .<RankMemory>mapToObj(part -> ranks.get(part * copies))
                 .toList();
-        this.partBytes = layout.blockBytes(Block.Kind.PAGE) / count;
+        this.pagePartBytes = layout.blockBytes(Block.Kind.PAGE) / count;
+        this.statePartBytes = layout.blockBytes(Block.Kind.TAIL) / count;
+        this.firstState = shape.pages() * layout.blockBytes(Block.Kind.PAGE);
     }
 
     @Override
@@ -43,11 +48,13 @@ final class ShardedPoolMemory implements PoolMemory {
         }
         List<Piece> pieces = new ArrayList<>();
         for (long at = offset; at < offset + bytes; at += pieces.getLast().bytes()) {
-            long run = at / partBytes;
-            long within = at % partBytes;
+            long start = at < firstState ? 0 : firstState;
+            long partBytes = at < firstState ? pagePartBytes : statePartBytes;
+            long run = (at - start) / partBytes;
+            long within = (at - start) % partBytes;
             pieces.addAll(parts.get((int) (run % parts.size()))
                     .locate(
-                            run / parts.size() * partBytes + within,
+                            start / parts.size() + run / parts.size() * partBytes + within,
                             Math.min(partBytes - within, offset + bytes - at)));
         }
         return pieces;

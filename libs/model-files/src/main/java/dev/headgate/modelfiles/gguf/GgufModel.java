@@ -55,7 +55,7 @@ public final class GgufModel {
             }
         }
         this.metadata = headers.getFirst().metadata();
-        this.hyperparameters = new Hyperparameters(metadata, tensors);
+        this.hyperparameters = Hyperparameters.read(metadata, tensors);
     }
 
     /** The first, which has the keys. */
@@ -117,15 +117,15 @@ public final class GgufModel {
 
     /** In the order of the headers. A tensor that no layer has a place for would change the answers, so it is refused. */
     public List<Weight> weights() {
-        int headSize = hyperparameters.headSize();
+        int headSize = hyperparameters.keys().headSize(); int layers = hyperparameters.keys().layers(); int blocks = hyperparameters.keys().parts("block_count");
         return tensors.values().stream()
-                .filter(tensor -> !tensor.name().equals(TensorNames.ROPE_DIVISORS))
+                .filter(tensor -> TensorNames.isWeight(tensor.name(), layers, blocks))
                 .map(tensor -> new Weight(translatedName(tensor), tensor, interleavedRows(tensor, headSize)))
                 .toList();
     }
 
-    private static String translatedName(GgufTensor tensor) {
-        return TensorNames.translate(tensor.name())
+    private String translatedName(GgufTensor tensor) {
+        return TensorNames.translate(tensor.name(), hyperparameters.architecture())
                 .orElseThrow(() -> GgufException.unsupported(
                         tensor.file(), "tensor " + quote(tensor.name()), "choose a GGUF of the plain architecture"));
     }

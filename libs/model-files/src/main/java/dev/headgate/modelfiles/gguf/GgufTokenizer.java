@@ -17,7 +17,10 @@ import org.jspecify.annotations.Nullable;
 /** A GGUF's vocabulary, and the {@code tokenizer.json} that it stands for. */
 public final class GgufTokenizer {
     private static final String PREFIX = "tokenizer.ggml.";
-    private static final String SPACE_MARK = "▁";
+    /** SentencePiece's pieces, with a list of merges. */
+private static final String GEMMA = "gemma4";
+
+private static final String SPACE_MARK = "▁";
 
     // Values of token_type.
     private static final int NORMAL = 1;
@@ -34,7 +37,7 @@ public final class GgufTokenizer {
             "<|end_of_text|>",
             "<|endoftext|>",
             "<|end|>",
-            "<end_of_turn>",
+            "<end_of_turn>", "<turn|>", "<|tool_response>", "<eos>", "<|return|>", "<|call|>",
             "</s>",
             "<｜end▁of▁sentence｜>");
 
@@ -77,7 +80,7 @@ public final class GgufTokenizer {
         String model = metadata.text(PREFIX + "model", "none");
         return switch (model) {
             case "none", "no_vocab" -> Optional.empty();
-            case "llama" -> Optional.of(new GgufTokenizer(metadata, null));
+            case "llama", GEMMA -> Optional.of(new GgufTokenizer(metadata, null));
             case "gpt2" ->
                 Optional.of(new GgufTokenizer(
                         metadata, PreTokenizer.named(metadata.file(), metadata.text(PREFIX + "pre", ""))));
@@ -85,7 +88,7 @@ public final class GgufTokenizer {
                 throw GgufException.unsupported(
                         metadata.file(),
                         "the tokenizer " + GgufException.quote(model),
-                        "Headgate has gpt2 (byte-level BPE) and llama (SentencePiece)");
+                        "Headgate has gpt2 (byte-level BPE), llama (SentencePiece) and gemma4");
         };
     }
 
@@ -97,7 +100,9 @@ public final class GgufTokenizer {
     /** The part of {@link #json} that decoding needs beside the tokens: {@code added_tokens} and {@code decoder}. */
     public ObjectNode decoding() {
         ObjectNode root = JsonNodeFactory.instance.objectNode();
-        ArrayNode added = root.putArray("added_tokens");
+        // Phi-3's own tokenizer drops the whitespace after a role, which GGUF does not record.
+boolean phi = words == null && metadata.text("general.architecture").equals("phi3");
+ArrayNode added = root.putArray("added_tokens");
         ids().filter(this::isAdded)
                 .forEach(id -> added.addObject()
                         .put("id", id)
@@ -105,7 +110,7 @@ public final class GgufTokenizer {
                         .put("special", types[id] != USER_DEFINED)
                         .put("single_word", false)
                         .put("lstrip", false)
-                        .put("rstrip", false)
+                        .put("rstrip", phi && !Set.of("<unk>", "<s>", "<|endoftext|>").contains(tokens.get(id)))
                         .put("normalized", false));
         ObjectNode decoder = root.putObject("decoder");
         if (words != null) {
@@ -140,7 +145,7 @@ public final class GgufTokenizer {
             pairs = Merges.listed(metadata, known);
         } else {
             describeSentencePiece(root, model);
-            pairs = Merges.byScore(metadata, tokens, id -> types[id] == NORMAL || types[id] == USER_DEFINED, known);
+            pairs = metadata.text(PREFIX + "model").equals(GEMMA) ? Merges.listed(metadata, known) : Merges.byScore(metadata, tokens, id -> types[id] == NORMAL || types[id] == USER_DEFINED, known);
         }
         ArrayNode merges = model.putArray("merges");
         pairs.forEach(pair -> merges.addArray().add(pair.left()).add(pair.right()));
@@ -149,11 +154,13 @@ public final class GgufTokenizer {
     }
 
     IntStream endOfReplyIds() {
+// In gpt-oss, this token ends each message of a reply.
+String notAnEnd = tokens.contains("<|return|>") ? "<|end|>" : "";
         return IntStream.concat(
                         Stream.of("eos", "eot", "eom")
                                 .flatMap(role -> id(role).stream())
                                 .mapToInt(id -> id),
-                        ids().filter(id -> isAdded(id) && ENDS_OF_REPLY.contains(tokens.get(id))))
+                        ids().filter(id -> isAdded(id) && ENDS_OF_REPLY.contains(tokens.get(id)) && !tokens.get(id).equals(notAnEnd)))
                 .distinct();
     }
 

@@ -1,4 +1,5 @@
 package dev.headgate.modelfiles.gguf;
+import java.util.stream.IntStream;
 
 import static dev.headgate.modelfiles.gguf.GgufException.quote;
 
@@ -133,9 +134,14 @@ final class Metadata {
         });
     }
 
-    /** @param items how many there must be */
-    float[] numbers(String key, int items) {
-        Value value = require(key, "an array of numbers", true, ValueType::isNumber);
+    boolean isArray(String key) { Value value = values.get(key); return value != null && value.items() != SCALAR; }
+
+/** @param items how many there must be */ float[] numbers(String key, int items) { return numbers(key, require(key, "an array of numbers", true, ValueType::isNumber), items); }
+
+List<Boolean> flags(String key, int items) { float[] flags = numbers(key, require(key, "an array of true or false", true, ValueType.BOOL::equals), items);
+return IntStream.range(0, items).mapToObj(i -> flags[i] != 0).toList(); }
+
+private float[] numbers(String key, Value value, int items) {
         if (value.items() != items) {
             throw GgufException.damaged(file(), "%s has %s items in place of %s".formatted(key, value.items(), items));
         }

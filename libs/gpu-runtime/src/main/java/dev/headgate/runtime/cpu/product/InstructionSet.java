@@ -1,6 +1,7 @@
 package dev.headgate.runtime.cpu.product;
 
 import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.Packing;
 import java.util.Locale;
 
 /** The sets that the C library is compiled for, the fastest first. */
@@ -20,7 +21,7 @@ enum InstructionSet {
 
     boolean hasKernelFor(ProductKernel twin) {
         return switch (twin.layout()) {
-            case LinePanels lines -> lines.format() instanceof ElementType;
+            case LinePanels lines -> lines.format() instanceof ElementType || lines.format() == Packing.SCALED_FLOAT8;
             case PairPanels _ -> this == AVX512_BF16;
             case BlockPanels _ -> twin instanceof IntegerKernel;
         };

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.headgate.runtime.BlockFormat;
 import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.Quantized;
 import dev.headgate.runtime.WeightFormat;
 import dev.headgate.runtime.cpu.simd.Panels;
@@ -69,6 +70,10 @@ final class KernelCheck {
         } else if (format instanceof ElementType type) {
             for (int i = 0; i < inputs; i++) {
                 type.set(row, i, random.nextFloat(-1, 1));
+            }
+        } else if (format instanceof Packing packing) {
+            for (int group = 0; group < Packing.groups(inputs); group++) {
+                ElementType.FLOAT32.set(row, packing.valueBytes(inputs) / Float.BYTES + group, random.nextFloat(0.01f));
             }
         } else {
             ElementType.FLOAT32.set(row, Quantized.valueBytes(inputs) / Float.BYTES, random.nextFloat(0.01f));

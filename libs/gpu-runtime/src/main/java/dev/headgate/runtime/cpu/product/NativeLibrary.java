@@ -27,6 +27,7 @@ final class NativeLibrary implements KernelSet.Source {
             "FLOAT16",
             "FLOAT32",
             "BFLOAT16_PAIRS",
+            "SCALED_FLOAT8",
             "INT8",
             "Q8_0",
             "Q4_0",

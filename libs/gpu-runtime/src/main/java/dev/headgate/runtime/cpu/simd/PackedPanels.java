@@ -28,11 +28,16 @@ public final class PackedPanels {
         long scaleLines = panel + packing.valueBytes(inputs) / Integer.BYTES * LINE;
         for (int k = 0; k < depth; k += Packing.GROUP) {
             int group = (firstInput + k) / Packing.GROUP;
-            widenScales(scaleLines + group / Integer.BYTES * LINE, group % Integer.BYTES * Byte.SIZE, scales);
+            long factors = scales;
+            if (packing == Packing.SCALED_FLOAT8) {
+                factors = scaleLines + group * LINE;
+            } else {
+                widenScales(scaleLines + group / Integer.BYTES * LINE, group % Integer.BYTES * Byte.SIZE, scales);
+            }
             for (int line = k; line < k + Packing.GROUP; line += perWord) {
                 long words = panel + (firstInput + line) / perWord * LINE;
-                if (packing == Packing.FLOAT8) {
-                    widenFloat8(words, Panels.COLUMNS, scales, to + line * LINE);
+                if (packing != Packing.FLOAT4) {
+                    widenFloat8(words, Panels.COLUMNS, factors, to + line * LINE);
                 } else {
                     widenFloat4(words, scales, to + line * LINE);
                 }
