@@ -42,7 +42,7 @@ final class GrammarWalks {
                                     "é",
                                     "10",
                                     "</｜DSML｜parameter>",
-                                    "</think>",
+                                    "</think>", "<|\"|>", "\n</parameter>", "<|end|>",
                                     "needle")
                             .map(text -> text.getBytes(UTF_8)))
             .flatMap(tokens -> tokens)

@@ -17,9 +17,11 @@ import dev.headgate.router.api.pipeline.schema.SchemaException;
 import dev.headgate.router.api.pipeline.schema.Strings;
 import dev.headgate.router.api.pipeline.tools.CallFormat;
 import dev.headgate.router.api.pipeline.tools.CallFormats;
+import dev.headgate.router.api.pipeline.tools.Channels;
 import dev.headgate.router.api.pipeline.tools.Parts;
 import dev.headgate.router.api.pipeline.tools.ReplySplitter;
 import dev.headgate.router.api.pipeline.tools.Thinking;
+import dev.headgate.router.api.pipeline.tools.ThinkingTags;
 import dev.headgate.router.api.pipeline.tools.Tool;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -293,19 +295,23 @@ class SchemasTest {
     void aDemandedCallIsAlwaysReadBack(CallFormat syntax) throws IOException {
         JsonNode parameters = JSON.readTree("""
                 {"type": "object", "required": ["city"], "properties": {"city": {"type": "string"}, "unit": {"enum": ["C", "F"]},
-                 "days": {"type": "array", "items": {"type": "string"}}}}""");
+                 "days": {"type": "array", "items": {"type": "string"}}, "exact": {"type": "boolean"},
+                 "note": {"anyOf": [{"type": "string", "minLength": 2, "maxLength": 9}, {"type": "null"}]},
+                 "at": {"type": "object", "properties": {"z y": {"type": "integer"}, "x": {"const": ["a"]}}}}}""");
         List<Tool> tools = List.of(
                 new Tool("weather", parameters, true),
                 new Tool("weather2", JSON.readTree("""
 {"type": "object", "$ref": "#/$defs/all", "anyOf": [{"required": ["unit"]}, {"required": ["days"]}], "$defs": {"all": %s}}""".formatted(parameters)), true));
 
+        Thinking tags = new ThinkingTags("<think>", "</think>", ThinkingTags.State.MAYBE);
+        Thinking thinking = syntax.canFollow(tags) ? tags : new Channels();
         var builder = new GrammarBuilder();
-        Grammar grammar = builder.build(
-                Thinking.MAYBE.before(builder, syntax.demand(builder, new JsonGrammar(builder), tools, true)));
+        Grammar grammar =
+                builder.build(thinking.before(builder, syntax.demand(builder, new JsonGrammar(builder), tools, true)));
 
         assertThat(outputs(grammar, 100)).hasSizeGreaterThan(50).allSatisfy(output -> {
-            var calls = new ReplySplitter.Calls(syntax, Set.of("weather", "weather2"), 100);
-            Parts parts = new ReplySplitter(Thinking.MAYBE, calls).finish(output);
+            var calls = new ReplySplitter.Calls(syntax.forTools(tools), Set.of("weather", "weather2"), 100);
+            Parts parts = thinking.splitter(calls).finish(output);
             assertThat(parts.content()).isEmpty();
             assertThat(parts.pieces())
                     .filteredOn(piece -> piece.kind() == Parts.Kind.ARGUMENTS)

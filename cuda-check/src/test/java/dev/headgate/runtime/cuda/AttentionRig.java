@@ -25,7 +25,7 @@ final class AttentionRig implements AutoCloseable {
         pool = new CudaMemory(context, copyStreams, pages * kv.pageBytes());
         qkv = new CudaMemory(context, copyStreams, (group + 2) * headBytes);
         out = new CudaMemory(context, copyStreams, group * headBytes);
-        kernels = new PagedAttention(context, stream, type, kv, group);
+        kernels = new PagedAttention(context, stream, type, new PagedAttention.Shape(kv, group, 0, 0));
         int tiledGroup = PagedAttention.usesTensorCores(type) ? group : 0;
         writer = new BatchWriter(
                 context,
@@ -34,7 +34,7 @@ final class AttentionRig implements AutoCloseable {
     }
 
     void attend(BatchMetadata metadata, int layer) {
-        kernels.attend(metadata, qkv.address, pool.address, layer, out.address);
+        kernels.attend(metadata, qkv.address, new PagedAttention.Place(pool.address, 0, layer), 0, out.address);
     }
 
     @Override

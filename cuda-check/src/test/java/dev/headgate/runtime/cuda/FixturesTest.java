@@ -38,7 +38,9 @@ class FixturesTest {
         "qwen3, false, 4, cuda-ipc",
         "qwen3, false, 0, http2",
         "deepseek-v4, true, 4, cuda-ipc",
-        "deepseek-v4, false, 0, http2"
+        "deepseek-v4, false, 0, http2",
+        "qwen3.5, false, 4, cuda-ipc",
+        "gemma4, false, 0, http2"
     })
     void givesTheReferenceAnswers(String name, boolean float32, int graphBatch, String transport) throws Exception {
         Path folder = Fixture.folder(name);
@@ -77,7 +79,24 @@ class FixturesTest {
 
     @ParameterizedTest
     @ValueSource(
-            strings = {"odd/deepseek-v4-saved", "odd/deepseek-v4-modules", "odd/deepseek-v4-packed", "gguf/mixed.gguf"})
+            strings = {
+                "qwen3.5",
+                "qwen3.5-moe",
+                "gemma4",
+                "gemma4-moe",
+                "gemma4-edge",
+                "qwen3-moe",
+                "gpt-oss",
+                "mistral",
+                "phi3",
+                "llama-fp8",
+                "llama-awq",
+                "llama-w4a16",
+                "odd/deepseek-v4-saved",
+                "odd/deepseek-v4-modules",
+                "odd/deepseek-v4-packed",
+                "gguf/mixed.gguf"
+            })
     void otherShapesAndFormatsGiveTheReferenceAnswers(String name) throws Exception {
         Path folder = Fixture.folder(name);
         List<String> flags = Fixture.flags(folder, true, "--cuda-graph-max-bs=1", "--kv-transport=http2");

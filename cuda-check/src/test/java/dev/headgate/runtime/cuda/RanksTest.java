@@ -86,7 +86,7 @@ class RanksTest {
         "qwen2, true, 2, 1, http2", "qwen2, true, 4, 2, cuda-ipc", "qwen2, true, 1, 4, http2",
         "qwen3, true, 1, 2, http2", "qwen3, true, 2, 4, cuda-ipc", "qwen3, true, 4, 1, http2",
         "deepseek-v4, true, 2, 4, cuda-ipc", "deepseek-v4, true, 4, 1, http2", "deepseek-v4, true, 1, 2, http2",
-        "llama, false, 4, 2, http2"
+        "llama, false, 4, 2, http2", "qwen3.5-moe, true, 2, 1, http2", "gpt-oss, true, 1, 2, cuda-ipc"
     })
     void theFixturesPassAcrossUnequalSizes(
             String name, boolean float32, int prefillRanks, int decodeRanks, String transport) throws Exception {

@@ -25,7 +25,7 @@ class TiersTest {
     Path disk;
 
     @ParameterizedTest
-    @CsvSource({"llama, write_through", "deepseek-v4, write_back"})
+    @CsvSource({"llama, write_through", "deepseek-v4, write_back", "qwen3.5, write_through"})
     void eachTierGivesTheColdRunsTokens(String name, String policy) throws Exception {
         List<String> flags = Fixture.flags(
                 Fixture.folder(name),

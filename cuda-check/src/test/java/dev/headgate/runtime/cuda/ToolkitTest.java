@@ -3,11 +3,13 @@ package dev.headgate.runtime.cuda;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.headgate.runtime.DeltaShape;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.SparseShape;
 import dev.headgate.runtime.WeightFormat;
+import dev.headgate.runtime.WindowKv;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.classfile.ClassFile;
@@ -32,7 +34,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ToolkitTest {
     private static final Path LIBRARIES = Path.of(System.getProperty("headgate.toolkit"), "targets/x86_64-linux/lib");
 
-    /** The small kernels in each type, and attention in the shapes of Llama 3, Qwen2.5, SmolLM2, V4-Flash and the extremes. */
+    /** The small kernels in each type, and attention in the shapes of Llama 3, Qwen2.5, SmolLM2, Gemma 4, V4-Flash and the extremes. */
     private static List<KernelSource> sources() {
         List<KernelSource> sources = new ArrayList<>(List.of(
                 KernelSource.rows(ElementType.BFLOAT16),
@@ -44,13 +46,21 @@ class ToolkitTest {
         addPaged(sources, ElementType.BFLOAT16, new KvShape(30, 3, 64, ElementType.BFLOAT16), 3);
         addPaged(sources, ElementType.BFLOAT16, new KvShape(2, 1, 256, ElementType.FLOAT32), 8);
         addPaged(sources, ElementType.FLOAT32, new KvShape(3, 4, 20, ElementType.FLOAT32), 2);
+        addPaged(sources, ElementType.BFLOAT16, new KvShape(10, 4, 512, ElementType.BFLOAT16), 8);
+        addPaged(
+                sources,
+                ElementType.BFLOAT16,
+                new PagedAttention.Shape(
+                        new KvShape(50, 16, 256, ElementType.BFLOAT16), 2, 1024, WindowKv.ringPages(1024)));
+        sources.add(KernelSource.deltaNet(ElementType.BFLOAT16, new DeltaShape(24, 16, 32, 128, 128, 4, false)));
         addSparse(sources, ElementType.BFLOAT16, flash(ElementType.BFLOAT16), 64, 512);
         addSparse(sources, ElementType.BFLOAT16, flash(ElementType.FLOAT8_E4M3), 64, 4096);
         addSparse(sources, ElementType.FLOAT32, flash(ElementType.FLOAT32), 5, 16);
         for (ElementType type : List.of(ElementType.BFLOAT16, ElementType.FLOAT32)) {
             sources.add(KernelSource.streams(type, 4));
             sources.add(KernelSource.experts(type));
-            for (WeightFormat weights : List.<WeightFormat>of(type, Packing.FLOAT8, Packing.FLOAT4)) {
+            for (WeightFormat weights :
+                    List.<WeightFormat>of(type, Packing.FLOAT8, Packing.SCALED_FLOAT8, Packing.FLOAT4)) {
                 sources.add(KernelSource.product(type, weights, type, PagedAttention.usesTensorCores(type)));
             }
         }
@@ -69,10 +79,14 @@ class ToolkitTest {
     }
 
     private static void addPaged(List<KernelSource> sources, ElementType type, KvShape kv, int group) {
-        sources.add(KernelSource.paged("rotate.cu", type, kv, group));
-        sources.add(KernelSource.paged("decode_attention.cu", type, kv, group));
+        addPaged(sources, type, new PagedAttention.Shape(kv, group, 0, 0));
+    }
+
+    private static void addPaged(List<KernelSource> sources, ElementType type, PagedAttention.Shape shape) {
+        sources.add(KernelSource.paged("rotate.cu", type, shape));
+        sources.add(KernelSource.paged("decode_attention.cu", type, shape));
         if (PagedAttention.usesTensorCores(type)) {
-            sources.add(KernelSource.paged("prefill_attention.cu", type, kv, group));
+            sources.add(KernelSource.paged("prefill_attention.cu", type, shape));
         }
     }
 

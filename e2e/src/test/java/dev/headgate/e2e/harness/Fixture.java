@@ -20,6 +20,18 @@ public enum Fixture {
     LLAMA,
     QWEN2,
     QWEN3,
+    QWEN3_5,
+    QWEN3_5_MOE,
+    GEMMA4,
+    GEMMA4_MOE,
+    GEMMA4_EDGE,
+    QWEN3_MOE,
+    GPT_OSS,
+    MISTRAL,
+    PHI3,
+    LLAMA_FP8,
+    LLAMA_AWQ,
+    LLAMA_W4A16,
     DEEPSEEK_V4,
     /** Its config only. */
     DEEPSEEK_V4_FLASH,
@@ -91,7 +103,7 @@ public enum Fixture {
     public Path folder() {
         return Checkout.ROOT
                 .resolve("fixtures")
-                .resolve(name().toLowerCase(Locale.ROOT).replace('_', '-'));
+                .resolve(name().toLowerCase(Locale.ROOT).replace("3_5", "3.5").replace('_', '-'));
     }
 
     public List<Case> cases() {

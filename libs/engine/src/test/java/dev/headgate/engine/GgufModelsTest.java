@@ -6,10 +6,13 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -24,10 +27,36 @@ class GgufModelsTest {
         "llama.gguf, llama, 2",
         "qwen3-bf16-wide-heads.gguf, odd/qwen3-bf16-wide-heads, 1",
         "llama-f16-00002-of-00003.gguf, odd/llama-f16-sharded, 1",
-        "qwen2-f32-yarn.gguf, odd/qwen2-f32-yarn, 1","qwen3.5.gguf, qwen3.5, 1","qwen3.5.gguf, qwen3.5, 2","qwen3.5-moe.gguf, qwen3.5-moe, 1","gemma4-moe.gguf, gemma4-moe, 2","gemma4-edge.gguf, gemma4-edge, 1","qwen3-moe.gguf, qwen3-moe, 1","phi3.gguf, phi3, 1"
+        "qwen2-f32-yarn.gguf, odd/qwen2-f32-yarn, 1",
+        "qwen3.5.gguf, qwen3.5, 1",
+        "qwen3.5.gguf, qwen3.5, 2",
+        "qwen3.5-moe.gguf, qwen3.5-moe, 1",
+        "gemma4-moe.gguf, gemma4-moe, 2",
+        "gemma4-edge.gguf, gemma4-edge, 1",
+        "qwen3-moe.gguf, qwen3-moe, 1",
+        "phi3.gguf, phi3, 1"
     })
     void float32GivesTheSameTokensAndLogprobs(String file, String original, int ranks) throws IOException {
         ReferenceModelsTest.assertReferenceAnswers(original, TestEngine.ofRanks(ranks, "gguf/" + file, 1, 128));
+    }
+
+    /** GGUF does not record the limit on gpt-oss's gates, which the fixture has lower than the published models. */
+    @Test
+    void gptOssGivesTheBitsOfItsCheckpointAtThePublishedLimit(@TempDir Path folder) throws IOException {
+        Path original = TestEngine.FIXTURES.resolve("gpt-oss");
+        Files.copy(original.resolve("model.safetensors"), folder.resolve("model.safetensors"));
+        Files.writeString(
+                folder.resolve("config.json"),
+                Files.readString(original.resolve("config.json"))
+                        .replace("\"swiglu_limit\": 1.5", "\"swiglu_limit\": 7"));
+        Generation request =
+                TestEngine.generation(new Random(1).ints(150, 0, 512).toArray(), 8, Sampling.greedy(5));
+        try (TestEngine converted = TestEngine.ofRanks(1, "gguf/gpt-oss.gguf", 1, 128);
+                TestEngine stored = TestEngine.ofRanks(1, folder.toString(), 1, 128)) {
+            assertThat(converted.generate(request).bits())
+                    .hasSize(8)
+                    .isEqualTo(stored.generate(request).bits());
+        }
     }
 
     @Test

@@ -17,9 +17,11 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
+import java.nio.IntBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -89,6 +91,49 @@ class RespelledCheckpointsTest {
         assertSameModel(fixture);
     }
 
+    @Test
+    void gemmasWideHeadsMayBeListedByLayer() throws IOException {
+        var text = (ObjectNode) config("gemma4").required("text_config");
+        text.remove(List.of("global_head_dim", "num_global_key_value_heads"));
+        text.putObject("per_layer_config").putObject("02").put("head_dim", 64).put("num_key_value_heads", 4);
+        save("gemma4", "{'text_config': " + text + "}", List::of);
+        assertSameModel("gemma4");
+    }
+
+    /** GPTQ packs the same codes along the inputs, and in plain order. */
+    @Test
+    void awqsWeightsGiveItsAnswersInGptqsLayout() throws IOException {
+        save(
+                "llama-awq",
+                "{'quantization_config': {'quant_method': 'gptq', 'checkpoint_format': 'gptq_v2', 'sym': false, 'group_size': %s}}"
+                        .formatted(config("llama-awq").findPath("group_size")),
+                List::of,
+                RespelledCheckpointsTest::asGptq);
+        assertSameModel("llama-awq");
+    }
+
+    private static Stored asGptq(String name, Stored awq) {
+        if (!name.endsWith("qweight") && !name.endsWith("qzeros")) {
+            return awq;
+        }
+        IntBuffer from = ByteBuffer.wrap(awq.data()).order(LITTLE_ENDIAN).asIntBuffer();
+        byte[] data = new byte[awq.data().length];
+        IntBuffer to = ByteBuffer.wrap(data).order(LITTLE_ENDIAN).asIntBuffer();
+        int outputs = 8 * awq.shape().getLast().intValue();
+        boolean zeros = name.endsWith("qzeros");
+        for (int nibble = 0; nibble < 2 * data.length; nibble++) {
+            int code = (from.get(nibble / 8) >>> (nibble % 8 * 4)) & 15;
+            int row = nibble / outputs;
+            int output =
+                    nibble % outputs / 8 * 8 + List.of(0, 2, 4, 6, 1, 3, 5, 7).get(nibble % 8);
+            int word = zeros ? nibble / 8 : row / 8 * outputs + output;
+            to.put(word, to.get(word) | (code << ((zeros ? output : row) % 8 * 4)));
+        }
+        return new Stored(zeros ? awq.shape() : List.of(awq.shape().getFirst() / 8, (long) outputs), data);
+    }
+
+    private record Stored(List<Long> shape, byte[] data) {}
+
     /** In its answers, and in the digest of its weights, by which workers pair and find cached KV. */
     private void assertSameModel(String fixture) throws IOException {
         ReferenceModelsTest.assertReferenceAnswers(fixture, TestEngine.ofRanks(1, folder.toString(), 1, 128));
@@ -99,6 +144,15 @@ class RespelledCheckpointsTest {
 
     /** @param naming under which names to store a tensor */
     private void save(String fixture, String change, Function<String, List<String>> naming) throws IOException {
+        save(fixture, change, naming, (_, stored) -> stored);
+    }
+
+    private void save(
+            String fixture,
+            String change,
+            Function<String, List<String>> naming,
+            BiFunction<String, Stored, Stored> repacking)
+            throws IOException {
         JSON.writeValue(folder.resolve("config.json").toFile(), config(fixture).setAll((ObjectNode)
                 JSON.readTree(change.replace('\'', '"'))));
         Checkpoint source = Checkpoint.open(ModelFolder.local(TestEngine.FIXTURES.resolve(fixture)));
@@ -106,12 +160,14 @@ class RespelledCheckpointsTest {
         var data = new ByteArrayOutputStream();
         for (TensorInfo tensor : source.tensors()) {
             for (String name : naming.apply(tensor.name())) {
-                header.putObject(name)
-                        .put("dtype", tensor.type().name())
-                        .putPOJO("shape", tensor.shape())
-                        .putPOJO("data_offsets", List.of(data.size(), data.size() + tensor.byteSize()));
                 try (var mapped = source.map(tensor)) {
-                    data.write(mapped.data().toArray(ValueLayout.JAVA_BYTE));
+                    Stored stored = repacking.apply(
+                            name, new Stored(tensor.shape(), mapped.data().toArray(ValueLayout.JAVA_BYTE)));
+                    header.putObject(name)
+                            .put("dtype", tensor.type().name())
+                            .putPOJO("shape", stored.shape())
+                            .putPOJO("data_offsets", List.of(data.size(), data.size() + tensor.byteSize()));
+                    data.write(stored.data());
                 }
             }
         }

@@ -312,7 +312,8 @@ public final class Flags {
                     "max-running-requests",
                     atLeast(1),
                     EVERY_COMMAND,
-                    "The maximum number of sequences that one worker runs at once.")
+                    "The maximum number of sequences that one worker runs at once. Unless it is given, a model with a large"
+                            + " recurrent state runs as many as memory allows.")
             .alias("max-num-seqs")
             .byDefault("256"));
 

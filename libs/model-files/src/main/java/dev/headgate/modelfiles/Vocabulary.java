@@ -22,8 +22,26 @@ final class Vocabulary {
     private static final byte[] NO_BYTES = {};
 
     /** Tokenizers differ in whether they call these special. A reply is parsed by them, so they are always text. */
-    private static final Set<String> REPLY_MARKUP =
-            Set.of("<think>", "</think>", "<tool_call>", "</tool_call>", "｜DSML｜");
+    private static final Set<String> REPLY_MARKUP = Set.of(
+            "<think>",
+            "</think>",
+            "<tool_call>",
+            "</tool_call>",
+            "｜DSML｜",
+            "<|channel>",
+            "<channel|>",
+            "<|tool_call>",
+            "<tool_call|>",
+            "<|\"|>",
+            "[THINK]",
+            "[/THINK]",
+            "[TOOL_CALLS]",
+            "[CALL_ID]",
+            "[ARGS]");
+
+    /** The same in gpt-oss, but they also frame its turns, so no message may spell them. */
+    private static final Set<String> CHANNEL_MARKUP =
+            Set.of("<|start|>", "<|channel|>", "<|constrain|>", "<|message|>", "<|end|>");
 
     private final Path file;
     private final TokenSpelling spelling;
@@ -41,7 +59,7 @@ final class Vocabulary {
         JsonNode root = parseWithoutMerges(file, json);
         var vocabulary = new Vocabulary(file, TokenSpelling.of(file, root.path("decoder")));
         vocabulary.addModelTokens(root.path("model").path("vocab"));
-        root.path("added_tokens").forEach(vocabulary::addAddedToken);
+        vocabulary.addAddedTokens(root.path("added_tokens"));
         return vocabulary;
     }
 
@@ -49,7 +67,7 @@ final class Vocabulary {
         JsonNode decoding = tokenizer.decoding();
         var vocabulary = new Vocabulary(file, TokenSpelling.of(file, decoding.path("decoder")));
         tokenizer.tokens().forEach(token -> vocabulary.bytesById.add(vocabulary.spelling.bytes(token)));
-        decoding.path("added_tokens").forEach(vocabulary::addAddedToken);
+        vocabulary.addAddedTokens(decoding.path("added_tokens"));
         return vocabulary;
     }
 
@@ -94,11 +112,18 @@ final class Vocabulary {
         }
     }
 
-    private void addAddedToken(JsonNode token) {
+    private void addAddedTokens(JsonNode tokens) {
+        boolean hasChannels = tokens.valueStream()
+                .anyMatch(token -> token.path("content").asText().equals("<|channel|>"));
+        tokens.forEach(token -> addAddedToken(token, hasChannels));
+    }
+
+    private void addAddedToken(JsonNode token, boolean hasChannels) {
         int id = token.path("id").asInt(-1);
         String content = token.path("content").asText();
-        boolean isSpecial = token.path("special").asBoolean() && !REPLY_MARKUP.contains(content);
-        if (isSpecial) {
+        boolean frames = hasChannels && CHANNEL_MARKUP.contains(content);
+        boolean isSpecial = token.path("special").asBoolean() && !REPLY_MARKUP.contains(content) && !frames;
+        if (isSpecial || frames) {
             specialSpellings.add(content);
         } else if (REPLY_MARKUP.contains(content) || (content.startsWith("<") && content.endsWith(">"))) {
             markupSpellings.add(content);

@@ -110,7 +110,8 @@ class GgufModelTest {
     void folderWithSeveralListsEachOnce() {
         assertThatThrownBy(() -> ModelFolder.local(FIXTURES))
                 .isInstanceOf(ModelFileException.class)
-                .hasMessageContaining("give one of the files: llama-f16-00001-of-00003.gguf, llama.gguf, mixed.gguf");
+                .hasMessageContaining("give one of the files: gemma4-edge.gguf, gemma4-moe.gguf, gpt-oss.gguf,"
+                        + " llama-f16-00001-of-00003.gguf, llama.gguf, mixed.gguf");
     }
 
     @Test

@@ -40,7 +40,7 @@ class GgufRefusalTest {
                 Arguments.of("llama.expert_count", 8, "a mixture of 8 experts"),
                 Arguments.of("llama.block_count", null, "it has no llama.block_count"),
                 Arguments.of("llama.block_count", 1 << 30, "from 1 to 1024, not 1073741824"),
-                Arguments.of("llama.attention.head_count_kv", List.of(1, 2), "head_count_kv is not a number"),
+                Arguments.of("llama.attention.head_count_kv", List.of(1, 2), "head_count_kv has 2 items in place of 1"),
                 Arguments.of("llama.attention.causal", false, "not causal"),
                 Arguments.of("llama.attention.sliding_window", 8, "sliding-window"),
                 Arguments.of("llama.rope.dimension_count", 2, "llama.rope.dimension_count of 2"),

@@ -38,7 +38,7 @@ class ModelTest {
             {"num_key_value_heads": 3}                            | does not divide
             {"hidden_size": 2000000000}                           | hidden_size must be at most
             {"num_hidden_layers": 2000000000}                     | num_hidden_layers must be at most
-            {"head_dim": 512}                                     | head size (512)
+            {"head_dim": 1024}                                    | head size (1024)
             {"intermediate_size": 128}                            | has shape [256, 256], but the model's config implies [128, 256]
             {"num_hidden_layers": 9}                              | lacks tensor model.layers.
             {"quantization": {"bits": 4}}                         | quantised
@@ -72,6 +72,23 @@ class ModelTest {
             """)
     void refusesASparseModelThatItWouldComputeWrongly(String change, String message) throws IOException {
         assertRefused(LLAMA.resolveSibling("deepseek-v4"), change, message);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            gpt-oss   | {"layer_types": ["chunked_attention"]}      | layer_types has 1 items for 4 layers
+            gpt-oss   | {"quantization_config": null}               | needs the quant_method mxfp4
+            mistral   | {"model_type": "ministral3"}                | model_type ministral3
+            phi3      | {"lm_head_bias": true}                      | lm_head_bias must be false
+            gemma4    | {"attn_logit_softcapping": 50}              | attn_logit_softcapping is not supported
+            qwen3.5   | {"output_gate_type": "sigmoid"}             | output_gate_type sigmoid
+            llama-awq | {"quantization_config": {"quant_method": "awq", "version": "gemv"}} | version
+            llama-awq | {"quantization_config": {"quant_method": "gptq", "desc_act": true, "group_size": 32}} | desc_act
+            llama-awq | {"quantization_config": {"quant_method": "bitsandbytes"}} | bitsandbytes
+            """)
+    void refusesInOtherFamiliesWhatItWouldComputeWrongly(String fixture, String change, String message)
+            throws IOException {
+        assertRefused(LLAMA.resolveSibling(fixture), change, message);
     }
 
     @Test

@@ -12,8 +12,6 @@ KERNEL(THREADS) spread(const ACTIVATION* in, int width, float* streams) {
   }
 }
 
-DEVICE float sigmoid(float x) { return 1 / (1 + expf(-x)); }
-
 template <bool ROWS>
 DEVICE void divide_by_sums(float (&square)[STREAMS][STREAMS], float epsilon) {
 #pragma unroll

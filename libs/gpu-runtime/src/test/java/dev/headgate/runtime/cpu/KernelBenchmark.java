@@ -1,5 +1,4 @@
 package dev.headgate.runtime.cpu;
-import dev.headgate.runtime.Span;
 
 import static dev.headgate.runtime.cpu.simd.AddressSpace.MEMORY;
 import static dev.headgate.runtime.cpu.simd.Simd.FLOATS;
@@ -10,6 +9,7 @@ import static dev.headgate.runtime.cpu.simd.Simd.ORDER;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.PagedKv;
+import dev.headgate.runtime.Span;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
@@ -148,6 +148,16 @@ public class KernelBenchmark {
 
     private void attend(int layer, int tokens) {
         attention.run(
-                in, new Attention.Queries(0, tokens, CONTEXT - tokens, new Span(new int[0], CONTEXT - tokens, tokens, pages, 0, null), 0, Integer.MAX_VALUE), new KvPanels(cache, layer, 0), null, out);
+                in,
+                new Attention.Queries(
+                        0,
+                        tokens,
+                        CONTEXT - tokens,
+                        new Span(new int[0], CONTEXT - tokens, tokens, pages, 0, null),
+                        0,
+                        Integer.MAX_VALUE),
+                new KvPanels(cache, layer, 0),
+                null,
+                out);
     }
 }

@@ -117,7 +117,9 @@ public final class GgufModel {
 
     /** In the order of the headers. A tensor that no layer has a place for would change the answers, so it is refused. */
     public List<Weight> weights() {
-        int headSize = hyperparameters.keys().headSize(); int layers = hyperparameters.keys().layers(); int blocks = hyperparameters.keys().parts("block_count");
+        int headSize = hyperparameters.keys().headSize();
+        int layers = hyperparameters.keys().layers();
+        int blocks = hyperparameters.keys().parts("block_count");
         return tensors.values().stream()
                 .filter(tensor -> TensorNames.isWeight(tensor.name(), layers, blocks))
                 .map(tensor -> new Weight(translatedName(tensor), tensor, interleavedRows(tensor, headSize)))

@@ -18,9 +18,9 @@ import org.jspecify.annotations.Nullable;
 public final class GgufTokenizer {
     private static final String PREFIX = "tokenizer.ggml.";
     /** SentencePiece's pieces, with a list of merges. */
-private static final String GEMMA = "gemma4";
+    private static final String GEMMA = "gemma4";
 
-private static final String SPACE_MARK = "▁";
+    private static final String SPACE_MARK = "▁";
 
     // Values of token_type.
     private static final int NORMAL = 1;
@@ -37,7 +37,12 @@ private static final String SPACE_MARK = "▁";
             "<|end_of_text|>",
             "<|endoftext|>",
             "<|end|>",
-            "<end_of_turn>", "<turn|>", "<|tool_response>", "<eos>", "<|return|>", "<|call|>",
+            "<end_of_turn>",
+            "<turn|>",
+            "<|tool_response>",
+            "<eos>",
+            "<|return|>",
+            "<|call|>",
             "</s>",
             "<｜end▁of▁sentence｜>");
 
@@ -101,8 +106,8 @@ private static final String SPACE_MARK = "▁";
     public ObjectNode decoding() {
         ObjectNode root = JsonNodeFactory.instance.objectNode();
         // Phi-3's own tokenizer drops the whitespace after a role, which GGUF does not record.
-boolean phi = words == null && metadata.text("general.architecture").equals("phi3");
-ArrayNode added = root.putArray("added_tokens");
+        boolean phi = words == null && metadata.text("general.architecture").equals("phi3");
+        ArrayNode added = root.putArray("added_tokens");
         ids().filter(this::isAdded)
                 .forEach(id -> added.addObject()
                         .put("id", id)
@@ -110,7 +115,9 @@ ArrayNode added = root.putArray("added_tokens");
                         .put("special", types[id] != USER_DEFINED)
                         .put("single_word", false)
                         .put("lstrip", false)
-                        .put("rstrip", phi && !Set.of("<unk>", "<s>", "<|endoftext|>").contains(tokens.get(id)))
+                        .put(
+                                "rstrip",
+                                phi && !Set.of("<unk>", "<s>", "<|endoftext|>").contains(tokens.get(id)))
                         .put("normalized", false));
         ObjectNode decoder = root.putObject("decoder");
         if (words != null) {
@@ -145,7 +152,9 @@ ArrayNode added = root.putArray("added_tokens");
             pairs = Merges.listed(metadata, known);
         } else {
             describeSentencePiece(root, model);
-            pairs = metadata.text(PREFIX + "model").equals(GEMMA) ? Merges.listed(metadata, known) : Merges.byScore(metadata, tokens, id -> types[id] == NORMAL || types[id] == USER_DEFINED, known);
+            pairs = metadata.text(PREFIX + "model").equals(GEMMA)
+                    ? Merges.listed(metadata, known)
+                    : Merges.byScore(metadata, tokens, id -> types[id] == NORMAL || types[id] == USER_DEFINED, known);
         }
         ArrayNode merges = model.putArray("merges");
         pairs.forEach(pair -> merges.addArray().add(pair.left()).add(pair.right()));
@@ -154,13 +163,15 @@ ArrayNode added = root.putArray("added_tokens");
     }
 
     IntStream endOfReplyIds() {
-// In gpt-oss, this token ends each message of a reply.
-String notAnEnd = tokens.contains("<|return|>") ? "<|end|>" : "";
+        // In gpt-oss, this token ends each message of a reply.
+        String notAnEnd = tokens.contains("<|return|>") ? "<|end|>" : "";
         return IntStream.concat(
                         Stream.of("eos", "eot", "eom")
                                 .flatMap(role -> id(role).stream())
                                 .mapToInt(id -> id),
-                        ids().filter(id -> isAdded(id) && ENDS_OF_REPLY.contains(tokens.get(id)) && !tokens.get(id).equals(notAnEnd)))
+                        ids().filter(id -> isAdded(id)
+                                && ENDS_OF_REPLY.contains(tokens.get(id))
+                                && !tokens.get(id).equals(notAnEnd)))
                 .distinct();
     }
 

@@ -1,16 +1,18 @@
 package dev.headgate.modelfiles.gguf;
 
-import com.fasterxml.jackson.databind.node.ObjectNode;
 import static dev.headgate.modelfiles.gguf.GgufException.quote;
-import java.util.Map;
+
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.util.Map;
 
 /** Writes a model's dimensions as {@code config.json} would give them. Errors name the GGUF's own keys. */
 record Hyperparameters(Keys keys, Architecture architecture) {
     static Hyperparameters read(Metadata metadata, Map<String, GgufTensor> tensors) {
         String kind = metadata.text("general.type", "model");
         if (!kind.equals("model")) {
-            throw GgufException.unsupported(metadata.file(), "a GGUF of type " + quote(kind), "give the file of the model itself");
+            throw GgufException.unsupported(
+                    metadata.file(), "a GGUF of type " + quote(kind), "give the file of the model itself");
         }
         var keys = new Keys(metadata, metadata.text("general.architecture"), tensors);
         return new Hyperparameters(keys, Architecture.of(keys));
@@ -37,7 +39,9 @@ record Hyperparameters(Keys keys, Architecture architecture) {
                 .put("num_hidden_layers", keys.layers())
                 .put("hidden_size", keys.width("embedding_length"))
                 .put("num_attention_heads", heads)
-                .put("num_key_value_heads", keys.has("attention.head_count_kv") ? keys.widthOfLayer("attention.head_count_kv", 0) : heads)
+                .put(
+                        "num_key_value_heads",
+                        keys.has("attention.head_count_kv") ? keys.widthOfLayer("attention.head_count_kv", 0) : heads)
                 .put("head_dim", keys.headSize())
                 .put("rms_norm_eps", keys.positive("attention.layer_norm_rms_epsilon"))
                 .put("rope_theta", keys.positive("rope.freq_base", 1e4))

@@ -9,23 +9,39 @@ record Keys(Metadata metadata, String architecture, Map<String, GgufTensor> tens
     private static final int MAX_WIDTH = 1 << 20;
     private static final int MAX_PARTS = 1 << 10;
 
-    String full(String name) { return architecture + "." + name; }
+    String full(String name) {
+        return architecture + "." + name;
+    }
 
-    boolean has(String name) { return metadata.has(full(name)); }
+    boolean has(String name) {
+        return metadata.has(full(name));
+    }
 
-    double positive(String name) { return metadata.positive(full(name)); }
+    double positive(String name) {
+        return metadata.positive(full(name));
+    }
 
-    double positive(String name, double fallback) { return has(name) ? positive(name) : fallback; }
+    double positive(String name, double fallback) {
+        return has(name) ? positive(name) : fallback;
+    }
 
-    int width(String name) { return metadata.integer(full(name), 1, MAX_WIDTH); }
+    int width(String name) {
+        return metadata.integer(full(name), 1, MAX_WIDTH);
+    }
 
-    int width(String name, int fallback) { return has(name) ? width(name) : fallback; }
+    int width(String name, int fallback) {
+        return has(name) ? width(name) : fallback;
+    }
 
     /** Of layers, heads or experts. */
-    int parts(String name) { return metadata.integer(full(name), 1, MAX_PARTS); }
+    int parts(String name) {
+        return metadata.integer(full(name), 1, MAX_PARTS);
+    }
 
     /** Zero if the key is absent. */
-    int count(String name) { return metadata.integer(full(name), 0, Integer.MAX_VALUE, 0); }
+    int count(String name) {
+        return metadata.integer(full(name), 0, Integer.MAX_VALUE, 0);
+    }
 
     /** Without those at the end that guess further tokens. */
     int layers() {
@@ -34,7 +50,9 @@ record Keys(Metadata metadata, String architecture, Map<String, GgufTensor> tens
 
     /** A key may have one value for all layers, or one for each. */
     int widthOfLayer(String name, int layer) {
-        return metadata.isArray(full(name)) ? (int) metadata.numbers(full(name), parts("block_count"))[layer] : width(name);
+        return metadata.isArray(full(name))
+                ? (int) metadata.numbers(full(name), parts("block_count"))[layer]
+                : width(name);
     }
 
     List<Boolean> flagsOfLayers(String name) {
@@ -62,7 +80,12 @@ record Keys(Metadata metadata, String architecture, Map<String, GgufTensor> tens
     void require(String name, int supported) {
         double value = metadata.number(full(name), supported);
         if (value != supported) {
-            throw unsupported(full(name) + " of " + (value == Math.rint(value) ? String.valueOf((long) value) : String.valueOf((float) value)), "it must be " + supported);
+            throw unsupported(
+                    full(name) + " of "
+                            + (value == Math.rint(value)
+                                    ? String.valueOf((long) value)
+                                    : String.valueOf((float) value)),
+                    "it must be " + supported);
         }
     }
 

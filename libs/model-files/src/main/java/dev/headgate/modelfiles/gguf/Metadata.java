@@ -1,5 +1,4 @@
 package dev.headgate.modelfiles.gguf;
-import java.util.stream.IntStream;
 
 import static dev.headgate.modelfiles.gguf.GgufException.quote;
 
@@ -10,6 +9,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 
 /**
  * The keys of one file. It keeps only where each value lies and reads it when asked, so that a vocabulary takes no heap
@@ -134,14 +134,22 @@ final class Metadata {
         });
     }
 
-    boolean isArray(String key) { Value value = values.get(key); return value != null && value.items() != SCALAR; }
+    boolean isArray(String key) {
+        Value value = values.get(key);
+        return value != null && value.items() != SCALAR;
+    }
 
-/** @param items how many there must be */ float[] numbers(String key, int items) { return numbers(key, require(key, "an array of numbers", true, ValueType::isNumber), items); }
+    /** @param items how many there must be */
+    float[] numbers(String key, int items) {
+        return numbers(key, require(key, "an array of numbers", true, ValueType::isNumber), items);
+    }
 
-List<Boolean> flags(String key, int items) { float[] flags = numbers(key, require(key, "an array of true or false", true, ValueType.BOOL::equals), items);
-return IntStream.range(0, items).mapToObj(i -> flags[i] != 0).toList(); }
+    List<Boolean> flags(String key, int items) {
+        float[] flags = numbers(key, require(key, "an array of true or false", true, ValueType.BOOL::equals), items);
+        return IntStream.range(0, items).mapToObj(i -> flags[i] != 0).toList();
+    }
 
-private float[] numbers(String key, Value value, int items) {
+    private float[] numbers(String key, Value value, int items) {
         if (value.items() != items) {
             throw GgufException.damaged(file(), "%s has %s items in place of %s".formatted(key, value.items(), items));
         }

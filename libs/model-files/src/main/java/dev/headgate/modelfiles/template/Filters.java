@@ -24,6 +24,10 @@ final class Filters {
         TABLE.add("replace", Filters::replace, "old", "new", "count");
         TABLE.add("indent", Filters::indent, "width", "first", "blank");
         TABLE.add("tojson", JsonText::of, "ensure_ascii", "indent", "separators", "sort_keys");
+        // Some templates use it on arguments that are still text, which they never are here.
+        TABLE.add("from_json", (_, _) -> {
+            throw new JinjaException("unknown filter 'from_json'");
+        });
         TABLE.add("default", Filters::orDefault, "default_value", "boolean");
         TABLE.alias("d", "default");
         TABLE.add("int", Filters::toInteger, "default");

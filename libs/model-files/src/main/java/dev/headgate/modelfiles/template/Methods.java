@@ -3,6 +3,7 @@ package dev.headgate.modelfiles.template;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.BiFunction;
 import java.util.function.BiPredicate;
 import java.util.regex.Matcher;
@@ -12,6 +13,9 @@ import java.util.regex.Pattern;
 final class Methods {
     private static final Builtin.Table OF_STRINGS = new Builtin.Table("method");
     private static final Builtin.Table OF_DICTS = new Builtin.Table("method");
+    /** Templates have these in branches that chats do not take. Calling one fails, as it does in transformers. */
+    private static final Set<String> NEVER_BOUND = Set.of("append", "extend", "insert", "pop", "update", "strftime");
+
     private static final Pattern FORMAT_FIELD = Pattern.compile("\\{\\{|}}|\\{(\\w*)}|[{}]");
 
     static {
@@ -46,6 +50,9 @@ final class Methods {
 
     /** For the parser, which does not know the subject's type. */
     static Builtin require(String name) {
+        if (NEVER_BOUND.contains(name)) {
+            return new Builtin(name, List.of(Builtin.ANY_ARGUMENTS), (subject, _) -> subject);
+        }
         return OF_DICTS.find(name).orElseGet(() -> OF_STRINGS.require(name));
     }
 

@@ -30,7 +30,7 @@ class TemplateTest {
         {{ x | tojson(pretty=true) }}          ; argument 'pretty'
         {{ x is escaped }}                     ; unknown test 'escaped'
         {{ x | selectattr('a', 'match') }}     ; unknown test 'match'
-        {{ x.append(1) }}                      ; unknown method 'append'
+        {{ x.zfill(10) }}                      ; unknown method 'zfill'
         {{ x.getClass() }}                     ; unknown method 'getClass'
         {{ lipsum() }}                         ; unknown function 'lipsum'
         {% for x in y recursive %}{% endfor %} ; found 'recursive'

@@ -31,6 +31,11 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
 
     private static final double GPU_FRACTION = 0.85;
 
+    /** Of the memory that the weights leave, the most that recurrent states take by default. */
+    private static final double GPU_STATE_SHARE = 0.5;
+
+    private static final double HOST_STATE_SHARE = 0.16;
+
     /** The rest of the heap is for logits, requests and the service itself. */
     private static final double SCRATCH_SHARE_OF_HEAP = 0.5;
 
@@ -119,7 +124,7 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
         idle.stream()
                 .filter(settings::isGiven)
                 .forEach(setting -> warnings.add(setting + " has no effect on a " + (onGpu ? "GPU" : "CPU")));
-        if (settings.isGiven(Flags.INDEX_K_DTYPE) && model.layout().tail() == null) {
+        if (settings.isGiven(Flags.INDEX_K_DTYPE) && !config.has("index_topk")) {
             warnings.add("--index-k-dtype has no effect on a model without an indexer");
         }
         if (settings.get(Flags.CONTEXT_LENGTH).isPresent() && limits.sequenceTokens() < contextLength) {
@@ -138,7 +143,7 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
                 model.vocabulary(),
                 Math.min(contextLength, pool.pages() * pool.layout().pageTokens()),
                 chunkTokens(pool, defaultChunkTokens),
-                Math.min(running(), pool.pages()),
+                running(pool),
                 settings.get(Flags.MAX_QUEUED_REQUESTS));
     }
 
@@ -160,9 +165,10 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
                 ranks(),
                 footprint,
                 availableBytes,
+                runningWithin(ranks(), HOST_STATE_SHARE * (availableBytes - ranks() * footprint.weightBytes())),
                 settings.get(Flags.MAX_TOTAL_TOKENS),
                 settings.get(Flags.MEM_FRACTION_STATIC)));
-        long rows = (long) chunkTokens(pool, CPU_CHUNK_TOKENS) + Math.min(running(), pool.pages());
+        long rows = (long) chunkTokens(pool, CPU_CHUNK_TOKENS) + running(pool);
         long scratchBytes = footprint.scratchBytesPerToken() * rows * ranks();
         long heapBytes = Runtime.getRuntime().maxMemory();
         if (scratchBytes > SCRATCH_SHARE_OF_HEAP * heapBytes) {
@@ -183,8 +189,9 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
         Optional<Double> fraction = settings.get(Flags.MEM_FRACTION_STATIC);
         long budget = (long) (totalBytes * fraction.orElse(GPU_FRACTION / settings.get(Flags.WORKERS_PER_GPU)));
         CacheLayout layout = model.layout().heldBy(1, ranks());
+        int running = runningWithin(1, GPU_STATE_SHARE * (budget - footprint.weightBytes()));
         int tokens = settings.get(Flags.MAX_TOTAL_TOKENS).orElseGet(() -> {
-            PoolSizing empty = sizing(1, footprint, available, Optional.empty(), Optional.empty());
+            PoolSizing empty = sizing(1, footprint, available, running, Optional.empty(), Optional.empty());
             if (budget <= empty.fixedBytes()) {
                 throw new StartupException(
                         "not enough GPU memory: " + empty.fixedParts() + " exceed this worker's share of " + card
@@ -195,11 +202,11 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
             }
             long usable = fraction.isPresent() ? budget : Math.min(budget, available - PoolSizing.RUNTIME_BYTES);
             long pages = (usable - empty.fixedBytes()) / layout.blockBytes(Block.Kind.PAGE);
-            long mostOfUse = (long) running() * layout.pagesFor(contextLength);
+            long mostOfUse = (long) running * layout.pagesFor(contextLength);
             return Math.clamp(Math.min(pages, mostOfUse), 1, Integer.MAX_VALUE / layout.pageTokens())
                     * layout.pageTokens();
         });
-        return whole(sizing(1, footprint, available, Optional.of(tokens), Optional.empty()));
+        return whole(sizing(1, footprint, available, running, Optional.of(tokens), Optional.empty()));
     }
 
     private PoolShape whole(PoolSizing sizing) {
@@ -212,16 +219,31 @@ record ModelSetup(Settings settings, ModelConfig config, Model model, int contex
             int holders,
             Footprint footprint,
             long availableBytes,
+            int running,
             Optional<Integer> tokens,
             Optional<Double> fraction) {
         return new PoolSizing(
                 model.layout().heldBy(holders, ranks()),
                 contextLength,
-                running(),
+                running,
                 holders * footprint.weightBytes(),
                 availableBytes,
                 tokens,
                 fraction);
+    }
+
+    /** Unless the operator chose a number, no more than have room for their recurrent states in {@code bytes}. */
+    private int runningWithin(int holders, double bytes) {
+        CacheLayout layout = model.layout().heldBy(holders, ranks());
+        long each = PoolSizing.stateSlots(layout, 1) * layout.blockBytes(Block.Kind.TAIL);
+        return each == 0 || settings.isGiven(Flags.MAX_RUNNING_REQUESTS)
+                ? running()
+                : Math.clamp((long) (bytes / each), 1, running());
+    }
+
+    private int running(PoolShape pool) {
+        return Math.min(
+                pool.tails() == 0 ? running() : pool.tails() / PoolSizing.stateSlots(pool.layout(), 1), pool.pages());
     }
 
     private int running() {

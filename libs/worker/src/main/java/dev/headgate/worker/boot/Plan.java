@@ -72,11 +72,13 @@ record Plan(
         int holders = gpu ? 1 : setup.ranks();
         CacheLayout layout = model.layout().heldBy(holders, setup.ranks());
         long poolTokens = 0;
+        int tails = PoolSizing.stateSlots(layout, settings.get(Flags.MAX_RUNNING_REQUESTS));
         String refusal = null;
         try {
             PoolShape pool =
                     gpu ? setup.poolOnGpu(footprint, "the GPU", bytes, bytes) : setup.poolOnHost(footprint, bytes);
             poolTokens = (long) pool.pages() * layout.pageTokens();
+            tails = pool.tails();
         } catch (StartupException e) {
             refusal = e.getMessage();
         }
@@ -96,7 +98,7 @@ record Plan(
                 ratio(layout.blockBytes(Block.Kind.PAGE), layout.pageTokens()),
                 groups,
                 layout.pageTokens(),
-                PoolSizing.stateSlots(layout, settings.get(Flags.MAX_RUNNING_REQUESTS)),
+                tails,
                 layout.blockBytes(Block.Kind.TAIL),
                 refusal == null,
                 poolTokens,

@@ -64,7 +64,7 @@ public final class PlanCommand {
         }
         if (plan.tails() > 0) {
             rows.put(
-                    "Window states",
+                    "Recurrent states",
                     size(plan.tails() * plan.tailBytes()) + " (" + number(plan.tails()) + " of "
                             + size(plan.tailBytes()) + ")");
         }

@@ -70,7 +70,7 @@ record PoolSizing(
         String weights = "the weights (" + mebibytes(weightBytes) + ")";
         return layout.tail() == null
                 ? weights
-                : weights + " and the window states for --max-running-requests " + runningRequests + " ("
+                : weights + " and the recurrent states for --max-running-requests " + runningRequests + " ("
                         + mebibytes(fixedBytes() - weightBytes) + ")";
     }
 

@@ -29,4 +29,10 @@ public record Answer(int status, String contentType, byte[] body) {
                 .map(JsonNode::textValue)
                 .findFirst();
     }
+
+    /** The engine's own name for an error, such as {@code context_length_exceeded}. */
+    public Optional<String> code() {
+        return Optional.ofNullable(Trees.parse(body).at("/error/code").textValue())
+                .filter(code -> code.matches("[a-z_]{1,64}"));
+    }
 }

@@ -21,7 +21,7 @@ public record ServerEvent(@Nullable String name, byte[] data) {
         return new ServerEvent(name, Trees.bytes(changed));
     }
 
-    void writeTo(ByteArrayOutputStream out) {
+    public void writeTo(ByteArrayOutputStream out) {
         if (name != null) {
             out.writeBytes(("event: " + name + "\n").getBytes(UTF_8));
         }

@@ -14,6 +14,8 @@ import dev.headgate.engine.model.layer.SelfAttention.Trait;
 import dev.headgate.modelfiles.ModelConfig;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.Gating;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.IntFunction;
 
@@ -27,7 +29,7 @@ final class Gemma4 {
                 .oneOf("hidden_activation", "gelu_pytorch_tanh")
                 .oneOf("use_bidirectional_attention", "vision")
                 .flag("attention_bias", false)
-                .absent("attn_logit_softcapping", "per_layer_config");
+                .absent("attn_logit_softcapping");
         List<Boolean> full = checks.fullLayers("sliding_attention", 6);
         int unshared = decoder.layers() - config.count("num_kv_shared_layers", 0);
         checks.require(
@@ -43,12 +45,14 @@ final class Gemma4 {
 
         Heads narrow = Heads.read(config, 256);
         boolean keysAsValues = config.flag("attention_k_eq_v", false);
-        Heads wide = Heads.read(
-                config,
-                keysAsValues ? "num_global_key_value_heads" : "num_key_value_heads",
-                narrow.kv(),
-                "global_head_dim",
-                512);
+        Heads wide = config.has("per_layer_config")
+                ? listedHeads(config, full, narrow)
+                : Heads.read(
+                        config,
+                        keysAsValues ? "num_global_key_value_heads" : "num_key_value_heads",
+                        narrow.kv(),
+                        "global_head_dim",
+                        512);
         SelfAttention windowed = attention(config, "sliding_attention", narrow)
                 .sliding(config.width("sliding_window"))
                 .with(Trait.RING);
@@ -67,6 +71,34 @@ final class Gemma4 {
         float cap = (float) config.number("final_logit_softcapping", Double.POSITIVE_INFINITY);
         checks.require(cap > 0, "final_logit_softcapping must be positive");
         return new DecoderModel(decoder, blocks, new GemmaWiring(perLayerWidth, cap), cacheType);
+    }
+
+    /** transformers saves the full layers' heads layer by layer. */
+    private static Heads listedHeads(ModelConfig config, List<Boolean> full, Heads narrow) {
+        ModelConfig listed = config.section("per_layer_config").orElseThrow();
+        var checks = new ConfigChecks(config);
+        List<Heads> heads = new ArrayList<>(Collections.nCopies(full.size(), narrow));
+        for (String key : listed.keys()) {
+            checks.require(
+                    key.matches("\\d{1,4}") && Integer.parseInt(key) < full.size(),
+                    "per_layer_config has no layer " + key);
+            ModelConfig layer = listed.section(key).orElse(listed);
+            checks.require(
+                    List.of("head_dim", "num_key_value_heads").containsAll(layer.keys()),
+                    "per_layer_config may set only head_dim and num_key_value_heads");
+            heads.set(
+                    Integer.parseInt(key),
+                    new Heads(
+                                    narrow.queries(),
+                                    layer.positiveInt("num_key_value_heads", narrow.kv()),
+                                    layer.positiveInt("head_dim", narrow.size()))
+                            .checked(config, "num_key_value_heads"));
+        }
+        Heads wide = heads.get(Math.max(0, full.indexOf(true)));
+        checks.require(
+                heads.equals(full.stream().map(isFull -> isFull ? wide : narrow).toList()),
+                "per_layer_config must treat all full layers alike, and no others");
+        return wide;
     }
 
     private static SelfAttention attention(ModelConfig config, String layerType, Heads heads) {

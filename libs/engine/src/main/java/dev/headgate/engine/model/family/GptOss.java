@@ -17,7 +17,6 @@ import java.util.List;
 
 /** Windows and full attention in turn, with sinks, and experts in every layer. */
 final class GptOss {
-    private static final float GATE_SLOPE = 1.702f;
 
     private GptOss() {}
 
@@ -41,7 +40,8 @@ final class GptOss {
         SelfAttention windowed =
                 attention.sliding(config.width("sliding_window")).with(Trait.RING);
         int count = config.parts("num_local_experts");
-        var gating = new Gating(GATE_SLOPE, 0, 1, (float) config.number("swiglu_limit", 7));
+        var gating = new Gating(
+                (float) config.number("swiglu_alpha", 1.702), 0, 1, (float) config.number("swiglu_limit", 7));
         var experts = new Experts(
                 "mlp.experts.",
                 "mlp.router",

@@ -18,19 +18,23 @@ public record Heads(int queries, int kv, int size) {
     }
 
     public static Heads read(ModelConfig config, String kvKey, int defaultKv, String sizeKey, int defaultSize) {
-        var heads = new Heads(
-                config.parts("num_attention_heads"),
-                config.positiveInt(kvKey, defaultKv),
-                config.positiveInt(sizeKey, defaultSize));
-        if (heads.queries % heads.kv != 0) {
-            throw new ModelFileException(config.origin() + ": " + kvKey + " (" + heads.kv
-                    + ") does not divide num_attention_heads (" + heads.queries + ")");
+        return new Heads(
+                        config.parts("num_attention_heads"),
+                        config.positiveInt(kvKey, defaultKv),
+                        config.positiveInt(sizeKey, defaultSize))
+                .checked(config, kvKey);
+    }
+
+    public Heads checked(ModelConfig config, String kvKey) {
+        if (queries % kv != 0) {
+            throw new ModelFileException(config.origin() + ": " + kvKey + " (" + kv
+                    + ") does not divide num_attention_heads (" + queries + ")");
         }
-        if (heads.size == 0 || heads.size % 2 != 0 || heads.size > KvShape.MAX_HEAD_SIZE) {
-            throw new ModelFileException(config.origin() + ": the head size (" + heads.size
-                    + ") must be even, from 2 to " + KvShape.MAX_HEAD_SIZE);
+        if (size == 0 || size % 2 != 0 || size > KvShape.MAX_HEAD_SIZE) {
+            throw new ModelFileException(config.origin() + ": the head size (" + size + ") must be even, from 2 to "
+                    + KvShape.MAX_HEAD_SIZE);
         }
-        return heads;
+        return this;
     }
 
     int queryWidth() {

@@ -65,7 +65,12 @@ final class MessagesRequest {
 
     static boolean thinks(Field body) {
         Field thinking = body.get("thinking");
-        return thinking.isPresent() && !thinking.get("type").text().equals("disabled");
+        return thinking.isPresent()
+                && switch (thinking.get("type").text()) {
+                    case "disabled" -> false;
+                    case "enabled", "adaptive", "between_tools" -> true;
+                    default -> throw thinking.get("type").invalid("must be enabled, adaptive or disabled");
+                };
     }
 
     private void readSystem(Field system) {
@@ -86,6 +91,11 @@ final class MessagesRequest {
         Field content = message.get("content");
         if (!content.isPresent()) {
             throw content.wrongType("a string or a list of blocks");
+        }
+        if (role.text().equals("user")
+                && content.value().isArray()
+                && content.value().isEmpty()) {
+            throw content.invalid("must not be empty");
         }
         for (Field block : blocks(content)) {
             switch (typeOf(block)) {

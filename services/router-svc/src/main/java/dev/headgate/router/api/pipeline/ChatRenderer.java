@@ -46,7 +46,7 @@ final class ChatRenderer {
                             format,
                             tools.callable().stream().map(Tool::name).collect(Collectors.toSet()),
                             tools.parallel() ? Integer.MAX_VALUE : 1);
-            return () -> new ReplySplitter(opening, calls);
+            return () -> opening.splitter(calls);
         }
     }
 
@@ -65,25 +65,32 @@ final class ChatRenderer {
             throw source.invalid("must not be empty");
         }
         Conversation.Tools tools = conversation.tools();
-        List<Map<String, Object>> turns =
-                conversation.messages().stream().map(this::turn).toList();
+
         Map<String, Object> variables = variables(conversation);
         Optional<CallFormat> ownFormat = CallFormats.of(template).filter(_ -> model.showsTools());
+        CallFormat written = ownFormat.orElse(CallFormats.BUILT_IN);
+        List<Map<String, Object>> turns = written.adapt(conversation.messages().stream()
+                .map(message -> turn(message, written))
+                .toList());
         if (ownFormat.isEmpty() && conversation.involvesTools()) {
             model.noteBuiltInToolPrompt();
             turns = new BuiltInTools(model).applyTo(turns, tools);
         } else if (!tools.callable().isEmpty()) {
             variables.put("tools", requireNonNull(tools.offered().data(model::asPlainText)));
         }
-        CallFormat format = tools.callable().isEmpty() ? null : ownFormat.orElse(CallFormats.BUILT_IN);
+
         try {
             boolean continues = conversation.ending() == Conversation.Ending.OPEN_MESSAGE;
             String text = continues
                     ? upToLastWords(template, turns, variables, source)
                     : template.render(turns, conversation.ending() == Conversation.Ending.NEW_TURN, variables);
             String begun = continues ? conversation.messages().getLast().content() : "";
-            Thinking thinking = begun.isEmpty() ? Thinking.after(text) : Thinking.within(begun);
-            return new Rendered(text, template.thinks() ? thinking : Thinking.NEVER, tools, format);
+            Thinking thinking = Thinking.of(template, text, begun);
+            boolean mayCall = !tools.callable().isEmpty() && written.canFollow(thinking);
+            if (tools.required() && !mayCall) {
+                throw source.invalid("must end with a whole turn, if this model is to call a tool");
+            }
+            return new Rendered(text, thinking, tools, mayCall ? written.forTools(tools.callable()) : null);
         } catch (TemplateException e) {
             String reason = Field.shorten(String.valueOf(e.getMessage()), MAX_TEMPLATE_ERROR_CHARS);
             throw source.invalid("was refused by the model's chat template: " + reason);
@@ -120,7 +127,7 @@ final class ChatRenderer {
         return variables;
     }
 
-    private Map<String, Object> turn(Conversation.Message message) {
+    private Map<String, Object> turn(Conversation.Message message, CallFormat format) {
         UnaryOperator<String> guard = switch (message.role()) {
             case SYSTEM -> text -> text;
             case ASSISTANT -> model::asMarkup;
@@ -131,19 +138,22 @@ final class ChatRenderer {
         turn.put("content", guard.apply(message.content()));
         Optional.ofNullable(message.name()).ifPresent(text -> turn.put("name", guard.apply(text)));
         Optional.ofNullable(message.reasoning()).ifPresent(text -> turn.put("reasoning_content", guard.apply(text)));
-        Optional.ofNullable(message.toolCallId()).ifPresent(text -> turn.put("tool_call_id", guard.apply(text)));
+        Optional.ofNullable(message.toolCallId())
+                .ifPresent(text -> turn.put("tool_call_id", guard.apply(format.idInHistory(text))));
         if (!message.calls().isEmpty()) {
-            turn.put("tool_calls", message.calls().stream().map(this::call).toList());
+            turn.put(
+                    "tool_calls",
+                    message.calls().stream().map(call -> call(call, format)).toList());
         }
         return turn;
     }
 
-    private Map<String, Object> call(Conversation.Call call) {
+    private Map<String, Object> call(Conversation.Call call, CallFormat format) {
         Map<String, Object> function = new LinkedHashMap<>();
         function.put("name", model.asPlainText(call.name()));
         function.put("arguments", requireNonNull(call.arguments().data(model::asPlainText)));
         Map<String, Object> turn = new LinkedHashMap<>();
-        turn.put("id", model.asPlainText(call.id()));
+        turn.put("id", model.asPlainText(format.idInHistory(call.id())));
         turn.put("type", "function");
         turn.put("function", function);
         return turn;

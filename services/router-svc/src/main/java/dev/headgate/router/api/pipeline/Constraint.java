@@ -13,6 +13,7 @@ import dev.headgate.router.api.pipeline.schema.SchemaException;
 import dev.headgate.router.api.pipeline.schema.Strings;
 import dev.headgate.router.api.pipeline.tools.CallFormat;
 import dev.headgate.router.api.pipeline.tools.Thinking;
+import dev.headgate.router.api.pipeline.tools.ThinkingTags;
 import dev.headgate.router.api.pipeline.tools.Tool;
 import java.util.List;
 import java.util.function.Supplier;
@@ -40,7 +41,7 @@ final class Constraint {
             ChatRenderer.@Nullable Rendered chat,
             boolean hidesFirstSpace,
             boolean ignoresEos) {
-        Thinking thinking = chat == null ? Thinking.NEVER : chat.thinking();
+        Thinking thinking = chat == null ? ThinkingTags.NONE : chat.thinking();
         if (chat == null || chat.format() == null) {
             return form == null ? null : new Constraint().of(form, hidesFirstSpace, thinking, null);
         }
@@ -92,7 +93,7 @@ final class Constraint {
             };
             boolean spaced = hidesFirstSpace || form instanceof OutputForm.Json;
             int answer = spaced ? grammar.sequence(grammar.optional(grammar.text(" ")), text) : text;
-            return grammar.build(thinking.before(grammar, grammar.choice(answer, calls)));
+            return grammar.build(thinking.before(grammar, grammar.choice(thinking.answer(grammar, answer), calls)));
         });
     }
 

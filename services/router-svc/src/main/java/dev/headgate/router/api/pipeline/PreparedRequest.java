@@ -7,7 +7,7 @@ import dev.headgate.protocol.message.Grammar;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Steering;
 import dev.headgate.router.api.pipeline.tools.ReplySplitter;
-import dev.headgate.router.api.pipeline.tools.Thinking;
+import dev.headgate.router.api.pipeline.tools.ThinkingTags;
 import dev.headgate.router.models.ServedModel;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -52,6 +52,15 @@ public record PreparedRequest(
                 : null;
         boolean continuesPrompt = !(asked.prompt() instanceof Conversation conversation)
                 || conversation.ending() == Conversation.Ending.OPEN_MESSAGE;
+        if (asked.form() != null
+                && asked.prompt() instanceof Conversation conversation
+                && continuesPrompt
+                && !conversation.messages().getLast().content().isEmpty()) {
+            throw asked.form()
+                    .source()
+                    .invalid(
+                            "cannot be enforced on a message that has been begun; leave out the last assistant message");
+        }
         Grammar grammar = Constraint.compile(
                 asked.form(),
                 chat,
@@ -109,7 +118,7 @@ public record PreparedRequest(
                 asked.choicesPerPrompt(),
                 asked.stops(),
                 continuesPrompt,
-                chat == null ? () -> new ReplySplitter(Thinking.NEVER, null) : chat.splitters(),
+                chat == null ? () -> ThinkingTags.NONE.splitter(null) : chat.splitters(),
                 asked.echo(),
                 asked.tokens(),
                 given.topLogprobs(),

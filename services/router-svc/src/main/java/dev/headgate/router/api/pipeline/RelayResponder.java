@@ -151,7 +151,8 @@ final class RelayResponder implements Responder {
                 || !response.refuseWith(answer.status(), Buffer.buffer(answer.body()))) {
             String otherwise =
                     "The engine answered " + relay.request().route().path() + " with status " + answer.status() + ".";
-            response.fail(ApiError.of(answer.status(), failed.cause().code(), message.orElse(otherwise)));
+            response.fail(ApiError.of(
+                    answer.status(), answer.code().orElse(failed.cause().code()), message.orElse(otherwise)));
         }
     }
 

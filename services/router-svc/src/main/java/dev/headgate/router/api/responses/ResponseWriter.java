@@ -20,6 +20,8 @@ import java.util.function.Consumer;
 
 /** The replies of {@code /v1/responses}. */
 final class ResponseWriter extends BlockWriter {
+    static final String ID_PREFIX = "resp_";
+
     private final String requestId;
     private final ObjectNode response;
     private final ArrayNode output;
@@ -35,7 +37,7 @@ final class ResponseWriter extends BlockWriter {
         this.requestId = requestId;
         this.keeper = keeper;
         this.response = Trees.object()
-                .put("id", "resp_" + requestId)
+                .put("id", ID_PREFIX + requestId)
                 .put("object", "response")
                 .put("created_at", Instant.now().getEpochSecond())
                 .put("status", "in_progress")

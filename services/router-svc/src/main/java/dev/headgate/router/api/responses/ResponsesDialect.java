@@ -3,18 +3,13 @@ package dev.headgate.router.api.responses;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.MissingNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.router.api.http.ApiError;
 import dev.headgate.router.api.http.ErrorFormat;
 import dev.headgate.router.api.http.Field;
 import dev.headgate.router.api.pipeline.ApiRoutes;
-import dev.headgate.router.api.pipeline.EngineReply;
 import dev.headgate.router.api.translation.TranslatedDialect;
-import dev.headgate.router.relay.Answer;
 import dev.headgate.router.relay.EngineRoute;
-import dev.headgate.router.relay.EventSplitter;
-import dev.headgate.router.relay.ReplyReader;
 import dev.headgate.router.relay.Trees;
 import dev.headgate.router.request.Tenant;
 import io.vertx.core.buffer.Buffer;
@@ -78,6 +73,7 @@ public final class ResponsesDialect extends TranslatedDialect {
     /** An engine's own store would not keep tenants apart, and its peers could not read it. */
     @Override
     protected Optional<Forwarding> passThrough(Field body, Caller caller) {
+        ResponsesRequest.refuseStoredState(body);
         var input = new InputItems(body, store, caller.tenant());
         Keeper keeper = keeper(body, input, caller);
         String previous = body.get("previous_response_id").textOrNull();
@@ -86,28 +82,14 @@ public final class ResponsesDialect extends TranslatedDialect {
         if (input.hasRecalled()) {
             sent.set("input", input.json());
         }
-        var reply = new EngineReply() {
-            @Override
-            public Buffer last(Answer answer) {
-                if (finished(answer) instanceof ObjectNode response) {
-                    keeper.accept(response.put("store", true).put("previous_response_id", previous));
-                }
-                return EngineReply.super.last(answer);
-            }
-        };
+        var reply = new PassedResponse(
+                Trees.object()
+                        .put("id", ResponseWriter.ID_PREFIX + caller.requestId())
+                        .put("store", stores(body))
+                        .put("previous_response_id", previous),
+                keeper);
         return Optional.of(new Forwarding(
                 EngineRoute.RESPONSES, Field.root(sent), reply, keeper.input().length + input.recalledBytes()));
-    }
-
-    private static JsonNode finished(Answer answer) {
-        return answer.contentType().equals(ReplyReader.EVENT_STREAM)
-                ? new EventSplitter()
-                        .push(answer.body()).stream()
-                                .map(event -> Trees.parse(event.data()).path("response"))
-                                .reduce(
-                                        MissingNode.getInstance(),
-                                        (earlier, later) -> later.isObject() ? later : earlier)
-                : answer.tree();
     }
 
     private boolean stores(Field body) {

@@ -26,6 +26,11 @@ final class ResponsesRequest {
         this.chat = chat;
     }
 
+    /** These would name what an engine stores, which keeps no tenants apart. */
+    static void refuseStoredState(Field body) {
+        Unsupported.NONE.unlessEmpty("conversation prompt").refuseIn(body);
+    }
+
     static Field toChat(Field body, List<Field> items, boolean ownWorkers) {
         UNSUPPORTED.refuseIn(body);
         for (Field included : listIn(body.get("include"))) {

@@ -12,6 +12,7 @@ import dev.headgate.router.relay.ReplyReader;
 import dev.headgate.router.relay.Trees;
 import dev.headgate.router.request.Usage;
 import io.vertx.core.buffer.Buffer;
+import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -30,7 +31,11 @@ final class TranslatedReply implements EngineReply {
     private int reasoningTokens;
     private int callIndex = -1;
     private String callId = "";
-    private boolean cutOff;
+    private String finishReason = "";
+
+    /** Of the latest call. */
+    private final StringBuilder arguments = new StringBuilder();
+
     private @Nullable String stopString;
     private boolean started;
 
@@ -87,7 +92,7 @@ final class TranslatedReply implements EngineReply {
                     call,
                     messageKey.equals("message") ? place : call.path("index").asInt(Math.max(0, callIndex)));
         }
-        cutOff |= choice.path("finish_reason").asText().equals("length");
+        finishReason = choice.path("finish_reason").asText(finishReason);
         // vLLM's and SGLang's names. Each is a number for a stop token.
         Stream.of(choice.path("stop_reason"), choice.path("matched_stop"))
                 .filter(JsonNode::isTextual)
@@ -102,12 +107,15 @@ final class TranslatedReply implements EngineReply {
         if (!name.isEmpty() && (index != callIndex || (!id.isEmpty() && !id.equals(callId)))) {
             callIndex = index;
             callId = id;
+            arguments.setLength(0);
             parts.call(name, id.isEmpty() ? null : id);
         } else if (index != callIndex) {
             throw ApiError.of(502, "stream_broken", "The engine sent arguments for a call that was not under way.");
         }
-        JsonNode arguments = call.at("/function/arguments");
-        parts.add(Parts.Kind.ARGUMENTS, arguments.isObject() ? arguments.toString() : arguments.asText(""));
+        JsonNode given = call.at("/function/arguments");
+        String more = given.isObject() ? given.toString() : given.asText("");
+        arguments.append(more);
+        parts.add(Parts.Kind.ARGUMENTS, more);
     }
 
     private void readUsage(JsonNode counts) {
@@ -128,8 +136,14 @@ final class TranslatedReply implements EngineReply {
         afterCall.take().pieces().stream()
                 .filter(piece -> !piece.text().isBlank())
                 .forEach(piece -> parts.add(piece.kind(), piece.text()));
-        Output.Finish finish =
-                cutOff ? Output.Finish.LENGTH : callIndex < 0 ? Output.Finish.STOP : Output.Finish.TOOL_CALLS;
+        // Some engines say "stop" after a whole call too, so only its arguments tell it from one that a stop string
+        // cut.
+        boolean called = callIndex >= 0
+                && (finishReason.equals("tool_calls") || arguments.isEmpty() || Trees.parse(arguments.toString().getBytes(StandardCharsets.UTF_8))
+                                .isObject());
+        Output.Finish finish = finishReason.equals("length")
+                ? Output.Finish.LENGTH
+                : called ? Output.Finish.TOOL_CALLS : Output.Finish.STOP;
         return new Output.End(finish, stopString, reasoningTokens);
     }
 

@@ -1,10 +1,15 @@
 package dev.headgate.router.api.pipeline.schema;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.TextNode;
 import dev.headgate.protocol.message.Grammar;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** The parts of JSON's own grammar. White space and digits are bounded, since a model can go on with either for ever. */
 public final class JsonGrammar {
@@ -15,7 +20,8 @@ public final class JsonGrammar {
     final Strings strings;
     final int space;
     final int comma;
-    final int character;
+    private final int character;
+    private final @Nullable RawStrings raw;
     public final int any;
     private final int integer;
     private final int number;
@@ -23,13 +29,22 @@ public final class JsonGrammar {
     private final Map<Numbers.Rules, Integer> decimals = new HashMap<>();
 
     public JsonGrammar(GrammarBuilder grammar) {
+        this(grammar, null);
+    }
+
+    /** @param raw null for JSON itself */
+    public JsonGrammar(GrammarBuilder grammar, @Nullable RawStrings raw) {
         this.grammar = grammar;
-        strings = new Strings(grammar, characters -> Characters.inJson(grammar, characters));
+        this.raw = raw;
+        strings = new Strings(
+                grammar,
+                characters ->
+                        raw == null ? Characters.inJson(grammar, characters) : Characters.inUtf8(grammar, characters));
         int indent = grammar.repeat(grammar.oneByte(' ', ' ', '\t', '\t'), 0, MOST_INDENT);
         space = grammar.optional(grammar.choice(grammar.text(" "), grammar.sequence(grammar.text("\n"), indent)));
         comma = grammar.sequence(grammar.text(","), space);
         character = grammar.choice(Characters.inJson(grammar, Characters.ALL), grammar.text("\\/"), escape());
-        int string = quoted(grammar.repeat(character, 0, Grammar.UNBOUNDED));
+        int string = string(Strings.Rules.NONE, _ -> {});
         int digit = grammar.oneByte('0', '9');
         integer = grammar.sequence(
                 grammar.optional(grammar.text("-")),
@@ -51,7 +66,7 @@ public final class JsonGrammar {
                         number,
                         bool(),
                         grammar.text("null"),
-                        map(member(string, any), 0, Grammar.UNBOUNDED),
+                        map(member(anyKey(string), any), 0, Grammar.UNBOUNDED),
                         array(new int[0], any, 0, Grammar.UNBOUNDED)));
     }
 
@@ -68,8 +83,46 @@ public final class JsonGrammar {
         return grammar.choice(grammar.text("true"), grammar.text("false"));
     }
 
-    int quoted(int contents) {
+    int string(Strings.Rules rules, Consumer<String> cannotEnforce) {
+        if (raw != null) {
+            return grammar.sequence(
+                    grammar.text(raw.open()),
+                    rules.equals(Strings.Rules.NONE)
+                            ? grammar.upTo(raw.close())
+                            : grammar.sequence(
+                                    strings.compile(rules.excluding(raw.close()), cannotEnforce),
+                                    grammar.text(raw.close())));
+        }
+        int contents = rules.patterns().isEmpty() && rules.formats().isEmpty()
+                ? grammar.repeat(character, rules.least(), rules.most())
+                : strings.compile(rules, cannotEnforce);
         return grammar.sequence(grammar.text("\""), contents, grammar.text("\""));
+    }
+
+    int literal(JsonNode value) {
+        return grammar.text(raw == null ? value.toString() : raw.spell(value));
+    }
+
+    int key(String name) {
+        return raw == null ? literal(TextNode.valueOf(name)) : grammar.text(raw.key(name));
+    }
+
+    /** Any name at all, given the node for any string. */
+    int anyKey(int string) {
+        return raw == null
+                ? string
+                : grammar.choice(
+                        string,
+                        grammar.repeat(grammar.oneByte('0', '9', 'A', 'Z', '_', '_', 'a', 'z'), 1, Grammar.UNBOUNDED));
+    }
+
+    /** The models that write raw strings saw an object's names sorted. */
+    List<Schema.Property> inOrder(List<Schema.Property> properties) {
+        return raw == null
+                ? properties
+                : properties.stream()
+                        .sorted(Comparator.comparing(Schema.Property::name, String.CASE_INSENSITIVE_ORDER))
+                        .toList();
     }
 
     int member(int key, int value) {

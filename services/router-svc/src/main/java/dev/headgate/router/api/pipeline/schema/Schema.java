@@ -5,10 +5,12 @@ import static java.util.Objects.requireNonNull;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.BooleanNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.JsonNodeType;
 import com.fasterxml.jackson.databind.node.TextNode;
 import dev.headgate.protocol.message.Grammar;
 import java.util.ArrayDeque;
 import java.util.BitSet;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -95,6 +97,26 @@ public final class Schema {
         return alternatives.of(schema);
     }
 
+    /** The JSON types that a value may have, with integers as numbers. */
+    public Set<JsonNodeType> types(JsonNode schema) {
+        Set<JsonNodeType> types = EnumSet.noneOf(JsonNodeType.class);
+        for (JsonNode option : alternatives.of(schema.isMissingNode() ? BooleanNode.TRUE : schema)) {
+            if (Keywords.listsValues(option)) {
+                Keywords.values(option).forEach(value -> types.add(value.getNodeType()));
+            } else {
+                Keywords.types(option)
+                        .forEach(type -> types.add(
+                                type.equals("integer")
+                                        ? JsonNodeType.NUMBER
+                                        : JsonNodeType.valueOf(type.toUpperCase(Locale.ROOT))));
+            }
+            if (option.path("nullable").booleanValue()) {
+                types.add(JsonNodeType.NULL);
+            }
+        }
+        return types;
+    }
+
     /** Those that are listed, then any that are only required. */
     public List<Property> properties(JsonNode schema) {
         Set<String> required = new LinkedHashSet<>();
@@ -169,7 +191,7 @@ public final class Schema {
         }
         reportUnsupported(schema);
         IntStream options = Keywords.listsValues(schema)
-                ? literals(schema).mapToInt(value -> grammar.text(value.toString()))
+                ? literals(schema).mapToInt(json::literal)
                 : Keywords.types(schema).stream().mapToInt(type -> ofType(type, schema));
         return grammar.choice(
                 grammar.choice(options),
@@ -218,17 +240,11 @@ public final class Schema {
         return switch (type) {
             case "object" -> object(schema);
             case "array" -> array(schema);
-            case "string" -> json.quoted(characters(Keywords.stringRules(schema)));
+            case "string" -> json.string(Keywords.stringRules(schema), this::cannotEnforce);
             case "number", "integer" -> json.number(Keywords.numberRules(schema), type.equals("integer"));
             case "boolean" -> json.bool();
             default -> grammar.text("null");
         };
-    }
-
-    private int characters(Strings.Rules rules) {
-        return rules.patterns().isEmpty() && rules.formats().isEmpty()
-                ? grammar.repeat(json.character, rules.least(), rules.most())
-                : json.strings.compile(rules, this::cannotEnforce);
     }
 
     private int array(JsonNode schema) {
@@ -265,7 +281,7 @@ public final class Schema {
         Map<Object, Integer> values = new LinkedHashMap<>();
         options.stream()
                 .flatMap(this::literals)
-                .forEach(value -> values.putIfAbsent(Keywords.identity(value), grammar.text(value.toString())));
+                .forEach(value -> values.putIfAbsent(Keywords.identity(value), json.literal(value)));
         return values.size() <= MOST_UNIQUE_VALUES ? List.copyOf(values.values()) : List.of();
     }
 
@@ -289,12 +305,12 @@ public final class Schema {
         }
         int first = grammar.nothing();
         int later = grammar.sequence();
-        for (Property property : properties.reversed()) {
+        for (Property property : json.inOrder(properties).reversed()) {
             int value = value(property.name(), property.schema());
             if (property.required()) {
                 requiredValues.putIfAbsent(value, pathOf(property.name()));
             }
-            int member = json.member(grammar.text(quote(property.name())), value);
+            int member = json.member(json.key(property.name()), value);
             first = grammar.choice(grammar.sequence(member, later), property.required() ? grammar.nothing() : first);
             int next = grammar.sequence(json.comma, member);
             later = grammar.sequence(property.required() ? next : grammar.optional(next), later);
@@ -307,7 +323,10 @@ public final class Schema {
     private int anyMember(JsonNode schema) {
         Map<String, JsonNode> byPattern = patternProperties(schema);
         if (byPattern.isEmpty()) {
-            return json.member(name(schema, Stream.of()), value("*", schema.path("additionalProperties")));
+            int name = name(schema, Stream.of());
+            return json.member(
+                    schema.has("propertyNames") ? name : json.anyKey(name),
+                    value("*", schema.path("additionalProperties")));
         }
         return grammar.choice(byPattern.entrySet().stream()
                 .mapToInt(rule -> json.member(

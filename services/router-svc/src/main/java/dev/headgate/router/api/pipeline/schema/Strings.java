@@ -8,7 +8,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
 import java.util.function.ToIntFunction;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** The texts that meet some patterns, formats and lengths all together. */
 public final class Strings {
@@ -22,6 +24,18 @@ public final class Strings {
 
     /** @param most a length in code points, or {@link Grammar#UNBOUNDED} */
     record Rules(List<String> patterns, List<String> formats, int least, int most) {
+        static final Rules NONE = new Rules(List.of(), List.of(), 0, Grammar.UNBOUNDED);
+
+        Rules excluding(String marker) {
+            String escaped = marker.chars().mapToObj("\\u%04x"::formatted).collect(Collectors.joining());
+            return new Rules(
+                    Stream.concat(patterns.stream(), Stream.of("^(?![^]*" + escaped + ")"))
+                            .toList(),
+                    formats,
+                    least,
+                    most);
+        }
+
         boolean allowsLength(double length) {
             return length >= least && (most == Grammar.UNBOUNDED || length <= most);
         }
@@ -50,9 +64,7 @@ public final class Strings {
     /** A node for the plain texts that match the pattern from end to end. */
     public static int matchingWhole(GrammarBuilder grammar, String pattern) {
         var strings = new Strings(grammar, characters -> Characters.inUtf8(grammar, characters));
-        return strings.matching(
-                List.of(Regex.parse(strings.terms, pattern, strings.terms.empty)),
-                new Rules(List.of(), List.of(), 0, Grammar.UNBOUNDED));
+        return strings.matching(List.of(Regex.parse(strings.terms, pattern, strings.terms.empty)), Rules.NONE);
     }
 
     /** Enforces as many of the rules as it can, and reports the others. */

@@ -52,10 +52,14 @@ public final class CallReader {
         this.parts = parts;
     }
 
-    void startBlock(CallFormat format) {
+    void start(Step first) {
         unread.setLength(0);
         begun = false;
-        step = format.read(this);
+        step = first;
+    }
+
+    boolean isReading() {
+        return !step.equals(ENDED) && !step.equals(FAILED);
     }
 
     State accept(char next) {
@@ -122,6 +126,19 @@ public final class CallReader {
 
     /** Passes a JSON value on without its white space, up to an {@code end} that is not part of it. */
     Step json(char end, Supplier<Step> then) {
+        return json(end, false, then);
+    }
+
+    /** Begins a call whose arguments are the JSON object that comes next, and ends it at that object's closing brace. */
+    Step call(String name, Supplier<Step> then) {
+        beginCall(name);
+        return json('}', true, () -> {
+            endCall();
+            return then.get();
+        });
+    }
+
+    private Step json(char end, boolean endsWithBrace, Supplier<Step> then) {
         return new Step() {
             private int depth;
             private boolean inString;
@@ -139,6 +156,7 @@ public final class CallReader {
                     inString = next == '"';
                     depth += next == '{' || next == '[' ? 1 : next == '}' || next == ']' ? -1 : 0;
                     arguments(String.valueOf(next));
+                    return endsWithBrace && next == end && depth == 0 ? then.get() : null;
                 }
                 return null;
             }
@@ -162,6 +180,11 @@ public final class CallReader {
             }
             return null;
         };
+    }
+
+    /** Hands {@code step} a character that was read to choose it. */
+    static Step startingWith(char first, Step step) {
+        return requireNonNullElse(step.after(first), step);
     }
 
     static String escape(String text) {

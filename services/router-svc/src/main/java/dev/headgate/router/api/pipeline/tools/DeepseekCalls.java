@@ -66,7 +66,7 @@ record DeepseekCalls() implements CallFormat {
         int rawText = grammar.upTo(END_OF_PARAMETER);
         int anyParameters = anyParameters(grammar, json, rawText);
         int call = grammar.choice(tools.stream().mapToInt(tool -> {
-            var schema = new Schema(json, tool.parameters(), tool.strict());
+            Schema schema = tool.schema(json);
             // For its refusals, and since the parts below may refer to the whole.
             schema.compile(tool.parameters(), tool.name());
             int parameters = grammar.choice(schema.alternatives(tool.parameters()).stream()
@@ -88,7 +88,7 @@ record DeepseekCalls() implements CallFormat {
                 grammar.text(END_OF_BLOCK));
     }
 
-    private static boolean isOpen(JsonNode object) {
+    static boolean isOpen(JsonNode object) {
         return object.properties().stream().allMatch(keyword -> SAYS_NOTHING.contains(keyword.getKey()));
     }
 

@@ -2,7 +2,6 @@ package dev.headgate.router.api.pipeline.tools;
 
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
 import dev.headgate.router.api.pipeline.schema.JsonGrammar;
-import dev.headgate.router.api.pipeline.schema.Schema;
 import java.util.List;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -54,7 +53,7 @@ final class JsonCalls {
         return grammar.choice(tools.stream()
                 .mapToInt(tool -> grammar.sequence(
                         grammar.text("{\"name\": \"" + tool.name() + "\", \"" + argumentsKey + "\": "),
-                        new Schema(json, tool.parameters(), tool.strict()).compile(tool.parameters(), tool.name()),
+                        tool.arguments(json),
                         grammar.text("}"))));
     }
 }

@@ -1,35 +1,30 @@
 package dev.headgate.router.api.pipeline.tools;
 
+import dev.headgate.modelfiles.ChatTemplate;
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
+import org.jspecify.annotations.Nullable;
 
-/** Whether a reply starts with reasoning, which ends at {@link #END}. */
-public enum Thinking {
-    NEVER,
-    /** If it starts with {@link #START}. */
-    MAYBE,
-    /** The prompt has opened it. */
-    OPEN;
+/** How a reply sets its reasoning apart from its answer. */
+public interface Thinking {
 
-    static final String START = "<think>";
-    static final String END = "</think>";
-
-    public static Thinking after(String prompt) {
-        String last = prompt.stripTrailing();
-        return last.endsWith(START) ? OPEN : last.endsWith(END) ? NEVER : MAYBE;
+    /** @param begun the text of the message that the reply goes on with, if it starts none */
+    static Thinking of(ChatTemplate template, String prompt, String begun) {
+        if (HarmonyCalls.isHarmony(template)) {
+            return prompt.endsWith(Channels.NEXT_MESSAGE) ? new Channels() : ThinkingTags.NONE;
+        }
+        return ThinkingTags.of(template)
+                .map(tags -> begun.isEmpty() ? tags.after(prompt) : tags.within(begun))
+                .orElse(ThinkingTags.NONE);
     }
 
-    /** For a reply that goes on with a message of this text. */
-    public static Thinking within(String message) {
-        return message.lastIndexOf(START) > message.lastIndexOf(END) ? OPEN : NEVER;
-    }
+    /** @param calls null if none is to be looked for */
+    ReplySplitter splitter(ReplySplitter.@Nullable Calls calls);
 
     /** A grammar node that leaves the reasoning free. */
-    public int before(GrammarBuilder grammar, int answer) {
-        if (this == NEVER) {
-            return answer;
-        }
-        int reasoning = grammar.sequence(grammar.upTo(END), grammar.repeat(grammar.text("\n"), 0, 2));
-        return grammar.sequence(
-                this == OPEN ? reasoning : grammar.optional(grammar.sequence(grammar.text(START), reasoning)), answer);
+    int before(GrammarBuilder grammar, int rest);
+
+    /** A node for this text as the answer. */
+    default int answer(GrammarBuilder grammar, int text) {
+        return text;
     }
 }

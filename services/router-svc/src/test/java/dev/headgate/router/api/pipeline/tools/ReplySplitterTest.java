@@ -2,8 +2,10 @@ package dev.headgate.router.api.pipeline.tools;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.node.JsonNodeType;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
@@ -11,6 +13,16 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class ReplySplitterTest {
+    private static final Thinking MAYBE = new ThinkingTags("<think>", "</think>", ThinkingTags.State.MAYBE);
+    private static final Thinking OPEN = new ThinkingTags("<think>", "</think>", ThinkingTags.State.OPEN);
+    private static final CallFormat XML = new XmlCalls(Map.of(
+            List.of("f", "s"),
+            Set.of(JsonNodeType.STRING),
+            List.of("f", "o"),
+            Set.of(JsonNodeType.STRING, JsonNodeType.NULL),
+            List.of("f", "l"),
+            Set.of(JsonNodeType.ARRAY)));
+
     private static final CallFormat QWEN = new QwenCalls();
     private static final CallFormat LLAMA = new LlamaCalls();
     private static final String F = "[f]{\"a\":1.50}";
@@ -40,12 +52,12 @@ class ReplySplitterTest {
     }
 
     private static ReplySplitter splitter(Thinking thinking, CallFormat format, int most) {
-        return new ReplySplitter(thinking, format == null ? null : new ReplySplitter.Calls(format, Set.of("f"), most));
+        return thinking.splitter(format == null ? null : new ReplySplitter.Calls(format, Set.of("f"), most));
     }
 
     record Case(CallFormat format, Thinking thinking, String text, String expected) {
         Case(CallFormat format, String text, String expected) {
-            this(format, Thinking.MAYBE, text, expected);
+            this(format, MAYBE, text, expected);
         }
 
         static Case text(CallFormat format, String text) {
@@ -88,12 +100,47 @@ class ReplySplitterTest {
                 new Case(CallFormats.BUILT_IN, "<tool_call>[]</tool_call>\nParis.", "Paris."),
                 new Case(LLAMA, " {\"name\": \"f\", \"parameters\": {\"a\": 1.50}}; {\"name\": \"f\"}", F + "[f]{}"),
                 Case.text(LLAMA, "{\"name\": \"Ada\"}"),
-                Case.text(LLAMA, "Try {\"name\": \"f\", \"parameters\": {}} "),
                 new Case(
-                        new DeepseekCalls(),
-                        Thinking.OPEN,
-                        DEEPSEEK,
-                        "(Why.)Sure." + F + "[g]{\"s\":\" \\\"x\\\" <\\n\"}"));
+                        XML,
+                        OPEN,
+                        "Hm.\n</think>\n\nSure.\n\n<tool_call>\n<function=f>\n<parameter=a>\n1.50\n</parameter>\n</function>\n</tool_call>\n<tool_call>\n<function=f>\n<parameter=s>\n12\n\"x\"\n\n</parameter>\n<parameter=o>\n12\n</parameter>\n<parameter=l>\n[1, \"<\"]\n</parameter>\n<parameter=b>\nTrue\n</parameter>\n<parameter=t>\n1 a\n</parameter>\n</function>\n</tool_call>",
+                        "(Hm.)Sure.[f]{\"a\":1.50}[f]{\"s\":\"12\\n\\\"x\\\"\\n\",\"o\":\"12\",\"l\":[1,\"<\"],\"b\":true,\"t\":\"1 a\"}"),
+                new Case(
+                        XML,
+                        "<tool_call>\n<function=f>\n<parameter=o>\nNone\n</parameter>\n</function>\n</tool_call>",
+                        "[f]{\"o\":null}"),
+                new Case(
+                        new GemmaCalls(),
+                        new ThinkingTags("<|channel>thought", "<channel|>", ThinkingTags.State.MAYBE),
+                        "<|channel>thought\nHm.\n<channel|><|tool_call>call:f{a:1.50}<tool_call|><|tool_call>call:g{l:[{k:<|\"|>a,\"}<<|\"|>},true],<|\"|>a b<|\"|>:{}}<tool_call|>",
+                        "(Hm.)[f]{\"a\":1.50}[g]{\"l\":[{\"k\":\"a,\\\"}<\"},true],\"a b\":{}}"),
+                new Case(
+                        new MistralCalls(MistralCalls.Style.NAMED),
+                        new ThinkingTags("[THINK]", "[/THINK]", ThinkingTags.State.MAYBE),
+                        "[THINK]Hm.[/THINK]So [1][TOOL_CALLS]f[ARGS]{\"a\": 1.50}[TOOL_CALLS]g[CALL_ID]abc123XYZ[ARGS]{\"o\": {}}",
+                        "(Hm.)So [1][f]{\"a\":1.50}[g]{\"o\":{}}"),
+                new Case(
+                        new MistralCalls(MistralCalls.Style.LIST),
+                        "[TOOL_CALLS] [{\"name\": \"f\", \"arguments\": {\"a\": 1.50}}, {\"name\": \"g\", \"arguments\": {}}]",
+                        "[f]{\"a\":1.50}[g]{}"),
+                new Case(
+                        null,
+                        new Channels(),
+                        "<|channel|>analysis<|message|>Hm <|x.<|end|><|start|>assistant<|channel|>final<|message|>Go to=it.",
+                        "(Hm <|x.)Go to=it."),
+                new Case(
+                        new HarmonyCalls(),
+                        new Channels(),
+                        "<|channel|>commentary<|message|>Wait.<|end|><|start|>assistant<|channel|>commentary to=functions.f <|constrain|>json<|message|>{\"a\": 1.50}",
+                        "Wait.[f]{\"a\":1.50}"),
+                new Case(
+                        new HarmonyCalls(),
+                        new Channels(),
+                        " to=functions.f<|channel|>commentary json<|message|>{\"a\": 1.50}",
+                        "[f]{\"a\":1.50}"),
+                new Case(new HarmonyCalls(), new Channels(), "today is fine", "today is fine"),
+                Case.text(LLAMA, "Try {\"name\": \"f\", \"parameters\": {}} "),
+                new Case(new DeepseekCalls(), OPEN, DEEPSEEK, "(Why.)Sure." + F + "[g]{\"s\":\" \\\"x\\\" <\\n\"}"));
     }
 
     @ParameterizedTest
@@ -113,7 +160,7 @@ class ReplySplitterTest {
 
     @Test
     void ordinaryTextIsNotHeldBack() {
-        ReplySplitter splitter = splitter(Thinking.MAYBE, QWEN, 1);
+        ReplySplitter splitter = splitter(MAYBE, QWEN, 1);
 
         assertThat(splitter.push("Hello, <b>").content()).isEqualTo("Hello, <b>");
         assertThat(shown(splitter.push(QWEN_F + QWEN_F))).isEqualTo(F);
@@ -121,7 +168,7 @@ class ReplySplitterTest {
 
     @Test
     void aNameAndThenItsArgumentsArePassedOnAsTheyCome() {
-        ReplySplitter splitter = splitter(Thinking.NEVER, QWEN, 1);
+        ReplySplitter splitter = splitter(ThinkingTags.NONE, QWEN, 1);
 
         assertThat(shown(splitter.push("<tool_call>\n{\"name\": \"f\", \"arguments\":")))
                 .isEqualTo("[f]");
