@@ -42,7 +42,10 @@ final class GrammarWalks {
                                     "é",
                                     "10",
                                     "</｜DSML｜parameter>",
-                                    "</think>", "<|\"|>", "\n</parameter>", "<|end|>",
+                                    "</think>",
+                                    "<|\"|>",
+                                    "\n</parameter>",
+                                    "<|end|>",
                                     "needle")
                             .map(text -> text.getBytes(UTF_8)))
             .flatMap(tokens -> tokens)

@@ -94,7 +94,7 @@ class AgentApisTest {
                             .asBoolean())
                     .isTrue();
             assertThat(id).as("the router's, which is that of the request").matches("resp_[0-9a-f]{32}");
-String next = "{input:'More', max_output_tokens:3, previous_response_id:%s}";
+            String next = "{input:'More', max_output_tokens:3, previous_response_id:%s}";
 
             Answer.of(ROUTER.post(RESPONSES, next, id));
 

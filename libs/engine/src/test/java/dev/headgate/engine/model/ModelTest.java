@@ -8,6 +8,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.ModelFolder;
+import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.cpu.CpuDevice;
@@ -89,6 +90,41 @@ class ModelTest {
     void refusesInOtherFamiliesWhatItWouldComputeWrongly(String fixture, String change, String message)
             throws IOException {
         assertRefused(LLAMA.resolveSibling(fixture), change, message);
+    }
+
+    @Test
+    void gemma26bsWindowsHoldNoKeysForTheWholeContext() throws IOException {
+        var text = (ObjectNode) new ObjectMapper()
+                .readTree(LLAMA.resolveSibling("gemma4-moe/config.json").toFile())
+                .required("text_config");
+        text.put("global_head_dim", 512)
+                .put("num_global_key_value_heads", 2)
+                .put("hidden_size", 2816)
+                .put("intermediate_size", 2112)
+                .put("num_hidden_layers", 30)
+                .put("num_attention_heads", 16)
+                .put("num_key_value_heads", 8)
+                .put("head_dim", 256)
+                .put("num_experts", 128)
+                .put("top_k_experts", 8)
+                .put("moe_intermediate_size", 704)
+                .put("sliding_window", 1024)
+                .put("vocab_size", 262144)
+                .remove("layer_types");
+        copyWith(LLAMA.resolveSibling("gemma4-moe"), "{\"text_config\": " + text + "}");
+        Model model = Model.of(ModelFolder.local(folder).config(), ElementType.BFLOAT16, ElementType.BFLOAT16);
+
+        assertThat(model.layout().blockBytes(Block.Kind.PAGE))
+                .as("five full layers")
+                .isEqualTo(32L * 5 * 2 * 2 * 512 * 2);
+        assertThat(model.layout().blockBytes(Block.Kind.TAIL))
+                .as("25 windows, with two spare pages")
+                .isEqualTo((1024L + 64) * 25 * 2 * 8 * 256 * 2);
+        assertThat(Footprint.onGpu(model, Weights.dummy(), 1, ElementType.BFLOAT16)
+                                .weightBytes()
+                        / 2e9)
+                .as("billions of parameters")
+                .isBetween(25.2, 25.3);
     }
 
     @Test

@@ -139,7 +139,9 @@ final class TranslatedReply implements EngineReply {
         // Some engines say "stop" after a whole call too, so only its arguments tell it from one that a stop string
         // cut.
         boolean called = callIndex >= 0
-                && (finishReason.equals("tool_calls") || arguments.isEmpty() || Trees.parse(arguments.toString().getBytes(StandardCharsets.UTF_8))
+                && (finishReason.equals("tool_calls")
+                        || arguments.isEmpty()
+                        || Trees.parse(arguments.toString().getBytes(StandardCharsets.UTF_8))
                                 .isObject());
         Output.Finish finish = finishReason.equals("length")
                 ? Output.Finish.LENGTH

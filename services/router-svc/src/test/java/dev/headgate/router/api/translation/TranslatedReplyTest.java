@@ -86,9 +86,13 @@ class TranslatedReplyTest {
                 .isEqualTo("REASONING:Hm CONTENT:So f/a:{ } g/null:{} TOOL_CALLS null 9/4");
     }
 
-    @Test void aCallThatAStopStringCutIsNotOneToRun() { assertThat(streamed(call(0, "a", "f", "{"))).contains(" STOP "); }
+    @Test
+    void aCallThatAStopStringCutIsNotOneToRun() {
+        assertThat(streamed(call(0, "a", "f", "{"))).contains(" STOP ");
+    }
 
-@Test void wholeCallsMayAllBeNumberedZero() {
+    @Test
+    void wholeCallsMayAllBeNumberedZero() {
         assertThat(streamed(call(0, "a", "f", "{}"), call(0, "b", "f", "{}"), "{'content': 'Done'}"))
                 .isEqualTo("f/a:{} f/b:{} CONTENT:Done TOOL_CALLS null 9/4");
     }
