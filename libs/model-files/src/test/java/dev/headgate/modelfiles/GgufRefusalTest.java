@@ -37,6 +37,7 @@ class GgufRefusalTest {
                 Arguments.of("general.architecture", 7, "general.architecture is not a string"),
                 Arguments.of("general.type", "adapter", "a GGUF of type \"adapter\""),
                 Arguments.of("general.alignment", 0, "general.alignment must be an integer from 1"),
+                Arguments.of("llama.attention.temperature_scale", 0.1f, "temperature_scale of 0.1"),
                 Arguments.of("llama.expert_count", 8, "a mixture of 8 experts"),
                 Arguments.of("llama.block_count", null, "it has no llama.block_count"),
                 Arguments.of("llama.block_count", 1 << 30, "from 1 to 1024, not 1073741824"),

@@ -5,9 +5,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.headgate.engine.model.quantized.Quantization;
 import dev.headgate.modelfiles.Checkpoint;
 import dev.headgate.modelfiles.ModelFileException;
 import dev.headgate.modelfiles.ModelFolder;
+import dev.headgate.modelfiles.TensorType;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.ElementType;
@@ -125,6 +127,26 @@ class ModelTest {
                         / 2e9)
                 .as("billions of parameters")
                 .isBetween(25.2, 25.3);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "'modules_to_not_convert': ['self_attn']",
+                "'modules_to_not_convert': ['model.layers.*.self_attn', 'mlp.gate']",
+                "'ignore': ['re:.*attn.*']",
+                "'dynamic': {'-:.*attn.*': {}}"
+            })
+    void theEstimateCountsWhatAQuantiserLeftPlain(String rule) throws IOException {
+        copyWith(
+                LLAMA,
+                "{'quantization_config': {'quant_method': 'gptq', 'group_size': 32, %s}}"
+                        .formatted(rule)
+                        .replace('\'', '"'));
+        Quantization quantization = Quantization.read(ModelFolder.local(folder).config());
+
+        assertThat(quantization.of("model.layers.1.self_attn.q_proj").type()).isEqualTo(TensorType.BF16);
+        assertThat(quantization.of("model.layers.1.mlp.gate_proj").type()).isEqualTo(TensorType.Q4_0);
     }
 
     @Test

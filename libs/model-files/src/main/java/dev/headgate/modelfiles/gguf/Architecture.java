@@ -11,6 +11,7 @@ import java.util.stream.Stream;
 /** What each of GGUF's architectures adds to the settings that all have. */
 enum Architecture {
     LLAMA("llama", "llama"),
+    MISTRAL3("mistral3", "llama"),
     QWEN2("qwen2", "qwen2"),
     QWEN3("qwen3", "qwen3"),
     QWEN3_MOE("qwen3moe", "qwen3_moe"),
@@ -52,7 +53,7 @@ enum Architecture {
         keys.require(ROTATED, rotated);
         RopeScaling.describe(keys, config, rotated, this != GPT_OSS);
         switch (this) {
-            case LLAMA, QWEN2, QWEN3 -> requirePlain(keys);
+            case LLAMA, MISTRAL3, QWEN2, QWEN3 -> requirePlain(keys);
             case QWEN3_MOE -> describeExperts(keys, config).put("norm_topk_prob", true);
             case QWEN35 -> describeDeltaNet(keys, config);
             case QWEN35_MOE ->
@@ -72,6 +73,7 @@ enum Architecture {
     }
 
     private static void requirePlain(Keys keys) {
+        keys.require("attention.temperature_scale", 0);
         if (keys.count("expert_count") > 0) {
             throw keys.unsupported(
                     "a mixture of " + keys.count("expert_count") + " experts",

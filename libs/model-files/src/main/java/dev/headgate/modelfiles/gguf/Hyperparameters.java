@@ -20,7 +20,7 @@ record Hyperparameters(Keys keys, Architecture architecture) {
 
     /** Whether rows 2i and 2i + 1 of each query and key head are Hugging Face's rows i and i + half the head. */
     boolean interleavesHeads() {
-        return architecture == Architecture.LLAMA;
+        return architecture == Architecture.LLAMA || architecture == Architecture.MISTRAL3;
     }
 
     ObjectNode config() {

@@ -108,7 +108,7 @@ final class TensorNames {
             case GEMMA4 -> GEMMA4;
             case GPT_OSS -> GPT_OSS;
             case PHI3 -> PHI3;
-            case LLAMA, QWEN2, QWEN3, QWEN3_MOE -> Map.of();
+            case LLAMA, MISTRAL3, QWEN2, QWEN3, QWEN3_MOE -> Map.of();
         };
         String module = own.getOrDefault(layer.group(3), SHARED.get(layer.group(3)));
         boolean ofModule = module != null && layer.group(2).equals(layer.group(3) + layer.group(4));

@@ -31,6 +31,7 @@ public final class Families {
             Map.entry("gemma4", Gemma4::read),
             Map.entry("gemma4_text", Gemma4::read),
             Map.entry("gemma4_unified", Gemma4::read),
+            Map.entry("gemma4_unified_text", Gemma4::read),
             Map.entry("gpt_oss", GptOss::read),
             Map.entry("mistral", Mistral::read),
             Map.entry("mistral3", Mistral::read),

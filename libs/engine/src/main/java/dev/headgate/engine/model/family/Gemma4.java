@@ -24,7 +24,7 @@ final class Gemma4 {
     private Gemma4() {}
 
     static Model read(ModelConfig config, ElementType cacheType) {
-        Decoder decoder = Decoder.read(config, 0, true);
+        Decoder decoder = Decoder.read(config, 1e-6, 0, true);
         var checks = new ConfigChecks(config)
                 .oneOf("hidden_activation", "gelu_pytorch_tanh")
                 .oneOf("use_bidirectional_attention", "vision")

@@ -53,6 +53,8 @@ final class GptOss {
                 true,
                 true);
         return new DecoderModel(
-                Decoder.read(config), i -> new DecoderLayer(full.get(i) ? attention : windowed, experts), cacheType);
+                Decoder.read(config, 1e-5, 0, false),
+                i -> new DecoderLayer(full.get(i) ? attention : windowed, experts),
+                cacheType);
     }
 }

@@ -26,6 +26,6 @@ final class Phi3 {
         Heads heads = Heads.read(config, 0);
         SelfAttention attention = new SelfAttention(heads, Rope.partial(config, heads.size(), 1)).with(Trait.FUSED);
         var block = new DecoderLayer(Mistral.windowed(config, attention), GatedMlp.read(config, false, true));
-        return new DecoderModel(Decoder.read(config), _ -> block, cacheType);
+        return new DecoderModel(Decoder.read(config, 1e-5, 0, false), _ -> block, cacheType);
     }
 }

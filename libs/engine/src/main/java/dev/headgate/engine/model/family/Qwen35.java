@@ -51,7 +51,7 @@ final class Qwen35 {
                 .with(Trait.OUTPUT_BIAS, biased);
         DeltaNet deltaNet = DeltaNet.read(config, ofGguf);
         return new DecoderModel(
-                Decoder.read(config, ofGguf ? 0 : 1, false),
+                Decoder.read(config, 1e-6, ofGguf ? 0 : 1, false),
                 i -> new DecoderLayer(full.get(i) ? attention : deltaNet, mlp),
                 cacheType);
     }

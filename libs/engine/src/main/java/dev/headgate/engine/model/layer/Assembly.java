@@ -1,6 +1,5 @@
 package dev.headgate.engine.model.layer;
 
-import dev.headgate.engine.model.Encoding;
 import dev.headgate.engine.model.Rope;
 import dev.headgate.engine.model.Weights;
 import dev.headgate.runtime.Device;
@@ -112,18 +111,13 @@ public final class Assembly {
 
     private Linear linear(Weights.Inputs inputs, boolean biased, Weights.Part... parts) {
         return new Linear(
-                weights.matrix(device, decoder.quantization().encoding(), inputs, parts),
+                weights.matrix(device, decoder.quantization().of(parts[0].module()), inputs, parts),
                 biased ? weights.constants(device, ".bias", parts) : null);
     }
 
     /** A small projection of the stream, which quantisers leave plain unless its tensors say otherwise. */
     Matrix small(Weights.Part... parts) {
-        Encoding usual = decoder.quantization().encoding();
-        return weights.matrix(
-                device,
-                new Encoding(decoder.quantization().plain().type(), usual.tile(), usual.float8()),
-                decoder.hidden(),
-                parts);
+        return weights.matrix(device, decoder.quantization().probablyPlain(), decoder.hidden(), parts);
     }
 
     /** A row for each token, of which this rank holds its shard. */

@@ -20,17 +20,17 @@ public record Decoder(
         boolean tiedEmbeddings,
         Quantization quantization) {
     public static Decoder read(ModelConfig config) {
-        return read(config, 0, false);
+        return read(config, 1e-6, 0, false);
     }
 
-    public static Decoder read(ModelConfig config, float normOffset, boolean tiedByDefault) {
+    public static Decoder read(ModelConfig config, double defaultEpsilon, float normOffset, boolean tiedByDefault) {
         return new Decoder(
                 config.vocabSize(),
                 config.contextLength(),
                 Rope.reach(config),
                 config.parts("num_hidden_layers"),
                 config.width("hidden_size"),
-                (float) config.number("rms_norm_eps", 1e-6),
+                (float) config.number("rms_norm_eps", defaultEpsilon),
                 normOffset,
                 config.flag("tie_word_embeddings", tiedByDefault),
                 Quantization.read(config));

@@ -18,10 +18,29 @@ import org.jspecify.annotations.Nullable;
  * @param repacking null if its tensors are read as they are
  */
 public record Quantization(
-        Encoding plain, Encoding encoding, @Nullable Repacking repacking) {
+        Encoding plain, Encoding encoding, @Nullable Repacking repacking, PlainModules plainModules) {
     private static final int ALL = Integer.MAX_VALUE;
 
+    private Quantization(Encoding plain, Encoding encoding, @Nullable Repacking repacking) {
+        this(plain, encoding, repacking, new PlainModules(List.of()));
+    }
+
     public static Quantization read(ModelConfig config) {
+        Quantization method = method(config);
+        return new Quantization(method.plain, method.encoding, method.repacking, PlainModules.read(config));
+    }
+
+    /** What a projection is expected to be. */
+    public Encoding of(String module) {
+        return plainModules.has(module) ? probablyPlain() : encoding;
+    }
+
+    /** Plain, unless its tensors say otherwise. */
+    public Encoding probablyPlain() {
+        return new Encoding(plain.type(), encoding.tile(), encoding.float8());
+    }
+
+    private static Quantization method(ModelConfig config) {
         Encoding plain = Encoding.plain(config);
         if (config.has("quantization")) {
             throw new ModelFileException(

@@ -76,14 +76,15 @@ final class ChatRenderer {
             model.noteBuiltInToolPrompt();
             turns = new BuiltInTools(model).applyTo(turns, tools);
         } else if (!tools.callable().isEmpty()) {
-            variables.put("tools", requireNonNull(tools.offered().data(model::asPlainText)));
+            variables.put(
+                    "tools", written.adaptTools(requireNonNull(tools.offered().data(model::asPlainText))));
         }
 
         try {
             boolean continues = conversation.ending() == Conversation.Ending.OPEN_MESSAGE;
             String text = continues
                     ? upToLastWords(template, turns, variables, source)
-                    : template.render(turns, conversation.ending() == Conversation.Ending.NEW_TURN, variables);
+                    : fitted(template, turns, conversation.ending() == Conversation.Ending.NEW_TURN, variables);
             String begun = continues ? conversation.messages().getLast().content() : "";
             Thinking thinking = Thinking.of(template, text, begun);
             boolean mayCall = !tools.callable().isEmpty() && written.canFollow(thinking);
@@ -97,12 +98,29 @@ final class ChatRenderer {
         }
     }
 
+    /** Only a template that refuses the turns as they are gets them changed. */
+    private static String fitted(
+            ChatTemplate template,
+            List<Map<String, Object>> turns,
+            boolean addGenerationPrompt,
+            Map<String, Object> variables) {
+        try {
+            return template.render(turns, addGenerationPrompt, variables);
+        } catch (TemplateException e) {
+            List<Map<String, Object>> alternating = AlternatingTurns.of(turns);
+            if (alternating.equals(turns)) {
+                throw e;
+            }
+            return template.render(alternating, addGenerationPrompt, variables);
+        }
+    }
+
     /** Leaves out whatever the template puts after the last message's text. */
     private static String upToLastWords(
             ChatTemplate template, List<Map<String, Object>> turns, Map<String, Object> variables, Field source) {
         String mark = UUID.randomUUID().toString();
         turns.getLast().compute("content", (_, content) -> content + mark);
-        String text = template.render(turns, /* addGenerationPrompt= */ false, variables);
+        String text = fitted(template, turns, /* addGenerationPrompt= */ false, variables);
         if (!text.contains(mark)) {
             throw source.invalid("cannot be continued: the model's chat template does not show its last message");
         }

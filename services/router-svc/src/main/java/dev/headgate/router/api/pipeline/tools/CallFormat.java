@@ -49,4 +49,9 @@ public interface CallFormat {
     default String idInHistory(String id) {
         return id;
     }
+
+    /** The same for the tools that are offered, as lists and maps. */
+    default Object adaptTools(Object tools) {
+        return tools;
+    }
 }

@@ -8,6 +8,7 @@ import dev.headgate.router.api.pipeline.schema.RawStrings;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 
@@ -73,5 +74,17 @@ record GemmaCalls() implements CallFormat {
                         tool.arguments(notation),
                         grammar.text(CLOSER))));
         return grammar.repeat(call, 1, several ? Grammar.UNBOUNDED : 1);
+    }
+
+    /** The template puts a message's text after its calls' results, and then ends the turn that the model is to go on with. */
+    @Override
+    public List<Map<String, Object>> adapt(List<Map<String, Object>> turns) {
+        turns.reversed().stream()
+                .takeWhile(turn -> !"user".equals(turn.get("role")))
+                .filter(turn -> turn.containsKey("tool_calls"))
+                .forEach(turn -> turn.put(
+                        "reasoning_content",
+                        (turn.getOrDefault("reasoning_content", "") + "\n\n" + turn.put("content", "")).strip()));
+        return turns;
     }
 }

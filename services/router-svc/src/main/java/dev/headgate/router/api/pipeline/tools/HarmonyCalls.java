@@ -2,6 +2,9 @@ package dev.headgate.router.api.pipeline.tools;
 
 import static java.util.Objects.requireNonNull;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.json.JsonMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.headgate.modelfiles.ChatTemplate;
 import dev.headgate.protocol.message.Grammar;
 import dev.headgate.router.api.pipeline.schema.GrammarBuilder;
@@ -17,6 +20,8 @@ import java.util.regex.Pattern;
 record HarmonyCalls() implements CallFormat {
     /** From after the opener. */
     private static final Pattern HEADER = Pattern.compile("([^\\s<]++).*?<\\|message\\|>", Pattern.DOTALL);
+
+    private static final JsonMapper JSON = new JsonMapper();
 
     static boolean isHarmony(ChatTemplate template) {
         return template.mentions("<|channel|>analysis") && template.mentions("<|call|>");
@@ -97,5 +102,25 @@ record HarmonyCalls() implements CallFormat {
         }
         adapted.addAll(unanswered.values());
         return adapted;
+    }
+
+    /** The template joins a function's description, and the default of a choice, to its text as if they had to be strings. */
+    @Override
+    public Object adaptTools(Object tools) {
+        JsonNode offered = JSON.valueToTree(tools);
+        for (JsonNode tool : offered) {
+            if (tool.path("function") instanceof ObjectNode function && !function.hasNonNull("description")) {
+                function.put("description", "");
+            }
+            for (JsonNode parameter : tool.at("/function/parameters/properties")) {
+                if (parameter instanceof ObjectNode choice
+                        && (choice.has("enum") || choice.has("oneOf"))
+                        && choice.has("default")
+                        && !choice.path("default").isTextual()) {
+                    choice.put("default", choice.path("default").toString());
+                }
+            }
+        }
+        return JSON.convertValue(offered, Object.class);
     }
 }
