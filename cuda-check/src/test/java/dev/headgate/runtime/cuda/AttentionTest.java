@@ -53,7 +53,7 @@ class AttentionTest {
                 rig.pool.write(new long[] {0}, pool);
                 rig.qkv.write(new long[] {0}, qkv);
 
-                rig.attend(rig.writer.write(spans), LAYER);
+                rig.attend(rig.writer.write(spans, 0), LAYER);
                 gpu.cuda.synchronize(rig.stream);
                 MemorySegment out = host(rig.out);
                 rig.out.read(new long[] {0}, out);

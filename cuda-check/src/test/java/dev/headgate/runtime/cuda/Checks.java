@@ -3,6 +3,7 @@ package dev.headgate.runtime.cuda;
 import java.io.PrintWriter;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
+import java.util.stream.Collectors;
 import org.junit.platform.engine.TestExecutionResult;
 import org.junit.platform.engine.discovery.DiscoverySelectors;
 import org.junit.platform.launcher.TestExecutionListener;
@@ -28,6 +29,12 @@ public final class Checks {
 
             @Override
             public void executionFinished(TestIdentifier test, TestExecutionResult result) {
+                // At once, since a time limit may end the run before its summary.
+                result.getThrowable()
+                        .filter(_ -> result.getStatus() == TestExecutionResult.Status.FAILED)
+                        .ifPresent(failure -> System.out.println("FAILED " + test.getLegacyReportingName() + " "
+                                + test.getDisplayName() + ": "
+                                + String.valueOf(failure).lines().limit(12).collect(Collectors.joining(" "))));
                 if (test.isContainer() && test.getUniqueIdObject().getSegments().size() == 2) {
                     System.out.printf("%-16s %5.1f s%n", test.getDisplayName(), (System.nanoTime() - startNanos) / 1e9);
                     startNanos = System.nanoTime();

@@ -16,6 +16,9 @@ import java.util.Random;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
@@ -32,7 +35,13 @@ final class EmulatedCuda implements Cuda {
     private final AtomicLong handles = new AtomicLong();
     private final Map<Long, Object> objects = new ConcurrentHashMap<>();
 
+    /** How many collectives each GPU of this worker has queued. */
+    private AtomicLongArray exchanges = new AtomicLongArray(1);
+
+    private int rank;
+
     private static final class Lane {
+        boolean exchanges;
         final Queue<Runnable> queued = new ConcurrentLinkedQueue<>();
         List<Runnable> captured;
     }
@@ -42,7 +51,7 @@ final class EmulatedCuda implements Cuda {
         long nanos;
     }
 
-    private record Graph(List<Runnable> work) {}
+    private record Graph(List<Runnable> work, boolean exchanges) {}
 
     private record Blas(long stream) {}
 
@@ -62,6 +71,7 @@ final class EmulatedCuda implements Cuda {
 
     @Override
     public long allocate(long bytes) {
+        mayBlock("an allocation");
         return memory.allocate(bytes).address();
     }
 
@@ -92,6 +102,7 @@ final class EmulatedCuda implements Cuda {
 
     @Override
     public void synchronize(long stream) {
+        requireOffLoop("a wait");
         Lane lane = get(stream, Lane.class);
         if (lane.captured != null) {
             throw new CudaException("waiting failed: CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED");
@@ -170,6 +181,9 @@ final class EmulatedCuda implements Cuda {
                 || grid.threads() % 32 != 0) {
             throw new CudaException("launching " + grid + " failed: CUDA_ERROR_INVALID_VALUE");
         }
+        if (get(stream, Lane.class).exchanges) {
+            mayBlock("a launch, which waits if the queue is full,");
+        }
         long[] copied = arguments.clone();
         queue(stream, () -> EmulatedModule.run(function, grid, copied, order.nextBoolean()));
     }
@@ -187,6 +201,7 @@ final class EmulatedCuda implements Cuda {
 
     @Override
     public void multiply(long blas, Gemm product) {
+        mayBlock("cuBLAS, which loads kernels as it goes,");
         int k = product.k();
         MemorySegment c = memory.range(
                 product.c(), (long) product.m() * product.n() * product.output().bytes());
@@ -235,7 +250,7 @@ final class EmulatedCuda implements Cuda {
         Lane lane = get(stream, Lane.class);
         lane.captured = new ArrayList<>();
         work.run();
-        var graph = new Graph(lane.captured);
+        var graph = new Graph(lane.captured, lane.exchanges);
         lane.captured = null;
         return create(graph);
     }
@@ -243,6 +258,9 @@ final class EmulatedCuda implements Cuda {
     @Override
     public void launchGraph(long graph, long stream) {
         get(graph, Graph.class).work().forEach(work -> queue(stream, work));
+        if (get(graph, Graph.class).exchanges()) {
+            exchanges.incrementAndGet(rank);
+        }
     }
 
     @Override
@@ -257,16 +275,23 @@ final class EmulatedCuda implements Cuda {
 
     @Override
     public long openMemory(byte[] handle) {
+        mayBlock("opening a pool");
         return memory.open(handle);
     }
 
     @Override
     public void closeMemory(long address) {
+        mayBlock("closing a pool");
         memory.free(address);
     }
 
     @Override
     public List<Collectives> connect(List<Cuda> ranks) {
+        var shared = new AtomicLongArray(ranks.size());
+        for (int i = 0; i < ranks.size(); i++) {
+            ((EmulatedCuda) ranks.get(i)).exchanges = shared;
+            ((EmulatedCuda) ranks.get(i)).rank = i;
+        }
         return InProcessCollectives.connect(ranks.size()).stream()
                 .<Collectives>map(
                         end -> new Queued((EmulatedCuda) ranks.get(end.rank().index()), end))
@@ -286,15 +311,25 @@ final class EmulatedCuda implements Cuda {
         }
 
         @Override
+        public void queueTogether(Runnable queueing) {
+            end.queueTogether(queueing);
+        }
+
+        @Override
+        public <T> T betweenExchanges(Supplier<T> call) {
+            return end.betweenExchanges(call);
+        }
+
+        @Override
         public void sum(MemorySegment values, ElementType type, long stream) {
             MemorySegment checked = gpu.memory.range(values.address(), values.byteSize());
-            gpu.queue(stream, () -> end.sum(checked, type, stream));
+            gpu.exchange(stream, () -> end.sum(checked, type, stream));
         }
 
         @Override
         public void gather(MemorySegment runs, long stream) {
             MemorySegment checked = gpu.memory.range(runs.address(), runs.byteSize());
-            gpu.queue(stream, () -> end.gather(checked, stream));
+            gpu.exchange(stream, () -> end.gather(checked, stream));
         }
 
         @Override
@@ -313,6 +348,29 @@ final class EmulatedCuda implements Cuda {
     public void close() {
         assertThat(objects).as("handles left open").isEmpty();
         assertThat(freeBytes()).as("free memory").isEqualTo(CARD.totalBytes());
+    }
+
+    private void exchange(long stream, Runnable collective) {
+        Lane lane = get(stream, Lane.class);
+        lane.exchanges = true;
+        if (lane.captured == null) {
+            exchanges.incrementAndGet(rank);
+        }
+        queue(stream, collective);
+    }
+
+    /** A real driver may wait here for all queued work, and a collective that some rank has yet to queue never ends. */
+    private void mayBlock(String call) {
+        requireOffLoop(call);
+        if (IntStream.range(0, exchanges.length()).anyMatch(other -> exchanges.get(other) != exchanges.get(rank))) {
+            throw new CudaException(call + " could deadlock, since only some ranks have queued a collective");
+        }
+    }
+
+    private static void requireOffLoop(String call) {
+        if (io.vertx.core.Context.isOnEventLoopThread()) {
+            throw new CudaException(call + " could block the event loop");
+        }
     }
 
     private void queue(long stream, Runnable work) {

@@ -55,6 +55,15 @@ class FailuresTest {
     }
 
     @Test
+    void aWarmUpThatHangsStopsTheStart() {
+        gpu.hanging = "attend_tiles";
+        assertThatThrownBy(() -> load("--watchdog-timeout=2s", "--max-total-tokens=512"))
+                .isInstanceOf(StartupException.class)
+                .hasMessageStartingWith("the warm-up did not end within --watchdog-timeout");
+        gpu.released.cancel(true);
+    }
+
+    @Test
     void aFailedAllocationStopsTheStartAndDoesNotFallBackToTheCpu() {
         gpu.failing = "allocate";
 

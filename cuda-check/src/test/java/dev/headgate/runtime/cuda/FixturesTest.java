@@ -2,6 +2,7 @@ package dev.headgate.runtime.cuda;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.headgate.engine.Engine;
 import dev.headgate.launch.Role;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Peer;
@@ -11,6 +12,9 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -105,6 +109,45 @@ class FixturesTest {
             check(name, true, decode, prefill.peer);
 
             assertThat(decode.streams.transfers().locallyPrefilledTokens()).isZero();
+        }
+    }
+
+    @Test
+    void aPoolThatCannotBeOpenedIsReadOverHttp2() throws Exception {
+        List<String> flags = Fixture.flags(Fixture.folder("qwen2"), true, "--cuda-graph-max-bs=0", "--shm-dir=" + shm);
+        var gpu = new InstrumentedCuda(Gpus.open());
+        gpu.failing = "openMemory";
+        Fixture.Case expected = Fixture.read(Fixture.folder("qwen2")).cases().get(1);
+        try (var decode = new Node(Role.DECODE, gpu.cuda, flags);
+                var prefill = new PrefillProcess(flags)) {
+            assertThat(decode.generate(expected.generation(0, 3), prefill.peer)
+                            .getLast()
+                            .id())
+                    .isEqualTo(expected.outputIds()[2]);
+            assertThat(gpu.calls).containsEntry("openMemory", 1);
+            assertThat(decode.streams.transfers().transport()).isEqualTo("http2");
+            assertThat(decode.streams.transfers().locallyPrefilledTokens()).isZero();
+        }
+    }
+
+    @Test
+    void aBatchBetweenTwoSizesRunsAsTheLargerGraph() throws Exception {
+        List<Fixture.Case> cases =
+                Fixture.read(Fixture.folder("qwen3.5-moe")).cases().subList(0, 3);
+        try (var node = new Node(Role.DECODE, Gpus.open(), Fixture.flags(Fixture.folder("qwen3.5-moe"), true))) {
+            Engine engine = node.worker.backend().orElseThrow().engine();
+            List<CompletableFuture<List<Integer>>> runs = cases.stream()
+                    .map(one -> CompletableFuture.supplyAsync(
+                            () -> node.compute(one.generation(0, 24)), Thread::startVirtualThread))
+                    .toList();
+            assertThat(runs)
+                    .map(CompletableFuture::join)
+                    .isEqualTo(cases.stream()
+                            .map(one -> IntStream.of(one.outputIds()).boxed().toList())
+                            .toList());
+            assertThat(engine.totals().graphSteps())
+                    .as("most are steps of three")
+                    .isBetween(20L, 35L);
         }
     }
 

@@ -5,6 +5,7 @@ import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 
@@ -13,6 +14,14 @@ final class InstrumentedCuda {
     final Map<String, Integer> calls = new ConcurrentHashMap<>();
     final Cuda cuda;
     volatile String failing = "";
+
+    /** This call does not return until {@link #released} is completed. */
+    volatile String hanging = "";
+
+    final CompletableFuture<Void> released = new CompletableFuture<>();
+
+    /** This call does nothing. */
+    volatile String lost = "";
 
     /** Makes the card look this small, if set. */
     int multiprocessors;
@@ -26,6 +35,12 @@ final class InstrumentedCuda {
                 Cuda.class.getClassLoader(), new Class<?>[] {Cuda.class}, (_, method, arguments) -> {
                     String name = method.getName().equals("launch") ? kernels.get(arguments[0]) : method.getName();
                     calls.merge(name, 1, Integer::sum);
+                    if (name.equals(hanging)) {
+                        released.join();
+                    }
+                    if (name.equals(lost)) {
+                        return null;
+                    }
                     if (name.equals(failing)) {
                         throw new CudaException(name + " failed: CUDA_ERROR_ILLEGAL_ADDRESS");
                     }

@@ -79,7 +79,8 @@ final class Node implements AutoCloseable {
         int port = vertx.createHttpServer()
                 .requestHandler(request -> {
                     if (request.path().equals(Http2Transport.PATH)) {
-                        Http2Transport.serve(loop, request, role == Role.PREFILL ? sessions : streams);
+                        Http2Transport.serve(
+                                loop, request, role == Role.PREFILL ? sessions : streams, worker.blockReader());
                     } else {
                         Http2Network.accept(
                                 loop, request, role == Role.PREFILL ? sessions.acceptor() : streams.acceptor());

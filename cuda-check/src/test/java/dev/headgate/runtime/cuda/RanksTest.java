@@ -153,6 +153,26 @@ class RanksTest {
                 .hasMessage("rank 1 of 2 failed: captureGraph failed: CUDA_ERROR_ILLEGAL_ADDRESS");
     }
 
+    @ParameterizedTest
+    @CsvSource({"synchronize, '', did not end within --watchdog-timeout", "'', upload, came out wrong"})
+    void aLinkThatHangsOrLosesDataStopsTheStartBeforeTheWeights(String hanging, String lost, String message) {
+        assumeTrue(Gpus.count() >= 2);
+        List<InstrumentedCuda> gpus = watched(2);
+        gpus.getLast().hanging = hanging;
+        gpus.getLast().lost = lost;
+        List<String> flags = Fixture.flags(
+                Fixture.folder("llama"),
+                false,
+                "--tp-size=2",
+                "--watchdog-timeout=" + (hanging.isEmpty() ? "60s" : "2s"));
+
+        assertThatThrownBy(() -> new Node(Role.DECODE, ordinal -> gpus.get(ordinal).cuda, flags))
+                .isInstanceOf(StartupException.class)
+                .hasMessageContainingAll(message, "ACS", "IOMMU", "NCCL_P2P_DISABLE=1");
+        assertThat(gpus.getFirst().calls).doesNotContainKey("loadModule");
+        gpus.getLast().released.complete(null);
+    }
+
     private static List<InstrumentedCuda> watched(int count) {
         return IntStream.range(0, count)
                 .mapToObj(ordinal -> new InstrumentedCuda(Gpus.open(ordinal, false)))

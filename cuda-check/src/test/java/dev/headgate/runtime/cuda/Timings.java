@@ -83,7 +83,7 @@ public final class Timings {
                         -1,
                         null))
                 .toList();
-        BatchMetadata decode = rig.writer.write(decoding);
+        BatchMetadata decode = rig.writer.write(decoding, 0);
         double read = rig.pool.bytes() / seconds(rig, () -> rig.attend(decode, 0));
         report(
                 "Decode attention, " + SHAPE.batch() + " x " + SHAPE.prompt() + " keys",
@@ -91,8 +91,15 @@ public final class Timings {
                 "GB/s",
                 read / bandwidth);
 
-        BatchMetadata prefill = rig.writer.write(List.of(new Span(
-                new int[SHAPE.prompt()], 0, SHAPE.prompt(), decoding.getFirst().pages(), -1, null)));
+        BatchMetadata prefill = rig.writer.write(
+                List.of(new Span(
+                        new int[SHAPE.prompt()],
+                        0,
+                        SHAPE.prompt(),
+                        decoding.getFirst().pages(),
+                        -1,
+                        null)),
+                0);
         double attentionFlops = 4.0 * SHAPE.hidden() * Cost.pairs(0, SHAPE.prompt());
         double attention = attentionFlops / seconds(rig, () -> rig.attend(prefill, 0));
         report("Prefill attention, " + SHAPE.prompt() + " tokens", attention / 1e12, "TFLOP/s", attention / peak);

@@ -1,6 +1,7 @@
 package dev.headgate.runtime;
 
 import java.lang.foreign.MemorySegment;
+import java.util.function.Supplier;
 
 /**
  * One rank's end of the exchanges between a worker's ranks. All ranks make the same calls in the same order, each on a
@@ -16,6 +17,21 @@ public interface Collectives extends AutoCloseable {
 
     /** Waits on the host until every rank has come this far. */
     void meet();
+
+    /**
+     * Queues collectives on a GPU. Many calls to the driver wait for queued work, so none may run while only some ranks have
+     * queued theirs.
+     */
+    default void queueTogether(Runnable queueing) {
+        meet();
+        queueing.run();
+        meet();
+    }
+
+    /** Makes such a call from another thread, at a time when no rank is in {@link #queueTogether}. */
+    default <T> T betweenExchanges(Supplier<T> call) {
+        return call.get();
+    }
 
     /** Replaces the values with their sum over the ranks, the same bits on each. */
     void sum(MemorySegment values, ElementType type, long stream);

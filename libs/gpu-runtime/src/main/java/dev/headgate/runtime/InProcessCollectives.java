@@ -3,6 +3,7 @@ package dev.headgate.runtime;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /** Collectives in host memory, done when the call returns. A sum adds the ranks in their order, whatever its size. */
@@ -40,6 +41,16 @@ public final class InProcessCollectives implements Collectives {
     @Override
     public void meet() {
         meeting.attend();
+    }
+
+    @Override
+    public void queueTogether(Runnable queueing) {
+        meeting.together(rank, queueing);
+    }
+
+    @Override
+    public <T> T betweenExchanges(Supplier<T> call) {
+        return meeting.between(call);
     }
 
     /** Ranks take turns at batches, and each writes its batch's sums to all. */

@@ -6,6 +6,7 @@ import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.IntConsumer;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -37,6 +38,14 @@ public final class RankGroup implements AutoCloseable {
      */
     public Program compile(IntFunction<Program> ofRank) {
         return ends.size() == 1 ? ofRank.apply(0) : new Joint(await(onEach(ofRank)));
+    }
+
+    /** @throws RankFailure as soon as one fails */
+    public void onAll(IntConsumer ofRank) {
+        await(onEach(rank -> {
+            ofRank.accept(rank);
+            return rank;
+        }));
     }
 
     private <T> CompletableFuture<List<T>> onEach(IntFunction<T> work) {

@@ -492,7 +492,7 @@ public final class Flags {
                     atLeast(0),
                     WORKERS,
                     "The largest decode batch that runs as a CUDA graph. 0 turns graphs off.")
-            .byDefault("32"));
+            .byDefault("256"));
 
     public static final Setting<Integer> THREADS = add(define(
                     FlagGroup.DEVICES,

@@ -1,8 +1,8 @@
 package dev.headgate.worker;
 
 import dev.headgate.engine.Engine;
-import dev.headgate.protocol.net.Loop;
 import java.time.Duration;
+import java.util.function.BiConsumer;
 import org.jboss.logging.Logger;
 
 /** Tells a stuck engine from a busy one: a step is stuck once it has taken many times what its size predicts. */
@@ -17,7 +17,7 @@ final class Watchdog {
 
     private static final double REPORTED_PER_EXPECTED_SECOND = 5;
 
-    private final Loop loop;
+    private final BiConsumer<Duration, Runnable> scheduler;
     private final Engine engine;
     private final double timeoutSeconds;
     private final Runnable onHopeless;
@@ -26,8 +26,8 @@ final class Watchdog {
     private volatile boolean stuck;
     private volatile int reportedSeconds;
 
-    Watchdog(Loop loop, Engine engine, Duration timeout, Runnable onHopeless) {
-        this.loop = loop;
+    Watchdog(BiConsumer<Duration, Runnable> scheduler, Engine engine, Duration timeout, Runnable onHopeless) {
+        this.scheduler = scheduler;
         this.engine = engine;
         this.timeoutSeconds = timeout.toMillis() / 1e3;
         this.onHopeless = onHopeless;
@@ -63,7 +63,7 @@ final class Watchdog {
         if (overdue && seconds >= timeoutSeconds) {
             onHopeless.run();
         } else {
-            loop.schedule(TICK, this::tick);
+            scheduler.accept(TICK, this::tick);
         }
     }
 }

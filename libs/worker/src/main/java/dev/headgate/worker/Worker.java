@@ -15,6 +15,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Executor;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -82,9 +83,25 @@ public final class Worker {
 
     /** Reports the worker down while its engine is stuck, and gives up on it after {@code timeout}. Needs a backend. */
     public void watch(Duration timeout, Runnable onHopeless) {
-        var started = new Watchdog(loop, backend().orElseThrow().engine(), timeout, onHopeless);
+        watch(timeout, onHopeless, loop::schedule);
+    }
+
+    /** The same, ticking on a thread that a blocked loop does not stop. */
+    public void watch(Duration timeout, Runnable onHopeless, BiConsumer<Duration, Runnable> scheduler) {
+        var started = new Watchdog(scheduler, backend().orElseThrow().engine(), timeout, onHopeless);
         watchdog = started;
-        loop.execute(started::tick);
+        scheduler.accept(Duration.ZERO, started::tick);
+    }
+
+    /** Where the pool's blocks may be read for a peer. A read from a GPU waits for it, which the loop must not. */
+    public Executor blockReader() {
+        return read -> {
+            if (backend().orElseThrow().pool().memory().parts().getFirst().onGpu()) {
+                background.execute(read);
+            } else {
+                read.run();
+            }
+        };
     }
 
     /** The engine or its device is beyond use. */

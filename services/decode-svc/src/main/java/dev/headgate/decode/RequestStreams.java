@@ -24,10 +24,11 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Serves the routers' request streams, and counts what their KV transfers read. */
-public final class RequestStreams implements Http2Transport.Source {
+public final class RequestStreams implements Http2Transport.Finder {
     private final Worker worker;
     private final Network network;
     private final KvTransport transport;
@@ -70,11 +71,11 @@ public final class RequestStreams implements Http2Transport.Source {
     }
 
     @Override
-    public @Nullable MemorySegment pinned(String sessionId, Block.Kind kind, int index) {
+    public @Nullable Supplier<MemorySegment> find(String sessionId, Block.Kind kind, int index) {
         JobEvent.Reserved reserved = sessions.get(sessionId);
         return reserved == null || reserved.held().find(kind, index) == null
                 ? null
-                : worker.backend()
+                : () -> worker.backend()
                         .orElseThrow()
                         .pool()
                         .block(kind, reserved.slots().of(kind, index));

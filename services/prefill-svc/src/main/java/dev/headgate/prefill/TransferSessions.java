@@ -27,13 +27,14 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Supplier;
 import org.jboss.logging.Logger;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The open transfer sessions. Each is one stream from decode, one engine job, and the pages that the job keeps pinned.
  */
-public final class TransferSessions implements Http2Transport.Source {
+public final class TransferSessions implements Http2Transport.Finder {
     private static final Logger LOG = Logger.getLogger(TransferSessions.class);
 
     private final Worker worker;
@@ -51,9 +52,9 @@ public final class TransferSessions implements Http2Transport.Source {
     }
 
     @Override
-    public @Nullable MemorySegment pinned(String sessionId, Block.Kind kind, int index) {
+    public @Nullable Supplier<MemorySegment> find(String sessionId, Block.Kind kind, int index) {
         Lender lender = lenders.get(sessionId);
-        return lender == null ? null : lender.pinned(kind, index);
+        return lender == null ? null : lender.find(kind, index);
     }
 
     private record OpenSession(String sessionId, Lender lender, Engine.Ticket ticket, Span span) {}

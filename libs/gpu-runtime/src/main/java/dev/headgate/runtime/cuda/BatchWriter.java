@@ -58,12 +58,16 @@ final class BatchWriter {
         return spans.size();
     }
 
-    /** Queues the upload. The last pass must have finished. */
-    BatchMetadata write(List<Span> spans) {
-        int rows = 0;
-        int singles = 0;
+    /**
+     * Queues the upload. The last pass must have finished.
+     *
+     * @param inert how many more rows to decode, which touch no page
+     */
+    BatchMetadata write(List<Span> spans, int inert) {
+        int rows = inert;
+        int singles = inert;
         int tiles = 0;
-        int draws = 0;
+        int draws = inert;
         for (Span span : spans) {
             rows += span.count();
             singles += tiles(span) == 0 ? span.count() : 0;
@@ -77,13 +81,7 @@ final class BatchWriter {
             sections.add(span, row);
             row += span.count();
         }
-        return sections.upload();
-    }
-
-    /** A decode step that touches no page, for warming up and capturing. */
-    BatchMetadata writeInert(int rows) {
-        var sections = new Sections(rows, rows, 0, rows);
-        for (int row = 0; row < rows; row++) {
+        for (; row < rows; row++) {
             sections.rows.put(0).put(INERT).put(0).put(0).put(0).put(0);
             sections.singles.put(row);
             sections.addDraw(new Draw(0, 0, 1, 0, 0, 0, 1, 0, 0, -1), row, 0, 0);

@@ -190,7 +190,8 @@ public final class CudaMemory implements Device.Memory {
             throw new CudaException("a memory handle cannot have " + exported.length + " bytes");
         }
         return new Peer(
-                cuda.openMemory(Arrays.copyOf(exported, Cuda.IPC_HANDLE_BYTES)),
+                context.collectives.betweenExchanges(
+                        () -> cuda.openMemory(Arrays.copyOf(exported, Cuda.IPC_HANDLE_BYTES))),
                 ByteBuffer.wrap(exported).getLong(Cuda.IPC_HANDLE_BYTES));
     }
 
@@ -220,7 +221,10 @@ public final class CudaMemory implements Device.Memory {
 
         @Override
         public void close() {
-            cuda.closeMemory(peerAddress);
+            context.collectives.betweenExchanges(() -> {
+                cuda.closeMemory(peerAddress);
+                return peerAddress;
+            });
         }
     }
 }

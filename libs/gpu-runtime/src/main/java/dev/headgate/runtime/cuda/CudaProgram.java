@@ -6,9 +6,10 @@ import dev.headgate.runtime.Span;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** Runs a recording: one upload, a graph or its launches, one download, and one wait. */
@@ -22,7 +23,10 @@ final class CudaProgram implements Program {
     private final Recording recording;
     private final BatchWriter writer;
     private final MemorySegment results;
-    private final Map<BatchMetadata, Long> graphs = new HashMap<>();
+
+    /** By their rows. A decode step takes the smallest that it fits, with inert rows to fill it. */
+    private final NavigableMap<Integer, Long> graphs = new TreeMap<>();
+
     private final AtomicLong graphLaunches = new AtomicLong();
 
     CudaProgram(Context context, long stream, Recording recording, int maxGraphBatch) {
@@ -34,16 +38,27 @@ final class CudaProgram implements Program {
         this.results = context.allocatePinned(recording.maxDraws() * RESULT_BYTES);
         // An allocation on one GPU can wait for a collective on another, so no rank starts one while any may allocate.
         context.collectives.meet();
-        for (int batch = 1; batch <= Math.min(maxGraphBatch, recording.maxDraws()); batch++) {
-            BatchMetadata metadata = writer.writeInert(batch);
+        for (int batch : ladder(Math.min(maxGraphBatch, recording.maxDraws()))) {
+            BatchMetadata metadata = writer.write(List.of(), batch);
             // Once for real, so that cuBLAS loads the kernels for this size outside the capture.
             launchEach(metadata);
             cuda.synchronize(stream);
             context.collectives.meet();
-            graphs.put(
-                    metadata, context.owned(cuda.captureGraph(stream, () -> launchEach(metadata)), cuda::destroyGraph));
+            graphs.put(batch, context.owned(cuda.captureGraph(stream, () -> launchEach(metadata)), cuda::destroyGraph));
             context.collectives.meet();
         }
+    }
+
+    /** Powers of two up to 8, and then steps that waste at most 7 rows, or an eighth. */
+    static List<Integer> ladder(int largest) {
+        List<Integer> sizes = new ArrayList<>();
+        for (int size = 1; size < largest; size += Math.max(Math.min(size, 8), Integer.highestOneBit(size) / 8)) {
+            sizes.add(size);
+        }
+        if (largest > 0) {
+            sizes.add(largest);
+        }
+        return sizes;
     }
 
     @Override
@@ -87,12 +102,14 @@ final class CudaProgram implements Program {
 
     /** True if it was a graph. */
     private boolean queue(List<Span> spans) {
-        BatchMetadata metadata = writer.write(spans);
-        Long graph = graphs.get(metadata);
+        boolean decodes = spans.stream()
+                .allMatch(span -> span.count() == 1 && span.picks().size() == 1);
+        Map.Entry<Integer, Long> graph = decodes ? graphs.ceilingEntry(spans.size()) : null;
+        BatchMetadata metadata = writer.write(spans, graph == null ? 0 : graph.getKey() - spans.size());
         if (graph == null) {
             launchEach(metadata);
         } else {
-            cuda.launchGraph(graph, stream);
+            context.collectives.queueTogether(() -> cuda.launchGraph(graph.getValue(), stream));
         }
         if (metadata.draws() > 0) {
             cuda.download(results.asSlice(0, metadata.draws() * RESULT_BYTES), recording.results(), stream);

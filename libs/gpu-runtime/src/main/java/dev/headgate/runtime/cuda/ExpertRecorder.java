@@ -61,7 +61,7 @@ record ExpertRecorder(RecordingBuilder builder) implements ExpertOperations {
         builder.add(metadata -> {
             int count = maxBatches(metadata.rows() * each, total);
             group.launch(
-                    new Cuda.Grid(1, 1, 1, Context.threadsFor(total, 1)),
+                    new Cuda.Grid(1, 1, 1, Context.threadsFor(Math.max(total, metadata.rows()), 1)),
                     builder.stream,
                     chosen,
                     metadata.rows(),

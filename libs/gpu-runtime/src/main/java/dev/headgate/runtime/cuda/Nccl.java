@@ -6,10 +6,7 @@ import dev.headgate.runtime.Meeting;
 import dev.headgate.runtime.Shard;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
-import java.util.Optional;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicReference;
-import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Supplier;
 import java.util.function.ToIntFunction;
 import java.util.stream.IntStream;
 import org.bytedeco.cuda.global.nccl;
@@ -17,7 +14,6 @@ import org.bytedeco.cuda.nccl.ncclComm;
 import org.bytedeco.javacpp.IntPointer;
 import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.javacpp.PointerPointer;
-import org.jspecify.annotations.Nullable;
 
 /** Collectives between the GPUs of one process. They are queued like kernels, and can be part of a graph. */
 final class Nccl implements Collectives {
@@ -28,16 +24,13 @@ final class Nccl implements Collectives {
     private final Shard rank;
     private final Meeting meeting;
 
-    /** Null once NCCL has freed it. */
-    private final AtomicReference<@Nullable ncclComm> communicator;
-    /** Held during a call, so that an abort does not free what a call is just about to use. */
-    private final ReentrantLock calling = new ReentrantLock();
+    private final Communicator<ncclComm> communicator;
 
     private Nccl(Cuda cuda, Shard rank, Meeting meeting, ncclComm communicator) {
         this.cuda = cuda;
         this.rank = rank;
         this.meeting = meeting;
-        this.communicator = new AtomicReference<>(communicator);
+        this.communicator = new Communicator<>(communicator);
     }
 
     static List<Collectives> connect(List<Cuda> gpus, int[] ordinals) {
@@ -78,6 +71,16 @@ final class Nccl implements Collectives {
     }
 
     @Override
+    public void queueTogether(Runnable queueing) {
+        meeting.together(rank, queueing);
+    }
+
+    @Override
+    public <T> T betweenExchanges(Supplier<T> call) {
+        return meeting.between(call);
+    }
+
+    @Override
     public void sum(MemorySegment values, ElementType type, long stream) {
         Pointer at = NvidiaCuda.at(values.address());
         int dataType = type == ElementType.FLOAT32 ? nccl.ncclFloat32 : nccl.ncclBfloat16;
@@ -108,43 +111,22 @@ final class Nccl implements Collectives {
     }
 
     private void call(String name, ToIntFunction<ncclComm> function) {
-        calling.lock();
-        try {
-            ncclComm own = communicator.get();
-            if (own == null) {
-                throw new CudaException("another rank failed");
-            }
+        communicator.call(own -> {
             cuda.bindThread();
             check(name, function.applyAsInt(own));
-        } finally {
-            calling.unlock();
-        }
+        });
     }
 
     /** Ends the kernels that wait for the failed rank. Its own error adds nothing to the one that caused it. */
     @Override
     public void abort() {
         meeting.cancel();
-        boolean locked = false;
-        try {
-            // A call that takes longer is waiting for the failed rank, and only the abort can end it.
-            locked = calling.tryLock(1, TimeUnit.SECONDS);
-        } catch (InterruptedException _) {
-            Thread.currentThread().interrupt();
-        }
-        try {
-            Optional.ofNullable(communicator.getAndSet(null)).ifPresent(nccl::ncclCommAbort);
-        } finally {
-            if (locked) {
-                calling.unlock();
-            }
-        }
+        communicator.free(nccl::ncclCommAbort);
     }
 
     @Override
     public void close() {
-        Optional.ofNullable(communicator.getAndSet(null))
-                .ifPresent(own -> check("ncclCommDestroy", nccl.ncclCommDestroy(own)));
+        communicator.free(own -> check("ncclCommDestroy", nccl.ncclCommDestroy(own)));
     }
 
     private static void check(String name, int status) {

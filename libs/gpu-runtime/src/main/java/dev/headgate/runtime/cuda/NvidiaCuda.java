@@ -5,8 +5,12 @@ import static java.util.Objects.requireNonNullElse;
 import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
 import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.SymbolLookup;
+import java.lang.foreign.ValueLayout;
+import java.lang.invoke.MethodHandle;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.List;
@@ -87,6 +91,25 @@ public final class NvidiaCuda implements Cuda {
             throw new CudaException.Absent("CUDA 13's cudart, NVRTC and cuBLAS must be on the library path: "
                     + String.valueOf(requireNonNullElse(e.getCause(), e).getMessage())
                             .replace('\n', ' '));
+        }
+    }
+
+    /**
+     * Call before the first GPU is opened, if there will be several. What the driver and NCCL would load at its first use could
+     * wait for a collective. The operator's own values stand.
+     */
+    @SuppressWarnings("restricted")
+    public static void loadEagerly() {
+        Linker linker = Linker.nativeLinker();
+        MethodHandle setenv = linker.downcallHandle(
+                linker.defaultLookup().findOrThrow("setenv"),
+                FunctionDescriptor.of(
+                        ValueLayout.JAVA_INT, ValueLayout.ADDRESS, ValueLayout.ADDRESS, ValueLayout.JAVA_INT));
+        try (Arena arena = Arena.ofConfined()) {
+            int _ = (int) setenv.invokeExact(arena.allocateFrom("CUDA_MODULE_LOADING"), arena.allocateFrom("EAGER"), 0);
+            int _ = (int) setenv.invokeExact(arena.allocateFrom("NCCL_RUNTIME_CONNECT"), arena.allocateFrom("0"), 0);
+        } catch (Throwable e) {
+            throw new IllegalStateException(e);
         }
     }
 

@@ -159,8 +159,8 @@ final class Recorder implements Operations {
         long values = builder.own(partial, partial.width());
         long rowBytes = type.rowBytes(partial.width());
         if (rank.count() > 1) {
-            builder.add(
-                    metadata -> context.collectives.sum(onDevice(values, metadata.rows() * rowBytes), type, stream));
+            builder.add(metadata -> context.collectives.queueTogether(
+                    () -> context.collectives.sum(onDevice(values, metadata.rows() * rowBytes), type, stream)));
         }
     }
 
@@ -221,7 +221,8 @@ final class Recorder implements Operations {
                     // The sampler's scratch is free until it runs.
                     long runBytes = (long) metadata.draws() * head.outputs() * Float.BYTES;
                     multiply(head, lastRows, metadata.draws(), weights + rank.index() * runBytes, ElementType.FLOAT32);
-                    context.collectives.gather(onDevice(weights, rank.count() * runBytes), stream);
+                    context.collectives.queueTogether(
+                            () -> context.collectives.gather(onDevice(weights, rank.count() * runBytes), stream));
                     join.launch(
                             new Cuda.Grid(
                                     metadata.draws(), rank.count(), 1, RecordingBuilder.threadsFor(head.outputs())),

@@ -76,34 +76,35 @@ add_expert_biases(ACTIVATION* of_pairs, const float* routes, int count, int firs
   }
 }
 
-// One block, with a thread for each of this rank's experts. Lists the pairs by expert, and cuts that list into batches.
-// Those that are left over become empty, so that the products' grid depends on the row count alone.
+// One block, with at least a thread for each of this rank's experts. Sorts the pairs by counting, and cuts the list into
+// batches. Those that are left over become empty, so that the products' grid depends on the row count alone.
 KERNEL(1024)
 group_by_expert(const float* routes, int rows, int count, int first, int experts, int batch_rows, int max_batches,
                 int* sizes, int* order, Batch* batches) {
-  for (int i = threadIdx.x; i < max_batches; i += blockDim.x) batches[i] = {};
-  for (int expert = threadIdx.x; expert < experts; expert += blockDim.x) {
-    int size = 0;
-    for (int row = 0; row < rows; row++) {
-      for (int i = 0; i < count; i++) size += routes[row * 2 * count + i] == first + expert;
-    }
-    sizes[expert] = size;
+  int own = threadIdx.x;
+  for (int i = own; i < max_batches; i += blockDim.x) batches[i] = {};
+  if (own < experts) sizes[own] = 0;
+  __syncthreads();
+  for (int pair = own; pair < rows * count; pair += blockDim.x) {
+    float expert = routes[pair / count * 2 * count + pair % count] - first;
+    if (expert >= 0 && expert < experts) atomicAdd(&sizes[(int)expert], 1);
   }
   __syncthreads();
-  for (int expert = threadIdx.x; expert < experts; expert += blockDim.x) {
-    int next = 0, batch = 0;
-    for (int before = 0; before < expert; before++) {
-      next += sizes[before];
-      batch += (sizes[before] + batch_rows - 1) / batch_rows;
-    }
-    for (int done = 0; done < sizes[expert]; done += batch_rows) {
-      batches[batch++] = {expert, next + done, min(batch_rows, sizes[expert] - done)};
-    }
-    for (int row = 0; row < rows; row++) {
-      for (int i = 0; i < count; i++) {
-        if (routes[row * 2 * count + i] == first + expert) order[next++] = row * count + i;
-      }
-    }
+  int next = 0, batch = 0;
+  for (int before = 0; before < own && own < experts; before++) {
+    next += sizes[before];
+    batch += (sizes[before] + batch_rows - 1) / batch_rows;
+  }
+  for (int done = 0; own < experts && done < sizes[own]; done += batch_rows) {
+    batches[batch++] = {own, next + done, min(batch_rows, sizes[own] - done)};
+  }
+  __syncthreads();
+  // Each size becomes its expert's next free place. A pair's product does not depend on its place.
+  if (own < experts) sizes[own] = next;
+  __syncthreads();
+  for (int pair = own; pair < rows * count; pair += blockDim.x) {
+    float expert = routes[pair / count * 2 * count + pair % count] - first;
+    if (expert >= 0 && expert < experts) order[atomicAdd(&sizes[(int)expert], 1)] = pair;
   }
 }
 

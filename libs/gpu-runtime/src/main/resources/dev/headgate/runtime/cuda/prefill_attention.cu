@@ -34,7 +34,7 @@ DEVICE void stage_eight(bfloat16* to, const T* from) {
 template <int WIDTH>
 DEVICE void stage(bfloat16 (&lines)[BLOCK_KEYS][WIDTH + SKEW], const CACHE* pool, const Pages& pages, int layer, int first,
                   int end) {
-#pragma unroll 2
+#pragma unroll(CHANNELS <= 256 ? 2 : 1)
   for (int i = threadIdx.x; i < BLOCK_KEYS * WIDTH / 8; i += THREADS) {
     int line = i / (WIDTH / 8), channel = i % (WIDTH / 8) * 8;
     if (first + line < end) {
@@ -155,6 +155,10 @@ attend_tiles(const Row* rows, const Tile* tiles, const int* tables, const bfloat
     }
   }
 
+  // Read again, since keeping them through the loop would spill registers for the widest heads.
+  const volatile Tile& again = tiles[blockIdx.x];
+  tile = {again.first_row, again.tokens, again.first_query};
+  own_query = tile.first_query + threadIdx.x / WARP * 16 + lane / 4;
 #pragma unroll
   for (int q = 0; q < 2; q++) {
     float factor = 1 / across_lanes<4>(total[q], Add());

@@ -171,7 +171,7 @@ public final class Borrower {
                 return;
             }
         }
-        String transport = reader.name();
+        KvTransport.Reader used = reader;
         int slot = slots.of(block.kind(), block.index());
         KvPool pool = context.pool();
         var destination = new Destination(
@@ -190,7 +190,7 @@ public final class Borrower {
                                 Throwable cause = error instanceof CompletionException ? error.getCause() : error;
                                 fail(Failure.Cause.PREFILL_LOST, "reading " + name(block) + " failed: " + cause);
                             } else {
-                                listener.onRead(transport, destination.bytes());
+                                listener.onRead(used.name(), destination.bytes());
                                 int slice = Arrays.mismatch(checksums, block.checksums());
                                 if (slice >= 0) {
                                     fail(

@@ -16,6 +16,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Executor;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -78,11 +79,21 @@ public final class Lender {
 
     /** The bytes of an offered block, for transports that need prefill to serve them. */
     public @Nullable MemorySegment pinned(Block.Kind kind, int index) {
+        Supplier<MemorySegment> block = find(kind, index);
+        return block == null ? null : block.get();
+    }
+
+    /** The same, to be read on any thread. */
+    public @Nullable Supplier<MemorySegment> find(Block.Kind kind, int index) {
         boolean offered = switch (kind) {
             case PAGE -> index >= heldPages && index < nextPage;
             case TAIL -> offeredAll && slots.tail() != Slots.NO_TAIL;
         };
-        return offered ? pool.block(kind, slots.of(kind, index)) : null;
+        if (!offered) {
+            return null;
+        }
+        int slot = slots.of(kind, index);
+        return () -> pool.block(kind, slot);
     }
 
     /** Answers decode's release and ends the transfer session. The owner may unpin the blocks afterwards. */

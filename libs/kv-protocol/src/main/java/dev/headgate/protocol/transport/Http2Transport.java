@@ -22,6 +22,8 @@ import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Pulls each block as one response, on a connection of its own so that bulk data delays no token or heartbeat. */
@@ -37,6 +39,13 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
         MemorySegment pinned(String sessionId, Block.Kind kind, int index);
     }
 
+    /** The same, but it only finds a block, and leaves the reading to another thread. */
+    @FunctionalInterface
+    public interface Finder {
+        @Nullable
+        Supplier<MemorySegment> find(String sessionId, Block.Kind kind, int index);
+    }
+
     private final VertxLoop loop;
     private final Http2Network network;
 
@@ -48,6 +57,15 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
 
     /** The lending side of {@link #PATH}. It serves only what a transfer session has pinned. */
     public static void serve(Loop loop, HttpServerRequest request, Source source) {
+        Finder finder = (sessionId, kind, index) -> {
+            MemorySegment block = source.pinned(sessionId, kind, index);
+            return block == null ? null : () -> block;
+        };
+        serve(loop, request, finder, Runnable::run);
+    }
+
+    /** A block that is reused before {@code reader} gets to it goes out stale, but its session is then never confirmed. */
+    public static void serve(Loop loop, HttpServerRequest request, Finder finder, Executor reader) {
         String sessionId = request.getParam("room", "");
         Block.Kind kind;
         int index;
@@ -59,11 +77,21 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
             return;
         }
         loop.execute(() -> {
-            MemorySegment block = source.pinned(sessionId, kind, index);
+            Supplier<MemorySegment> block = finder.find(sessionId, kind, index);
             if (block == null) {
                 request.response().setStatusCode(410).end();
             } else {
-                request.response().end(BufferImpl.buffer(Unpooled.wrappedBuffer(block.asByteBuffer())));
+                var _ = CompletableFuture.supplyAsync(block, reader)
+                        .whenCompleteAsync(
+                                (bytes, failure) -> {
+                                    if (failure == null) {
+                                        request.response()
+                                                .end(BufferImpl.buffer(Unpooled.wrappedBuffer(bytes.asByteBuffer())));
+                                    } else {
+                                        request.response().setStatusCode(500).end();
+                                    }
+                                },
+                                loop);
             }
         });
     }

@@ -7,11 +7,13 @@ import dev.headgate.protocol.cache.RankMemory;
 import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Peer;
 import java.io.IOException;
+import java.lang.module.ModuleDescriptor;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import org.jspecify.annotations.Nullable;
@@ -23,6 +25,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class UcxTransport implements KvTransport, AutoCloseable {
     private static final Duration READ_TIMEOUT = Duration.ofSeconds(10);
+
+    private static final String OLDEST_FOR_GPUS = "1.19";
 
     private final Libucp ucp = new Libucp();
     private final long context;
@@ -40,12 +44,24 @@ public final class UcxTransport implements KvTransport, AutoCloseable {
     /** @throws UcxException if this host's UCX is missing, or cannot serve such a pool */
     public static UcxTransport load(boolean forGpu, boolean loopbackOnly) {
         var transport = new UcxTransport(loopbackOnly, READ_TIMEOUT);
-        if (forGpu && !transport.ucp.supportsCuda(transport.context)) {
+        Optional<String> obstacle = forGpu
+                ? obstacleOnGpu(transport.ucp.version(), transport.ucp.supportsCuda(transport.context))
+                : Optional.empty();
+        if (obstacle.isPresent()) {
             transport.close();
-            throw new UcxException(
-                    "UCX " + transport.ucp.version() + " cannot reach GPU memory; install a build with CUDA support");
+            throw new UcxException(obstacle.get());
         }
         return transport;
+    }
+
+    /** Older releases crash on GPU memory, or cannot use several GPUs in one context. */
+    static Optional<String> obstacleOnGpu(String version, boolean supportsCuda) {
+        boolean recent =
+                ModuleDescriptor.Version.parse(version).compareTo(ModuleDescriptor.Version.parse(OLDEST_FOR_GPUS)) >= 0;
+        return recent && supportsCuda
+                ? Optional.empty()
+                : Optional.of("UCX " + version + (supportsCuda ? " is too old for" : " cannot reach")
+                        + " GPU memory; install " + OLDEST_FOR_GPUS + " or newer, built with CUDA support");
     }
 
     /** Call once, before any other use. */

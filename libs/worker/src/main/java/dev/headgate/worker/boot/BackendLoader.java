@@ -69,7 +69,7 @@ public final class BackendLoader implements AutoCloseable {
     private volatile @Nullable UcxTransport ucx;
 
     public BackendLoader(Settings settings, LoadReport.Identity identity) {
-        this(settings, identity, CudaHardware::openDriver);
+        this(settings, identity, ordinal -> CudaHardware.openDriver(settings, ordinal));
     }
 
     /** @param gpus opens a GPU by its number */
@@ -188,7 +188,8 @@ public final class BackendLoader implements AutoCloseable {
 
         Supplier<Pace> paces = () -> new Pace(limits.chunkTokens(), model.attentionParityTokens(), System::nanoTime);
         Function<Pace, Engine> throwaway = fresh -> new Engine(program, pool.blocks(), limits, fresh, () -> {});
-        Pace pace = new WarmUp(paces, throwaway, limits).run(during.apply(Startup.Phase.WARM_UP));
+        Pace pace = hardware.bounded(
+                "the warm-up", () -> new WarmUp(paces, throwaway, limits).run(during.apply(Startup.Phase.WARM_UP)));
         settings.get(Flags.INITIAL_PREFILL_RATE).ifPresent(pace::assumePrefillRate);
 
         if (hardware instanceof CpuHardware cpu) {

@@ -18,16 +18,22 @@ import dev.headgate.runtime.cuda.Cuda;
 import dev.headgate.runtime.cuda.CudaDevice;
 import dev.headgate.runtime.cuda.CudaException;
 import dev.headgate.runtime.cuda.CudaMemory;
+import dev.headgate.runtime.cuda.LinkCheck;
 import dev.headgate.runtime.cuda.NvidiaCuda;
 import dev.headgate.worker.transport.DevicePoolMemory;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
 import java.util.function.DoubleConsumer;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -36,6 +42,7 @@ final class CudaHardware implements Hardware {
 
     private final List<Cuda> gpus;
     private final ElementType type;
+    private final Duration patience;
     private final List<Collectives> collectives;
     private final List<CudaDevice> devices;
 
@@ -45,18 +52,27 @@ final class CudaHardware implements Hardware {
         }
 
         this.gpus = gpus;
+        this.patience = settings.get(Flags.WATCHDOG_TIMEOUT);
         this.type = ModelSetup.gpuType(settings);
         this.collectives = gpus.size() == 1
                 ? List.of(Collectives.alone())
-                : gpus.getFirst().connect(gpus);
+                : bounded("the first sum across the GPUs", () -> {
+                    List<Collectives> ends = gpus.getFirst().connect(gpus);
+                    LinkCheck.run(gpus, ends);
+                    return ends;
+                });
+        // No batch is larger, so no larger graph would run.
+        int graphBatch = Math.min(settings.get(Flags.CUDA_GRAPH_MAX_BS), settings.get(Flags.MAX_RUNNING_REQUESTS));
         this.devices = collectives.stream()
-                .map(end -> new CudaDevice(
-                        gpus.get(end.rank().index()), end, type, settings.get(Flags.CUDA_GRAPH_MAX_BS), onFailure))
+                .map(end -> new CudaDevice(gpus.get(end.rank().index()), end, type, graphBatch, onFailure))
                 .toList();
     }
 
     /** Compiled kernels are kept in the user's cache folder. */
-    static Cuda openDriver(int ordinal) {
+    static Cuda openDriver(Settings settings, int ordinal) {
+        if (settings.get(Flags.TP_SIZE) > 1 && ordinal == settings.get(Flags.BASE_GPU_ID)) {
+            NvidiaCuda.loadEagerly();
+        }
         return NvidiaCuda.open(ordinal, Hardware.userCache("kernels"));
     }
 
@@ -128,6 +144,28 @@ final class CudaHardware implements Hardware {
         } catch (CudaException e) {
             throw new StartupException(
                     "the host cache of " + Units.formatBytes(bytes) + " cannot be pinned: " + e.getMessage(), e);
+        }
+    }
+
+    @Override
+    public <T> T bounded(String what, Supplier<T> work) {
+        try {
+            return CompletableFuture.supplyAsync(
+                            work,
+                            task -> Thread.ofPlatform()
+                                    .daemon()
+                                    .name("gpu-start")
+                                    .start(task))
+                    .orTimeout(patience.toMillis(), TimeUnit.MILLISECONDS)
+                    .join();
+        } catch (CompletionException e) {
+            if (e.getCause() instanceof TimeoutException) {
+                throw new StartupException(
+                        what + " did not end within --watchdog-timeout; "
+                                + (gpus.size() > 1 ? LinkCheck.ADVICE : "look for Xid errors in the kernel's log"),
+                        e);
+            }
+            throw e.getCause() instanceof RuntimeException cause ? cause : e;
         }
     }
 }

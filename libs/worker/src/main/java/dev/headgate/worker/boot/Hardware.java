@@ -14,6 +14,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.function.DoubleConsumer;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A device for each of a worker's ranks, and the decisions that depend on their kind. */
@@ -54,4 +55,9 @@ sealed interface Hardware permits CpuHardware, CudaHardware {
 
     /** The host tier's memory, resident at once: a shortage shows at start-up, and other processes see it as taken. */
     MemorySegment allocateHostCache(long bytes);
+
+    /** Runs a part of the start in which the device could hang, and gives up on it in time. */
+    default <T> T bounded(String what, Supplier<T> work) {
+        return work.get();
+    }
 }

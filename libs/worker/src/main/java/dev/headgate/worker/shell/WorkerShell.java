@@ -33,6 +33,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
@@ -52,6 +53,8 @@ public final class WorkerShell {
     private final BackendLoader loader;
     private final ExecutorService background = Executors.newSingleThreadExecutor(
             Thread.ofPlatform().daemon().name("kv-copy").factory());
+    private final ScheduledExecutorService watchdog = Executors.newSingleThreadScheduledExecutor(
+            Thread.ofPlatform().daemon().name("watchdog").factory());
     private final Optional<ProcessHandle> parent = ProcessHandle.current().parent();
     private volatile boolean failed;
     private volatile boolean stopping;
@@ -88,8 +91,9 @@ public final class WorkerShell {
     }
 
     /** Lets the other side of a transfer session read the blocks that this worker keeps pinned for it. */
-    public void lend(Router router, Http2Transport.Source blocks) {
-        router.get(Http2Transport.PATH).handler(request -> Http2Transport.serve(loop, request.request(), blocks));
+    public void lend(Router router, Http2Transport.Finder blocks) {
+        router.get(Http2Transport.PATH)
+                .handler(request -> Http2Transport.serve(loop, request.request(), blocks, worker.blockReader()));
     }
 
     /** Adds the routes that every worker has, and starts loading the model. */
@@ -127,10 +131,15 @@ public final class WorkerShell {
                     this::onDeviceFailure,
                     new StartupLog(System::nanoTime, LOG::info).andThen(worker::advance));
             worker.serve(backend);
-            worker.watch(settings.get(Flags.WATCHDOG_TIMEOUT), () -> {
-                LOG.error("The engine has been stuck for --watchdog-timeout, so this worker exits");
-                exit(1);
-            });
+            worker.watch(
+                    settings.get(Flags.WATCHDOG_TIMEOUT),
+                    () -> {
+                        LOG.error("The engine has been stuck for --watchdog-timeout, so this worker exits");
+                        exit(1);
+                    },
+                    (delay, tick) -> {
+                        var _ = watchdog.schedule(tick, delay.toNanos(), TimeUnit.NANOSECONDS);
+                    });
             var batches =
                     new BatchLog(backend.engine(), backend.pool().shape().pages(), System::nanoTime, BATCHES::info);
             while (!stopping) {

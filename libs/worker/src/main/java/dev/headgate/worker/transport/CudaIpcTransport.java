@@ -1,6 +1,7 @@
 package dev.headgate.worker.transport;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.PoolMemory;
@@ -16,6 +17,7 @@ import dev.headgate.runtime.cuda.CudaMemory;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.Reader;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
@@ -24,8 +26,11 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Executor;
 import org.jboss.logging.Logger;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Reads straight from the GPU pool of a prefill worker on this host, which takes no part in the copy. That worker's
@@ -33,11 +38,14 @@ import org.jboss.logging.Logger;
  */
 final class CudaIpcTransport implements KvTransport {
     private static final Logger LOG = Logger.getLogger(CudaIpcTransport.class);
+    private static final String NAME = "cuda-ipc";
     private static final Duration RETRY_INTERVAL = Duration.ofMinutes(1);
     private static final Duration SWEEP_INTERVAL = Duration.ofSeconds(1);
 
     private final Loop loop;
+    private final Executor background;
     private final Path folder;
+    private final @Nullable KvTransport fallback;
     private final List<RankMemory> parts;
 
     /** Opening a pool takes far longer than reading a page, so it stays open between transfer sessions. */
@@ -45,7 +53,13 @@ final class CudaIpcTransport implements KvTransport {
 
     private final Map<Path, String> unreachable = new HashMap<>();
 
-    CudaIpcTransport(Loop loop, Path folder, PoolMemory pool) {
+    /**
+     * @param background opens and closes pools, for which the driver may block
+     * @param fallback for a pool that this GPU turns out not to reach
+     */
+    CudaIpcTransport(Loop loop, Executor background, Path folder, PoolMemory pool, @Nullable KvTransport fallback) {
+        this.background = background;
+        this.fallback = fallback;
         this.loop = loop;
         this.folder = folder;
         this.parts = pool.parts();
@@ -59,33 +73,63 @@ final class CudaIpcTransport implements KvTransport {
         }
         Mapping mapping = mappings.get(file);
         if (mapping == null) {
-            try (InputStream handle = Files.newInputStream(file)) {
-                mapping = new Mapping(file, exposure, openPeers(handle, exposure.parts()));
+            try (InputStream in = Files.newInputStream(file)) {
+                byte[] handles = in.readNBytes(exposure.parts() * CudaMemory.EXPORTED_BYTES);
+                mapping = new Mapping(
+                        file,
+                        exposure,
+                        CompletableFuture.supplyAsync(
+                                () -> openPeers(ByteBuffer.wrap(handles), exposure.parts()), background));
             } catch (NoSuchFileException e) {
                 throw new IOException(prefill.url() + " has no pool in " + folder, e);
-            } catch (CudaException e) {
-                String reason = "this GPU cannot reach the pool of " + prefill.url() + ": " + e.getMessage();
-                LOG.warnf("cuda-ipc cannot be used: %s", reason);
-                unreachable.put(file, reason);
-                loop.schedule(RETRY_INTERVAL, () -> unreachable.remove(file));
-                throw new IOException(reason, e);
             }
             mappings.put(file, mapping);
             loop.schedule(SWEEP_INTERVAL, mapping::closeIfOrphaned);
         }
         mapping.readers++;
-        return mapping;
+        Mapping shared = mapping;
+        return new DeferredReader(
+                NAME,
+                shared.peers.handleAsync(
+                        (_, failure) -> {
+                            if (failure == null) {
+                                return shared;
+                            }
+                            shared.close();
+                            try {
+                                return instead(
+                                        prefill, sessionId, exposure, requireNonNullElse(failure.getCause(), failure));
+                            } catch (IOException e) {
+                                throw new CompletionException(e);
+                            }
+                        },
+                        loop));
+    }
+
+    private Reader instead(Peer prefill, String sessionId, Exposure exposure, Throwable failure) throws IOException {
+        Path file = SharedPoolFile.path(folder, prefill.epoch());
+        String reason = "this GPU cannot reach the pool of " + prefill.url() + ": " + failure.getMessage();
+        if (unreachable.putIfAbsent(file, reason) == null) {
+            LOG.warnf("cuda-ipc cannot be used: %s", reason);
+            mappings.remove(file);
+            loop.schedule(RETRY_INTERVAL, () -> unreachable.remove(file));
+        }
+        if (fallback == null) {
+            throw new IOException(reason, failure);
+        }
+        return fallback.open(prefill, sessionId, exposure);
     }
 
     /** A part of prefill's pool, as one of our GPUs sees it. */
     private record Pair(int theirs, RankMemory ours) {}
 
     /** Only where the two parts share heads, since the driver maps a pool for each GPU separately. */
-    private Map<Pair, CudaMemory.Peer> openPeers(InputStream handles, int theirParts) throws IOException {
+    private Map<Pair, CudaMemory.Peer> openPeers(ByteBuffer handles, int theirParts) {
         Map<Pair, CudaMemory.Peer> peers = new HashMap<>();
         try {
             for (int theirs = 0; theirs < theirParts; theirs++) {
-                byte[] handle = handles.readNBytes(CudaMemory.EXPORTED_BYTES);
+                byte[] handle = new byte[Math.min(handles.remaining(), CudaMemory.EXPORTED_BYTES)];
+                handles.get(handle);
                 int end = Math.ceilDiv((theirs + 1) * parts.size(), theirParts);
                 for (RankMemory ours : parts.subList(theirs * parts.size() / theirParts, end)) {
                     peers.put(
@@ -94,7 +138,7 @@ final class CudaIpcTransport implements KvTransport {
                 }
             }
             return peers;
-        } catch (IOException | CudaException e) {
+        } catch (CudaException e) {
             peers.values().forEach(CudaMemory.Peer::close);
             throw e;
         }
@@ -103,10 +147,10 @@ final class CudaIpcTransport implements KvTransport {
     private final class Mapping implements Reader {
         private final Path file;
         private final Exposure exposure;
-        private final Map<Pair, CudaMemory.Peer> peers;
+        private final CompletableFuture<Map<Pair, CudaMemory.Peer>> peers;
         private int readers;
 
-        Mapping(Path file, Exposure exposure, Map<Pair, CudaMemory.Peer> peers) {
+        Mapping(Path file, Exposure exposure, CompletableFuture<Map<Pair, CudaMemory.Peer>> peers) {
             this.file = file;
             this.exposure = exposure;
             this.peers = peers;
@@ -114,7 +158,7 @@ final class CudaIpcTransport implements KvTransport {
 
         @Override
         public String name() {
-            return "cuda-ipc";
+            return NAME;
         }
 
         @Override
@@ -123,8 +167,8 @@ final class CudaIpcTransport implements KvTransport {
                     block,
                     exposure,
                     run -> CompletableFuture.runAsync(
-                            () -> requireNonNull(peers.get(
-                                            new Pair(run.part(), run.to().memory())))
+                            () -> requireNonNull(peers.join()
+                                            .get(new Pair(run.part(), run.to().memory())))
                                     .read(
                                             run.offset(),
                                             run.to().offset(),
@@ -140,11 +184,14 @@ final class CudaIpcTransport implements KvTransport {
         /** An open pool outlives its owner, and would leave no memory for that worker's next start. */
         void closeIfOrphaned() {
             SharedPoolFile.reclaim(folder);
+            if (peers.isCompletedExceptionally()) {
+                return;
+            }
             if (readers > 0 || Files.exists(file)) {
                 loop.schedule(SWEEP_INTERVAL, this::closeIfOrphaned);
             } else {
                 mappings.remove(file);
-                peers.values().forEach(CudaMemory.Peer::close);
+                var _ = peers.thenAcceptAsync(opened -> opened.values().forEach(CudaMemory.Peer::close), background);
             }
         }
     }

@@ -21,14 +21,14 @@ public final class Transports {
     private Transports() {}
 
     public static KvTransport of(Settings settings, Worker worker, Http2Transport http2) {
-        KvTransport sameHost = new SameHost(worker, settings.get(Flags.SHM_DIR));
+        Path folder = settings.get(Flags.SHM_DIR);
         return switch (settings.get(Flags.KV_TRANSPORT)) {
-            case SHM, CUDA_IPC -> sameHost;
+            case SHM, CUDA_IPC -> new SameHost(worker, folder, null);
             case UCX ->
                 (prefill, sessionId, exposure) ->
                         requireNonNull(worker.backend().orElseThrow().ucx()).open(prefill, sessionId, exposure);
             case HTTP2 -> http2;
-            case AUTO -> sameHost.orElse(http2);
+            case AUTO -> new SameHost(worker, folder, http2).orElse(http2);
         };
     }
 
@@ -36,9 +36,11 @@ public final class Transports {
     private static final class SameHost implements KvTransport {
         private final Worker worker;
         private final Path folder;
+        private final @Nullable KvTransport fallback;
         private @Nullable KvTransport chosen;
 
-        SameHost(Worker worker, Path folder) {
+        SameHost(Worker worker, Path folder, @Nullable KvTransport fallback) {
+            this.fallback = fallback;
             this.worker = worker;
             this.folder = folder;
         }
@@ -48,7 +50,7 @@ public final class Transports {
             if (chosen == null) {
                 PoolMemory pool = worker.backend().orElseThrow().pool().memory();
                 chosen = pool.parts().getFirst().onGpu()
-                        ? new CudaIpcTransport(worker.loop(), folder, pool)
+                        ? new CudaIpcTransport(worker.loop(), worker.background(), folder, pool, fallback)
                         : new ShmTransport(folder);
             }
             return chosen.open(prefill, sessionId, exposure);

@@ -1,0 +1,56 @@
+package dev.headgate.runtime.cuda;
+
+import dev.headgate.runtime.Collectives;
+import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.RankFailure;
+import dev.headgate.runtime.RankGroup;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.util.List;
+
+/** Shows that the GPUs of a worker can add up their values, before any weight is read. */
+public final class LinkCheck {
+    public static final String ADVICE =
+            "PCIe ACS or an IOMMU can break traffic between GPUs, so turn them off, or set NCCL_P2P_DISABLE=1";
+
+    /** Enough for NCCL to use more than its protocol for small messages. */
+    private static final int VALUES = 1 << 18;
+
+    /** Keeps every sum exact. */
+    private static final int PERIOD = 1021;
+
+    private LinkCheck() {}
+
+    /** @throws RankFailure if a sum is wrong. One that hangs is for the caller to give up on. */
+    public static void run(List<Cuda> gpus, List<Collectives> ends) {
+        try (var group = new RankGroup(ends)) {
+            group.onAll(rank -> sum(gpus.get(rank), ends.get(rank)));
+        }
+    }
+
+    @SuppressWarnings("restricted")
+    private static void sum(Cuda cuda, Collectives end) {
+        long bytes = (long) VALUES * Float.BYTES;
+        long stream = cuda.createStream();
+        MemorySegment host = cuda.allocatePinned(bytes);
+        long device = cuda.allocate(bytes);
+        for (int i = 0; i < VALUES; i++) {
+            host.setAtIndex(ValueLayout.JAVA_FLOAT, i, (end.rank().index() + 1f) * (i % PERIOD));
+        }
+        cuda.upload(device, host, stream);
+        end.queueTogether(
+                () -> end.sum(MemorySegment.ofAddress(device).reinterpret(bytes), ElementType.FLOAT32, stream));
+        cuda.download(host, device, stream);
+        cuda.synchronize(stream);
+        int total = end.rank().count() * (end.rank().count() + 1) / 2;
+        for (int i = 0; i < VALUES; i++) {
+            if (host.getAtIndex(ValueLayout.JAVA_FLOAT, i) != (float) (total * (i % PERIOD))) {
+                throw new CudaException("a sum across the GPUs came out wrong; " + ADVICE);
+            }
+        }
+        end.meet();
+        cuda.free(device);
+        cuda.freePinned(host);
+        cuda.destroyStream(stream);
+    }
+}
