@@ -37,6 +37,14 @@ launch() {
       exec "$java" "@$jvm/cli.args" "$(grep -e ^-Xmx "$jvm/worker.args")" ${HEADGATE_JAVA_OPTS-} \
         -cp "${jar%/*}/lib/*:${jar%/*}/lib/boot/*:${jar%/*}/lib/main/*" dev.headgate.worker.boot.PlanCommand "${@:2}"
       ;;
+    doctor)
+      ensure_built services/decode-svc
+      jar=$(jar_of services/decode-svc)
+      set -f
+      # shellcheck disable=SC2086
+      exec "$java" "@$jvm/service.args" "@$jvm/worker.args" ${HEADGATE_JAVA_OPTS-} \
+        -cp "${jar%/*}/lib/*:${jar%/*}/lib/boot/*:${jar%/*}/lib/main/*" dev.headgate.worker.doctor.DoctorCommand "${@:2}"
+      ;;
     serve)
       ensure_built cli services/{router,prefill,decode}-svc
       ensure_cached "${@:2}"

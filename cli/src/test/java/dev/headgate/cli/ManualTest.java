@@ -102,7 +102,7 @@ class ManualTest {
     @Test
     void helpListsEveryCommand() throws InterruptedException {
         assertThat(matches("(?m)^  (\\w+)", output(0, "--help")))
-                .containsExactly("serve", "router", "prefill", "decode", "plan", "explain", "bench");
+                .containsExactly("serve", "router", "prefill", "decode", "plan", "doctor", "explain", "bench");
     }
 
     @Test

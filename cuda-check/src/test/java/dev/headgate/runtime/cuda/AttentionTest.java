@@ -23,7 +23,7 @@ class AttentionTest {
     private static final int MAX_ROWS = 128;
     private static final int LAYER = 1;
 
-    /** The first position and the count of each span. The first step is short of rows, so its keys are split. */
+    /** The first position and the count of each span. The longer rows' keys are split. */
     private static final int[][][] STEPS = {{{290, 1}}, {{0, 1}, {31, 1}, {32, 1}, {0, 67}, {61, 9}, {200, 1}, {127, 2}}
     };
 
@@ -41,8 +41,7 @@ class AttentionTest {
     void matchesTheDefinition(ElementType type, ElementType cacheType, int headSize, int group, float tolerance) {
         var kv = new KvShape(2, 2, headSize, cacheType);
         var gpu = new InstrumentedCuda(Gpus.open());
-        // So that on any card the second step has enough rows not to be split.
-        gpu.multiprocessors = 3;
+        
         try (var rig = new AttentionRig(gpu.cuda, type, kv, group, PAGES, MAX_ROWS)) {
             for (int[][] step : STEPS) {
                 MemorySegment pool = host(rig.pool).fill((byte) 0xff);
@@ -73,7 +72,7 @@ class AttentionTest {
                 }
             }
         }
-        assertThat(gpu.calls).containsEntry("attend_rows", 2).containsEntry("merge_splits", 1);
+        assertThat(gpu.calls).containsEntry("attend_rows", 2).containsEntry("merge_splits", 2);
         assertThat(gpu.calls.containsKey("attend_tiles")).isEqualTo(type == ElementType.BFLOAT16);
     }
 

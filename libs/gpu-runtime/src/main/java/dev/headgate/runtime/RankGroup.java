@@ -41,14 +41,9 @@ public final class RankGroup implements AutoCloseable {
     }
 
     /** @throws RankFailure as soon as one fails */
-    public void onAll(IntConsumer ofRank) {
-        await(onEach(rank -> {
-            ofRank.accept(rank);
-            return rank;
-        }));
-    }
+    public <T> List<T> onAll(IntFunction<T> ofRank) { return await(onEach(ofRank)); }
 
-    private <T> CompletableFuture<List<T>> onEach(IntFunction<T> work) {
+private <T> CompletableFuture<List<T>> onEach(IntFunction<T> work) {
         List<CompletableFuture<T>> results = IntStream.range(0, ends.size())
                 .mapToObj(rank -> CompletableFuture.supplyAsync(() -> run(rank, work), threads.get(rank)))
                 .toList();

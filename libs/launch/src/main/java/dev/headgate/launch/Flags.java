@@ -1,4 +1,5 @@
 package dev.headgate.launch;
+import java.util.EnumSet;
 
 import static dev.headgate.launch.Setting.define;
 import static dev.headgate.launch.ValueType.atLeast;
@@ -20,7 +21,7 @@ public final class Flags {
 
     private static final List<Setting<?>> DECLARED = new ArrayList<>();
 
-    private static final Set<Command> EVERY_COMMAND = Set.of(Command.values());
+    private static final Set<Command> MODEL_USERS = Set.of(Command.SERVE, Command.ROUTER, Command.PREFILL, Command.DECODE, Command.PLAN);
     private static final Set<Command> LISTENERS =
             Set.of(Command.SERVE, Command.ROUTER, Command.PREFILL, Command.DECODE);
     private static final Set<Command> SIZERS = Set.of(Command.SERVE, Command.PREFILL, Command.DECODE, Command.PLAN);
@@ -36,8 +37,7 @@ public final class Flags {
     public static final Setting<String> MODEL_PATH = add(define(
                     FlagGroup.MODEL,
                     "model-path",
-                    ValueType.location("MODEL"),
-                    EVERY_COMMAND,
+                    ValueType.location("MODEL"), andDoctor(MODEL_USERS),
                     "The model to serve: a Hugging Face id, a local folder, a GGUF file, or owner/repo:Q4_K_M.")
             .alias("model")
             .byDefault("HuggingFaceTB/SmolLM2-135M-Instruct"));
@@ -45,8 +45,7 @@ public final class Flags {
     public static final Setting<Optional<String>> REVISION = add(define(
                     FlagGroup.MODEL,
                     "revision",
-                    ValueType.text("REVISION").optional(),
-                    EVERY_COMMAND,
+                    ValueType.text("REVISION").optional(), andDoctor(MODEL_USERS),
                     "The branch, tag or commit of a hub model. A commit gives every host the same files.")
             .byDefault(Optional.empty(), "main"));
 
@@ -78,7 +77,7 @@ public final class Flags {
                     FlagGroup.MODEL,
                     "context-length",
                     tokens(1).optional().spelling(Optional.empty(), "auto", "-1"),
-                    EVERY_COMMAND,
+                    MODEL_USERS,
                     "The maximum number of tokens in a sequence, prompt and output together.")
             .alias("max-model-len")
             .byDefault(Optional.empty(), "the model's"));
@@ -311,7 +310,7 @@ public final class Flags {
                     FlagGroup.SCHEDULING,
                     "max-running-requests",
                     atLeast(1),
-                    EVERY_COMMAND,
+                    MODEL_USERS,
                     "The maximum number of sequences that one worker runs at once. Unless it is given, a model with a large"
                             + " recurrent state runs as many as memory allows.")
             .alias("max-num-seqs")
@@ -421,9 +420,7 @@ public final class Flags {
 
     public static final Setting<Path> SHM_DIR = add(define(
                     FlagGroup.WORKERS,
-                    "shm-dir",
-                    ValueType.path("DIR"),
-                    WORKERS,
+                    "shm-dir", ValueType.path("DIR"), andDoctor(WORKERS),
                     "The folder that holds KV pools for the shm transport.")
             .byDefault("/dev/shm"));
 
@@ -447,8 +444,7 @@ public final class Flags {
     public static final Setting<DeviceKind> DEVICE = add(define(
                     FlagGroup.DEVICES,
                     "device",
-                    choice(DeviceKind.values()),
-                    SIZERS,
+                    choice(DeviceKind.values()), andDoctor(SIZERS),
                     "The device to compute on. With auto, it is cuda if that works, and otherwise cpu.")
             .byDefault("auto"));
 
@@ -663,9 +659,11 @@ public final class Flags {
         return setting;
     }
 
-    private static String defaultPort(Command command) {
+    private static Set<Command> andDoctor(Set<Command> commands) { return Set.copyOf(EnumSet.of(Command.DOCTOR, commands.toArray(Command[]::new))); }
+
+private static String defaultPort(Command command) {
         return switch (command) {
-            case SERVE, ROUTER, PLAN -> "30000";
+            case SERVE, ROUTER, PLAN, DOCTOR -> "30000";
             case PREFILL -> "30001";
             case DECODE -> "30002";
         };

@@ -13,7 +13,7 @@ record BatchMetadata(
         int tiles,
         int draws,
         long rowsAt,
-        long singlesAt,
+        long singlesAt, long piecesAt,
         long tilesAt,
         long drawnRowsAt,
         long drawsAt,

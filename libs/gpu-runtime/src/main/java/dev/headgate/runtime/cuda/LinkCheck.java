@@ -1,4 +1,5 @@
 package dev.headgate.runtime.cuda;
+import java.time.Duration;
 
 import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
@@ -21,15 +22,18 @@ public final class LinkCheck {
 
     private LinkCheck() {}
 
-    /** @throws RankFailure if a sum is wrong. One that hangs is for the caller to give up on. */
-    public static void run(List<Cuda> gpus, List<Collectives> ends) {
+    /**
+ * @return how long the first rank waited
+ * @throws RankFailure if a sum is wrong. One that hangs is for the caller to give up on.
+ */
+public static Duration run(List<Cuda> gpus, List<Collectives> ends) {
         try (var group = new RankGroup(ends)) {
-            group.onAll(rank -> sum(gpus.get(rank), ends.get(rank)));
+            return group.onAll(rank -> sum(gpus.get(rank), ends.get(rank))).getFirst();
         }
     }
 
     @SuppressWarnings("restricted")
-    private static void sum(Cuda cuda, Collectives end) {
+    private static Duration sum(Cuda cuda, Collectives end) {
         long bytes = (long) VALUES * Float.BYTES;
         long stream = cuda.createStream();
         MemorySegment host = cuda.allocatePinned(bytes);
@@ -37,11 +41,11 @@ public final class LinkCheck {
         for (int i = 0; i < VALUES; i++) {
             host.setAtIndex(ValueLayout.JAVA_FLOAT, i, (end.rank().index() + 1f) * (i % PERIOD));
         }
-        cuda.upload(device, host, stream);
+        end.meet(); long startNanos = System.nanoTime(); cuda.upload(device, host, stream);
         end.queueTogether(
                 () -> end.sum(MemorySegment.ofAddress(device).reinterpret(bytes), ElementType.FLOAT32, stream));
         cuda.download(host, device, stream);
-        cuda.synchronize(stream);
+        cuda.synchronize(stream); Duration taken = Duration.ofNanos(System.nanoTime() - startNanos);
         int total = end.rank().count() * (end.rank().count() + 1) / 2;
         for (int i = 0; i < VALUES; i++) {
             if (host.getAtIndex(ValueLayout.JAVA_FLOAT, i) != (float) (total * (i % PERIOD))) {
@@ -51,6 +55,6 @@ public final class LinkCheck {
         end.meet();
         cuda.free(device);
         cuda.freePinned(host);
-        cuda.destroyStream(stream);
+        cuda.destroyStream(stream); return taken;
     }
 }

@@ -26,13 +26,13 @@ final class PagedAttention {
     private static final int THREADS = 128;
     private static final int WIDEST_UNSPLIT_HEAD = 128;
 
-    private static final int MAX_SPLITS = 64;
+    
 
     private final long stream;
     private final Shape shape;
     private final KvShape kv;
     private final int group;
-    private final int wantedBlocks;
+    
     private final long partials;
     private final Context.Kernel rotate;
     private final Context.Kernel settle;
@@ -45,10 +45,8 @@ final class PagedAttention {
         this.shape = shape;
         this.kv = shape.kv();
         this.group = shape.group();
-        this.wantedBlocks = RecordingBuilder.wantedBlocks(context);
-        // Rows are split only while rows * KV heads * splits stays within the wanted blocks.
-        this.partials = context.allocate((long) wantedBlocks * group * (kv.headSize() + 2) * Float.BYTES);
-        this.rotate = context.kernel(KernelSource.paged("rotate.cu", type, shape), "rotate_and_cache");
+        this.partials = context.allocate((long) KeyPieces.MOST_PARTIAL * kv.kvHeads() * group * (kv.headSize() + 2) * Float.BYTES);
+this.rotate = context.kernel(KernelSource.paged("rotate.cu", type, shape), "rotate_and_cache");
         this.settle = context.kernel(KernelSource.paged("rotate.cu", type, shape), "settle_window");
         KernelSource decode = KernelSource.paged("decode_attention.cu", type, shape);
         this.attendRows = context.kernel(decode, "attend_rows");
@@ -111,30 +109,7 @@ final class PagedAttention {
             return;
         }
         int blocksPerRow = kv.kvHeads() * KernelSource.headSets(shape);
-        // The split ignores the contexts' lengths, so that a graph can replay it. In a large batch, one very long row
-        // therefore slows the whole step.
-        int splits = Math.clamp(wantedBlocks / ((long) metadata.singles() * blocksPerRow), 1, MAX_SPLITS);
-        attendRows.launch(
-                new Cuda.Grid(metadata.singles(), blocksPerRow, splits, THREADS),
-                stream,
-                metadata.rowsAt(),
-                metadata.singlesAt(),
-                metadata.tablesAt(),
-                qkv,
-                place.pool(),
-                place.scratch(),
-                place.layer(),
-                sinks,
-                partials,
-                out);
-        if (splits > 1) {
-            mergeSplits.launch(
-                    new Cuda.Grid(metadata.singles(), kv.kvHeads() * group, 1, kv.paddedHeadSize()),
-                    stream,
-                    metadata.singlesAt(),
-                    partials,
-                    splits,
-                    out);
-        }
-    }
+        int pieces = KeyPieces.room(metadata.singles());
+attendRows.launch(new Cuda.Grid(pieces, blocksPerRow, 1, THREADS), stream, metadata.rowsAt(), metadata.piecesAt(), metadata.tablesAt(), qkv, place.pool(), place.scratch(), place.layer(), sinks, partials, out);
+mergeSplits.launch(new Cuda.Grid(Math.min(pieces, KeyPieces.MOST_PARTIAL), kv.kvHeads() * group, 1, kv.paddedHeadSize()), stream, metadata.piecesAt(), partials, out); }
 }

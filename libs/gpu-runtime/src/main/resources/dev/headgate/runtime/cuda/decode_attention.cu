@@ -1,5 +1,5 @@
 // Attention for rows that each have their own context, which is bound by reading the cache. A row's keys are split
-// over several blocks so that a small batch still fills the card, and a second kernel merges the splits.
+// over several blocks by their number, so that all blocks have like work, and a second kernel merges the splits.
 #include <paged_kv.cuh>
 
 constexpr int THREADS = 128;
@@ -18,16 +18,22 @@ constexpr int HEADS = (GROUP + HEAD_SETS - 1) / HEAD_SETS;
 // A split's result for one head: the weighted sum, then its peak score and total weight.
 constexpr int PARTIAL_WIDTH = HEAD_SIZE + 2;
 
-// Grid: listed rows, KV heads times HEAD_SETS, splits. With one split it writes `out`, and otherwise `partials`.
+// One of a row's splits. Those of a row are neighbours, and one that is not in use has none.
+struct Piece {
+  int row, split, splits;
+};
+
+// Grid: pieces, KV heads times HEAD_SETS. A row's only piece writes `out`, and any other `partials`.
 // `sinks` may be null.
 KERNEL(THREADS)
-attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVATION* qkv, const CACHE* pool,
+attend_rows(const Row* rows, const Piece* pieces, const int* tables, const ACTIVATION* qkv, const CACHE* pool,
             long long scratch, int layer, const float* sinks, float* partials, ACTIVATION* out) {
   __shared__ float team_sums[TEAMS][HEADS][TEAM * RUN];
   __shared__ float team_peaks[TEAMS][HEADS];
   __shared__ float team_totals[TEAMS][HEADS];
 
-  int row = listed[blockIdx.x];
+  auto [row, split, splits] = pieces[blockIdx.x];
+  if (splits == 0) return;
   int kv_head = blockIdx.y / HEAD_SETS;
   int first_head = kv_head * GROUP + blockIdx.y % HEAD_SETS * HEADS;
   int heads = min(HEADS, (kv_head + 1) * GROUP - first_head);
@@ -37,8 +43,8 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
 
   int length = rows[row].position + 1;
   int start = window_start(length - 1);
-  int split_keys = (length - start + gridDim.z * PAGE_TOKENS - 1) / (gridDim.z * PAGE_TOKENS) * PAGE_TOKENS;
-  int begin = start + blockIdx.z * split_keys;
+  int split_keys = (length - start + splits * PAGE_TOKENS - 1) / (splits * PAGE_TOKENS) * PAGE_TOKENS;
+  int begin = start + split * split_keys;
   int end = min(length, begin + split_keys);
 
   float query[HEADS][RUN], sum[HEADS][RUN], peak[HEADS], total[HEADS];
@@ -109,7 +115,7 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
     int h = i / HEAD_SIZE, c = i % HEAD_SIZE;
     float block_peak = NO_PEAK, block_total = 0, block_sum = 0;
     for (int t = 0; t < TEAMS; t++) block_peak = fmaxf(block_peak, team_peaks[t][h]);
-    if (sinks && blockIdx.z == 0) {
+    if (sinks && split == 0) {
       float sink = sinks[first_head + h] * LOG2_E;
       block_peak = fmaxf(block_peak, sink);
       block_total = exp2f(sink - block_peak);
@@ -119,10 +125,10 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
       block_total += fade * team_totals[t][h];
       block_sum += fade * team_sums[t][h][c];
     }
-    if (gridDim.z == 1) {
+    if (splits == 1) {
       store(out[((long long)row * QUERY_HEADS + first_head) * HEAD_SIZE + i], length ? block_sum / block_total : 0);
     } else {
-      long long slot = ((long long)blockIdx.x * QUERY_HEADS + first_head + h) * gridDim.z + blockIdx.z;
+      long long slot = (long long)blockIdx.x * QUERY_HEADS + first_head + h;
       float* partial = partials + slot * PARTIAL_WIDTH;
       partial[c] = block_sum;
       if (c == 0) {
@@ -133,18 +139,20 @@ attend_rows(const Row* rows, const int* listed, const int* tables, const ACTIVAT
   }
 }
 
-// Grid: listed rows, query heads. A thread for each channel.
-KERNEL(CHANNELS) merge_splits(const int* listed, const float* partials, int splits, ACTIVATION* out) {
-  if (threadIdx.x >= HEAD_SIZE) return;
-  const float* first = partials + ((long long)blockIdx.x * QUERY_HEADS + blockIdx.y) * splits * PARTIAL_WIDTH;
+// Grid: pieces, query heads. A row's first piece merges them all, with a thread for each channel.
+KERNEL(CHANNELS) merge_splits(const Piece* pieces, const float* partials, ACTIVATION* out) {
+  constexpr int STRIDE = QUERY_HEADS * PARTIAL_WIDTH;
+  auto [row, split, splits] = pieces[blockIdx.x];
+  if (splits < 2 || split > 0 || threadIdx.x >= HEAD_SIZE) return;
+  int head = blockIdx.y;
+  const float* first = partials + (long long)blockIdx.x * STRIDE + head * PARTIAL_WIDTH;
   float peak = NO_PEAK, total = 0, sum = 0;
-  for (int s = 0; s < splits; s++) peak = fmaxf(peak, first[s * PARTIAL_WIDTH + HEAD_SIZE]);
+  for (int s = 0; s < splits; s++) peak = fmaxf(peak, first[s * STRIDE + HEAD_SIZE]);
   for (int s = 0; s < splits; s++) {
-    const float* partial = first + s * PARTIAL_WIDTH;
+    const float* partial = first + s * STRIDE;
     float fade = exp2f(partial[HEAD_SIZE] - peak);
     total += fade * partial[HEAD_SIZE + 1];
     sum += fade * partial[threadIdx.x];
   }
-  long long head = (long long)listed[blockIdx.x] * QUERY_HEADS + blockIdx.y;
-  store(out[head * HEAD_SIZE + threadIdx.x], total == 0 ? 0 : sum / total);
+  store(out[((long long)row * QUERY_HEADS + head) * HEAD_SIZE + threadIdx.x], total == 0 ? 0 : sum / total);
 }

@@ -1,4 +1,5 @@
 package dev.headgate.worker.boot;
+import dev.headgate.runtime.cuda.NvidiaCuda;
 
 import dev.headgate.engine.Engine;
 import dev.headgate.engine.Limits;
@@ -79,7 +80,10 @@ public final class BackendLoader implements AutoCloseable {
         this.export = new PoolExport(settings, identity);
     }
 
-    public Backend load(Runnable wake, Consumer<CudaException> onDeviceFailure) {
+    /** Compiled kernels are kept in the user's cache folder. */
+public static Cuda openGpu(int ordinal) { return NvidiaCuda.open(ordinal, Hardware.userCache("kernels")); }
+
+public Backend load(Runnable wake, Consumer<CudaException> onDeviceFailure) {
         return load(wake, onDeviceFailure, _ -> {});
     }
 

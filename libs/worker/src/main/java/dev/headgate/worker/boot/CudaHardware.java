@@ -68,12 +68,12 @@ final class CudaHardware implements Hardware {
                 .toList();
     }
 
-    /** Compiled kernels are kept in the user's cache folder. */
+    
     static Cuda openDriver(Settings settings, int ordinal) {
         if (settings.get(Flags.TP_SIZE) > 1 && ordinal == settings.get(Flags.BASE_GPU_ID)) {
             NvidiaCuda.loadEagerly();
         }
-        return NvidiaCuda.open(ordinal, Hardware.userCache("kernels"));
+        return BackendLoader.openGpu(ordinal);
     }
 
     @Override

@@ -66,7 +66,10 @@ public final class KernelSet {
         return new KernelSet(usable, rounding, usable.isEmpty() ? List.of(cost + host.obstacle) : List.of());
     }
 
-    public synchronized ProductKernel kernelFor(WeightFormat format) {
+    /** The portable kernels, which round nothing. */
+public static KernelSet ofJava() { return new KernelSet(List.of(), false, List.of()); }
+
+public synchronized ProductKernel kernelFor(WeightFormat format) {
         return chosen.computeIfAbsent(format, this::choose);
     }
 
