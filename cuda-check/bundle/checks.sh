@@ -5,7 +5,7 @@
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 KERNEL_TESTS=(AttentionTest LayerTest SparseLayerTest SamplingTest MemoryTest)
 # shellcheck disable=SC2034
-WORKER_TESTS=(FixturesTest FailuresTest TiersTest)
+WORKER_TESTS=(FixturesTest FailuresTest TiersTest StepTest)
 CHECKS_WRAPPER=(env)
 
 # check_main [JVM FLAG]... CLASS [ARGUMENT]...

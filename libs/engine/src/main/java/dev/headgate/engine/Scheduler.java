@@ -1,4 +1,6 @@
 package dev.headgate.engine;
+import java.util.SequencedMap;
+import java.util.LinkedHashMap;
 
 import static java.util.Objects.requireNonNull;
 
@@ -264,15 +266,17 @@ final class Scheduler {
     }
 
     void apply(List<Work> step, List<Sample> samples) {
-        int next = 0;
-        for (Work work : step) {
-            int count = work.span().picks().size();
-            apply(work.sequence(), work.span(), samples.subList(next, next + count));
-            next += count;
-        }
-    }
+        List<List<Sample>> ofWork = new ArrayList<>();
+SequencedMap<PagedCache.Lease, Integer> computed = new LinkedHashMap<>();
+int next = 0;
+for (Work work : step) {
+ofWork.add(samples.subList(next, next + work.span().picks().size()));
+next += ofWork.getLast().size();
+if (ofWork.getLast().stream().allMatch(Sample::valid)) { computed.put(work.sequence().lease(), work.span().end()); } }
+cache.publish(computed);
+for (int i = 0; i < step.size(); i++) { apply(step.get(i).sequence(), step.get(i).span(), ofWork.get(i)); } }
 
-    private void apply(Sequence sequence, Span span, List<Sample> samples) {
+private void apply(Sequence sequence, Span span, List<Sample> samples) {
         if (!samples.stream().allMatch(Sample::valid)) {
             fail(sequence, new Failure(Failure.Cause.ENGINE_FAILED, "the model's logits are not finite"));
             return;
@@ -311,7 +315,7 @@ final class Scheduler {
 
     private void remember(Sequence sequence, boolean prefilling) {
         int computed = sequence.computed;
-        sequence.lease().publish(computed);
+        
         if (layout.tail() != null && computed % layout.pageTokens() == 0) {
             boolean planned = prefilling && (computed == sequence.branchPoint || computed >= lastResumePoint(sequence));
             sequence.lease().saveTail(computed, !planned);

@@ -70,7 +70,7 @@ public final class CudaMemory implements Device.Memory {
         cuda.bindThread();
     }
 
-    /** The CRC-32C of each range. A step pays this launch and wait for each sequence that has filled a page. */
+    /** The CRC-32C of each range. A step in which any page fills pays this launch and wait. */
     public int[] checksums(long[] offsets, long[] lengths) {
         int[] checksums = new int[offsets.length];
         for (int done = 0; done < offsets.length; done += RANGES_PER_LAUNCH) {

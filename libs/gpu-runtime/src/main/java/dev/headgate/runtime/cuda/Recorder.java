@@ -25,6 +25,11 @@ final class Recorder implements Operations {
     /** Bounds the logits held at once, which are a row for each sequence of the whole vocabulary. */
     private static final int MAX_DRAWS = 256;
 
+/** The packed kernel expands a weight again for each 64 rows. Beyond this many, it is expanded once, for cuBLAS. */
+private static final int MAX_PACKED_ROWS = 256;
+
+private static final long MAX_EXPANDED_BYTES = 256 << 20;
+
     private static final int LOGITS_PER_THREAD = 32;
 
     private final RecordingBuilder builder;
@@ -32,6 +37,12 @@ final class Recorder implements Operations {
     private final ElementType type;
     private final Shard rank;
     private final int maxDraws;
+
+/** One packed matrix at a time is written out here. It is allocated once the largest is known. */
+private long expanded;
+
+private long expandedBytes;
+
     private final long stream;
     private final long blas;
     private final long results;
@@ -52,7 +63,7 @@ final class Recorder implements Operations {
     }
 
     Recording finish() {
-        return new Recording(
+        expanded = expandedBytes == 0 ? 0 : context.allocate(expandedBytes); return new Recording(
                 builder.launches(),
                 builder.maxRows,
                 maxDraws,
@@ -79,8 +90,7 @@ final class Recorder implements Operations {
         long from = builder.own(in, weights.inputs(), matrix.stored() instanceof ElementType stored ? stored : type, 1);
         long to = builder.own(out, weights.outputs(), outType, 1);
         if (matrix.stored() instanceof Packing) {
-            var product = new PackedProduct(builder, List.of(weights), outType);
-            builder.add(metadata -> product.launch(metadata.rows(), from, to));
+            projectPacked(matrix, from, to, outType);
         } else {
             builder.add(metadata -> multiply(weights, from, metadata.rows(), to, outType));
         }
@@ -90,8 +100,18 @@ final class Recorder implements Operations {
         }
     }
 
-    @Override
-    public void projectGroups(Activations in, List<Matrix> weights, Activations out) {
+    private void projectPacked(CudaMatrix matrix, long from, long to, ElementType outType) {
+var product = new PackedProduct(builder, List.of(matrix), outType);
+long plainBytes = matrix.outputs() * type.rowBytes(matrix.inputs());
+boolean fits = plainBytes <= MAX_EXPANDED_BYTES;
+expandedBytes = Math.max(expandedBytes, fits ? plainBytes : 0);
+builder.add(metadata -> {
+if (fits && metadata.rows() > MAX_PACKED_ROWS) {
+product.expand(expanded);
+context.cuda.multiply(blas, new Cuda.Gemm(matrix.outputs(), metadata.rows(), matrix.inputs(), expanded, from, type, to, outType));
+} else { product.launch(metadata.rows(), from, to); } }); }
+
+@Override public void projectGroups(Activations in, List<Matrix> weights, Activations out) {
         long from = builder.own(in, weights.size() * weights.getFirst().inputs());
         long to = builder.own(out, weights.size() * weights.getFirst().outputs());
         var product = new PackedProduct(builder, weights, type);

@@ -58,6 +58,14 @@ struct Weights<float4_e2m1> {
   }
 };
 
+// Writes a matrix out plainly, for cuBLAS. Grid: outputs.
+KERNEL(THREADS) expand(const char* matrix, long long row_bytes, int inputs, ACTIVATION* out) {
+  Weights<WEIGHT> weights{matrix + blockIdx.x * row_bytes, (inputs + GROUP - 1) / GROUP};
+  ACTIVATION* row = out + (long long)blockIdx.x * inputs;
+#pragma unroll 8
+  for (int k = threadIdx.x; k < inputs; k += THREADS) store(row[k], weights.at(k));
+}
+
 DEVICE Batch own_batch(const Batch* batches, int rows) {
   int first = blockIdx.y * TILE_ROWS;
   return batches ? batches[blockIdx.y] : Batch{(int)blockIdx.z, first, min(TILE_ROWS, rows - first)};

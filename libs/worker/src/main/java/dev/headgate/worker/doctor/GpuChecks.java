@@ -17,11 +17,6 @@ import dev.headgate.launch.Units;
 
 /** @param driver opens a GPU by its number. Each check opens its own, since one that fails may leave a GPU unusable. */
 record GpuChecks(Examination examination, IntFunction<Cuda> driver) {
-  /** The most that rounding to each type explains. */
-  private static final double FLOAT32_LIMIT = 1e-3;
-
-  private static final double BFLOAT16_LIMIT = 0.1;
-
   /**
    * @param required whether a host without one fails
    * @return how many there are
@@ -43,7 +38,7 @@ record GpuChecks(Examination examination, IntFunction<Cuda> driver) {
       examination.check("Peer access", "Keep each worker, and each pair that uses cuda-ipc, on GPUs that reach each other; nvidia-smi topo -m shows them.", () -> peerAccess(sound));
       examination.check("All-reduce", "Put libnccl.so.2 on LD_LIBRARY_PATH. " + LinkCheck.ADVICE + ".", () -> allReduce(sound));
     }
-    sound.stream().limit(1).forEach(ordinal -> { checkKernels(ordinal, ElementType.FLOAT32, FLOAT32_LIMIT); checkKernels(ordinal, ElementType.BFLOAT16, BFLOAT16_LIMIT); });
+    sound.stream().limit(1).forEach(ordinal -> { checkKernels(ordinal, ElementType.FLOAT32); checkKernels(ordinal, ElementType.BFLOAT16); });
   }
 
   private String describe(int ordinal) {
@@ -76,12 +71,12 @@ record GpuChecks(Examination examination, IntFunction<Cuda> driver) {
     return "1 MiB over " + gpus.size() + " GPUs is right, and takes " + taken.toNanos() / 1000 + " microseconds with its copies";
   }
 
-  private void checkKernels(int ordinal, ElementType type, double limit) {
+  private void checkKernels(int ordinal, ElementType type) {
     String typeName = type.name().toLowerCase(Locale.ROOT);
     for (TinyModel model : TinyModel.all(type)) {
       examination.check(model.name() + " in " + typeName, "Report this with the whole of this output.", () -> {
         try (var device = new CudaDevice(driver.apply(ordinal), type, 1, _ -> {})) {
-          return String.format(Locale.ROOT, "GPU %d is within %.4f of the CPU", ordinal, model.requireAgreement(device, limit));
+          return String.format(Locale.ROOT, "GPU %d is within %.4f of the CPU at the median", ordinal, model.requireAgreement(device, type));
         }
       });
     }

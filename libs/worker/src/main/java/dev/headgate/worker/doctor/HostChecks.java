@@ -61,7 +61,7 @@ record HostChecks(Examination examination, Settings settings) {
     // Choosing a kernel compares it with its Java twin.
     Stream.concat(Stream.of(BlockFormat.values()), Stream.of(ElementType.BFLOAT16)).forEach(rounding::kernelFor);
     try (var device = new CpuDevice(2, Collectives.alone(), kernels)) {
-      TinyModel.all(ElementType.FLOAT32).forEach(model -> model.requireAgreement(device, 1e-3));
+      TinyModel.all(ElementType.FLOAT32).forEach(model -> model.requireAgreement(device, ElementType.FLOAT32));
     }
     List<String> warnings = Stream.of(kernels, rounding).flatMap(set -> set.warnings().stream()).distinct().toList();
     return rounding.name() + ", on " + Runtime.getRuntime().availableProcessors() + " cores" + warnings.stream().map(". "::concat).collect(Collectors.joining());

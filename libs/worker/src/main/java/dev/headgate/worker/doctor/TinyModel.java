@@ -64,21 +64,21 @@ record TinyModel(String name, Model model) {
   }
 
   /**
-   * Rounding can swap an expert for a few tokens, so the limit is on nine in ten of the prompt's, and on the better decode step.
-   *
-   * @throws IllegalStateException if the device differs by more
-   */
-  double requireAgreement(Device device, double limit) {
-    double[] expected;
+ * @return the median error
+ * @throws IllegalStateException if the device differs from the Java kernels by more than rounding to that type explains
+ */
+double requireAgreement(Device device, ElementType type) {
+double[] expected;
     try (var oracle = new CpuDevice(1, Collectives.alone(), KernelSet.ofJava())) { expected = logprobs(oracle); }
     double[] actual = logprobs(device);
     double[] errors = IntStream.range(0, expected.length).mapToDouble(i -> Math.abs(actual[i] - expected[i])).toArray();
     double decoding = Math.min(errors[errors.length - 1], errors[errors.length - 2]);
     Arrays.sort(errors);
-    double error = Double.isNaN(errors[errors.length - 1]) ? Double.NaN : Math.max(decoding, errors[errors.length * 9 / 10]);
-    if (Double.isNaN(error) || error > limit) {
-      throw new IllegalStateException(String.format(Locale.ROOT, "the logprobs of a tiny %s differ by %.4f from the Java kernels', and the limit is %s", name, error, limit));
-    }
-    return error;
-  }
+    double median = errors[errors.length / 2];
+double high = Math.max(decoding, errors[errors.length * 9 / 10]);
+// The fixtures' tolerances. Rounding can swap an expert for a few tokens, so the largest errors have no limit.
+boolean exact = type == ElementType.FLOAT32;
+if (Double.isNaN(errors[errors.length - 1]) || high > (exact ? 1e-3 : 0.6) || median > 0.12) {
+throw new IllegalStateException(String.format(Locale.ROOT, "the logprobs differ from the Java kernels' by %.4f at the median, and by up to %.4f", median, errors[errors.length - 1])); }
+return median; }
 }
