@@ -1,4 +1,7 @@
 package dev.headgate.e2e;
+import java.util.Set;
+import java.util.EnumSet;
+import org.junit.jupiter.params.provider.MethodSource;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -15,8 +18,11 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** The families and the quantised checkpoints through all three processes, against what transformers answers. */
 @Tag("slow")
 class FamiliesTest {
-    @ParameterizedTest
-    @EnumSource(from = "QWEN3_5", to = "LLAMA_W4A16")
+    /** Each takes a stack of its own, so by default only one of each kind of state runs. The engine's tests have them all. */
+static Set<Fixture> fixtures() {
+return Boolean.getBoolean("allFamilies") ? EnumSet.range(Fixture.QWEN3_5, Fixture.LLAMA_W4A16) : EnumSet.of(Fixture.QWEN3_5_MOE, Fixture.GEMMA4_EDGE, Fixture.GPT_OSS); }
+
+@ParameterizedTest @MethodSource("fixtures")
     void answersMatchAcrossATransferAndFromTheCache(Fixture fixture, @TempDir Path shmFolder) {
         String transport = fixture.name().endsWith("MOE") ? "http2" : "shm";
         try (var cluster = new Cluster(shmFolder)) {
