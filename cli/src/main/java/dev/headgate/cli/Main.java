@@ -45,7 +45,8 @@ public final class Main {
                 yield 0;
             }
             // The script execs these itself, so that the pid and the signals are the service's own.
-            case "router", "prefill", "decode", "plan", "doctor" -> refuse(err, "start this command with ./headgate " + command);
+            case "router", "prefill", "decode", "plan", "doctor" ->
+                refuse(err, "start this command with ./headgate " + command);
             default -> {
                 String hint = Spelling.hint(command, commands().keySet(), "");
                 yield refuse(

@@ -1,7 +1,4 @@
 package dev.headgate.e2e;
-import java.util.Set;
-import java.util.EnumSet;
-import org.junit.jupiter.params.provider.MethodSource;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -10,19 +7,25 @@ import dev.headgate.e2e.harness.Cluster.Service;
 import dev.headgate.e2e.harness.Endpoint;
 import dev.headgate.e2e.harness.Fixture;
 import java.nio.file.Path;
+import java.util.EnumSet;
+import java.util.Set;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** The families and the quantised checkpoints through all three processes, against what transformers answers. */
 @Tag("slow")
 class FamiliesTest {
     /** Each takes a stack of its own, so by default only one of each kind of state runs. The engine's tests have them all. */
-static Set<Fixture> fixtures() {
-return Boolean.getBoolean("allFamilies") ? EnumSet.range(Fixture.QWEN3_5, Fixture.LLAMA_W4A16) : EnumSet.of(Fixture.QWEN3_5_MOE, Fixture.GEMMA4_EDGE, Fixture.GPT_OSS); }
+    static Set<Fixture> fixtures() {
+        return Boolean.getBoolean("allFamilies")
+                ? EnumSet.range(Fixture.QWEN3_5, Fixture.LLAMA_W4A16)
+                : EnumSet.of(Fixture.QWEN3_5_MOE, Fixture.GEMMA4_EDGE, Fixture.GPT_OSS);
+    }
 
-@ParameterizedTest @MethodSource("fixtures")
+    @ParameterizedTest
+    @MethodSource("fixtures")
     void answersMatchAcrossATransferAndFromTheCache(Fixture fixture, @TempDir Path shmFolder) {
         String transport = fixture.name().endsWith("MOE") ? "http2" : "shm";
         try (var cluster = new Cluster(shmFolder)) {

@@ -41,7 +41,7 @@ class AttentionTest {
     void matchesTheDefinition(ElementType type, ElementType cacheType, int headSize, int group, float tolerance) {
         var kv = new KvShape(2, 2, headSize, cacheType);
         var gpu = new InstrumentedCuda(Gpus.open());
-        
+
         try (var rig = new AttentionRig(gpu.cuda, type, kv, group, PAGES, MAX_ROWS)) {
             for (int[][] step : STEPS) {
                 MemorySegment pool = host(rig.pool).fill((byte) 0xff);

@@ -64,11 +64,18 @@ final class EmulatedCuda implements Cuda {
         return CARD;
     }
 
-    @Override public int gpuCount() { return 4; }
+    @Override
+    public int gpuCount() {
+        return 4;
+    }
 
-@Override public boolean reaches(int ordinal) { return true; }
+    @Override
+    public boolean reaches(int ordinal) {
+        return true;
+    }
 
-@Override public long freeBytes() {
+    @Override
+    public long freeBytes() {
         return memory.freeBytes();
     }
 

@@ -1,5 +1,4 @@
 package dev.headgate.runtime.cuda;
-import java.util.Comparator;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -12,6 +11,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
@@ -113,18 +113,28 @@ class FixturesTest {
         }
     }
 
-    @Test void aLongChunkExpandsEachPackedMatrixOnceForCublas() throws Exception {
-List<String> flags = Fixture.flags(Fixture.folder("llama-fp8"), true, "--cuda-graph-max-bs=0").stream().map(flag -> flag.replace("size=200", "size=800")).toList();
-Fixture.Case longest = Collections.max(Fixture.read(Fixture.folder("llama-fp8")).cases(), Comparator.comparingInt(one -> one.promptIds().length));
-var gpu = new InstrumentedCuda(Gpus.open());
-try (var node = new Node(Role.DECODE, gpu.cuda, flags)) {
-gpu.calls.clear();
-Token first = node.generate(longest.generation(0, 1), null).getFirst();
+    @Test
+    void aLongChunkExpandsEachPackedMatrixOnceForCublas() throws Exception {
+        List<String> flags = Fixture.flags(Fixture.folder("llama-fp8"), true, "--cuda-graph-max-bs=0").stream()
+                .map(flag -> flag.replace("size=200", "size=800"))
+                .toList();
+        Fixture.Case longest = Collections.max(
+                Fixture.read(Fixture.folder("llama-fp8")).cases(),
+                Comparator.comparingInt(one -> one.promptIds().length));
+        var gpu = new InstrumentedCuda(Gpus.open());
+        try (var node = new Node(Role.DECODE, gpu.cuda, flags)) {
+            gpu.calls.clear();
+            Token first = node.generate(longest.generation(0, 1), null).getFirst();
 
-assertThat(longest.errors(first)).allMatch(error -> error < 1e-3f);
-assertThat(gpu.calls.get("expand")).as("four in each layer").isEqualTo(4 * gpu.calls.get("rotate_and_cache")); } }
+            assertThat(longest.errors(first)).allMatch(error -> error < 1e-3f);
+            assertThat(gpu.calls.get("expand"))
+                    .as("four in each layer")
+                    .isEqualTo(4 * gpu.calls.get("rotate_and_cache"));
+        }
+    }
 
-@Test void aPoolThatCannotBeOpenedIsReadOverHttp2() throws Exception {
+    @Test
+    void aPoolThatCannotBeOpenedIsReadOverHttp2() throws Exception {
         List<String> flags = Fixture.flags(Fixture.folder("qwen2"), true, "--cuda-graph-max-bs=0", "--shm-dir=" + shm);
         var gpu = new InstrumentedCuda(Gpus.open());
         gpu.failing = "openMemory";

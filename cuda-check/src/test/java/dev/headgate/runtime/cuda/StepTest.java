@@ -1,45 +1,46 @@
 package dev.headgate.runtime.cuda;
-import java.util.SplittableRandom;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
-import dev.headgate.launch.Role;
-import dev.headgate.launch.Settings;
-import dev.headgate.launch.StartupException;
-import dev.headgate.protocol.Protocol;
-import dev.headgate.protocol.message.FromDecode;
-import dev.headgate.protocol.message.Generation;
-import dev.headgate.protocol.message.LoadReport;
-import dev.headgate.protocol.message.Sampling;
-import dev.headgate.protocol.message.Token;
-import dev.headgate.worker.Backend;
-import dev.headgate.worker.boot.BackendLoader;
-import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.Map;
-import java.util.concurrent.CompletableFuture;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
 
 import dev.headgate.engine.Engine;
 import dev.headgate.engine.Job;
+import dev.headgate.launch.Role;
+import dev.headgate.launch.Settings;
+import dev.headgate.protocol.Protocol;
+import dev.headgate.protocol.message.Generation;
+import dev.headgate.protocol.message.LoadReport;
+import dev.headgate.protocol.message.Sampling;
+import dev.headgate.worker.boot.BackendLoader;
+import java.util.Map;
+import java.util.SplittableRandom;
+import org.junit.jupiter.api.Test;
 
 /** What a worker's step asks of the driver, beside its kernels. */
 class StepTest {
-@Test void thePagesOfAllSequencesAreSealedInOneLaunchAndOneWait() {
-var gpu = new InstrumentedCuda(Gpus.open());
-String[] flags = Fixture.flags(Fixture.folder("qwen2"), true, "--device=cuda").toArray(String[]::new);
-var identity = new LoadReport.Identity(LoadReport.Role.DECODE, Protocol.newEpoch(), 0, "check");
-Engine engine = new BackendLoader(Settings.parse(Role.DECODE, flags, Map.of()), identity, _ -> gpu.cuda).load(() -> {}, _ -> {}).engine();
-for (int seed = 0; seed < 4; seed++) {
-int[] prompt = new SplittableRandom(seed).ints(31, 0, 512).toArray();
-assertThat(engine.submit(Job.Generate.locally(Generation.of("step", prompt, 5, new int[0], Sampling.greedy(0))), _ -> {})).isInstanceOf(Engine.Submission.Accepted.class); }
-engine.step();
-gpu.calls.clear();
+    @Test
+    void thePagesOfAllSequencesAreSealedInOneLaunchAndOneWait() {
+        var gpu = new InstrumentedCuda(Gpus.open());
+        String[] flags =
+                Fixture.flags(Fixture.folder("qwen2"), true, "--device=cuda").toArray(String[]::new);
+        var identity = new LoadReport.Identity(LoadReport.Role.DECODE, Protocol.newEpoch(), 0, "check");
+        Engine engine = new BackendLoader(Settings.parse(Role.DECODE, flags, Map.of()), identity, _ -> gpu.cuda)
+                .load(() -> {}, _ -> {})
+                .engine();
+        for (int seed = 0; seed < 4; seed++) {
+            int[] prompt = new SplittableRandom(seed).ints(31, 0, 512).toArray();
+            assertThat(engine.submit(
+                            Job.Generate.locally(Generation.of("step", prompt, 5, new int[0], Sampling.greedy(0))),
+                            _ -> {}))
+                    .isInstanceOf(Engine.Submission.Accepted.class);
+        }
+        engine.step();
+        gpu.calls.clear();
 
-engine.step();
+        engine.step();
 
-assertThat(gpu.calls).containsEntry("launchGraph", 1).containsEntry("checksum_ranges", 1).containsEntry("synchronize", 2); } }
+        assertThat(gpu.calls)
+                .containsEntry("launchGraph", 1)
+                .containsEntry("checksum_ranges", 1)
+                .containsEntry("synchronize", 2);
+    }
+}

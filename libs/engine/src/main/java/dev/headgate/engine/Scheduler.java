@@ -1,6 +1,4 @@
 package dev.headgate.engine;
-import java.util.SequencedMap;
-import java.util.LinkedHashMap;
 
 import static java.util.Objects.requireNonNull;
 
@@ -18,9 +16,11 @@ import dev.headgate.runtime.Sample;
 import dev.headgate.runtime.Span;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.NavigableSet;
 import java.util.Optional;
+import java.util.SequencedMap;
 import java.util.TreeSet;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -267,16 +267,22 @@ final class Scheduler {
 
     void apply(List<Work> step, List<Sample> samples) {
         List<List<Sample>> ofWork = new ArrayList<>();
-SequencedMap<PagedCache.Lease, Integer> computed = new LinkedHashMap<>();
-int next = 0;
-for (Work work : step) {
-ofWork.add(samples.subList(next, next + work.span().picks().size()));
-next += ofWork.getLast().size();
-if (ofWork.getLast().stream().allMatch(Sample::valid)) { computed.put(work.sequence().lease(), work.span().end()); } }
-cache.publish(computed);
-for (int i = 0; i < step.size(); i++) { apply(step.get(i).sequence(), step.get(i).span(), ofWork.get(i)); } }
+        SequencedMap<PagedCache.Lease, Integer> computed = new LinkedHashMap<>();
+        int next = 0;
+        for (Work work : step) {
+            ofWork.add(samples.subList(next, next + work.span().picks().size()));
+            next += ofWork.getLast().size();
+            if (ofWork.getLast().stream().allMatch(Sample::valid)) {
+                computed.put(work.sequence().lease(), work.span().end());
+            }
+        }
+        cache.publish(computed);
+        for (int i = 0; i < step.size(); i++) {
+            apply(step.get(i).sequence(), step.get(i).span(), ofWork.get(i));
+        }
+    }
 
-private void apply(Sequence sequence, Span span, List<Sample> samples) {
+    private void apply(Sequence sequence, Span span, List<Sample> samples) {
         if (!samples.stream().allMatch(Sample::valid)) {
             fail(sequence, new Failure(Failure.Cause.ENGINE_FAILED, "the model's logits are not finite"));
             return;
@@ -315,7 +321,7 @@ private void apply(Sequence sequence, Span span, List<Sample> samples) {
 
     private void remember(Sequence sequence, boolean prefilling) {
         int computed = sequence.computed;
-        
+
         if (layout.tail() != null && computed % layout.pageTokens() == 0) {
             boolean planned = prefilling && (computed == sequence.branchPoint || computed >= lastResumePoint(sequence));
             sequence.lease().saveTail(computed, !planned);

@@ -6,7 +6,6 @@ import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.function.IntConsumer;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -41,9 +40,11 @@ public final class RankGroup implements AutoCloseable {
     }
 
     /** @throws RankFailure as soon as one fails */
-    public <T> List<T> onAll(IntFunction<T> ofRank) { return await(onEach(ofRank)); }
+    public <T> List<T> onAll(IntFunction<T> ofRank) {
+        return await(onEach(ofRank));
+    }
 
-private <T> CompletableFuture<List<T>> onEach(IntFunction<T> work) {
+    private <T> CompletableFuture<List<T>> onEach(IntFunction<T> work) {
         List<CompletableFuture<T>> results = IntStream.range(0, ends.size())
                 .mapToObj(rank -> CompletableFuture.supplyAsync(() -> run(rank, work), threads.get(rank)))
                 .toList();

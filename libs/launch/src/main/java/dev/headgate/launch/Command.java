@@ -8,7 +8,8 @@ public enum Command {
     ROUTER("Start a router: the public API, in front of running workers."),
     PREFILL("Start a prefill worker, which computes prompts."),
     DECODE("Start a decode worker, which generates tokens."),
-    PLAN("Say, without loading it, what a model needs and what a device would hold."), DOCTOR("Check this host's GPUs, kernels, memory and way to the model hub.");
+    PLAN("Say, without loading it, what a model needs and what a device would hold."),
+    DOCTOR("Check this host's GPUs, kernels, memory and way to the model hub.");
 
     private final String summary;
 

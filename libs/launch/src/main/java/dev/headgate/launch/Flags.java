@@ -1,5 +1,4 @@
 package dev.headgate.launch;
-import java.util.EnumSet;
 
 import static dev.headgate.launch.Setting.define;
 import static dev.headgate.launch.ValueType.atLeast;
@@ -10,6 +9,7 @@ import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -21,7 +21,8 @@ public final class Flags {
 
     private static final List<Setting<?>> DECLARED = new ArrayList<>();
 
-    private static final Set<Command> MODEL_USERS = Set.of(Command.SERVE, Command.ROUTER, Command.PREFILL, Command.DECODE, Command.PLAN);
+    private static final Set<Command> MODEL_USERS =
+            Set.of(Command.SERVE, Command.ROUTER, Command.PREFILL, Command.DECODE, Command.PLAN);
     private static final Set<Command> LISTENERS =
             Set.of(Command.SERVE, Command.ROUTER, Command.PREFILL, Command.DECODE);
     private static final Set<Command> SIZERS = Set.of(Command.SERVE, Command.PREFILL, Command.DECODE, Command.PLAN);
@@ -37,7 +38,8 @@ public final class Flags {
     public static final Setting<String> MODEL_PATH = add(define(
                     FlagGroup.MODEL,
                     "model-path",
-                    ValueType.location("MODEL"), andDoctor(MODEL_USERS),
+                    ValueType.location("MODEL"),
+                    andDoctor(MODEL_USERS),
                     "The model to serve: a Hugging Face id, a local folder, a GGUF file, or owner/repo:Q4_K_M.")
             .alias("model")
             .byDefault("HuggingFaceTB/SmolLM2-135M-Instruct"));
@@ -45,7 +47,8 @@ public final class Flags {
     public static final Setting<Optional<String>> REVISION = add(define(
                     FlagGroup.MODEL,
                     "revision",
-                    ValueType.text("REVISION").optional(), andDoctor(MODEL_USERS),
+                    ValueType.text("REVISION").optional(),
+                    andDoctor(MODEL_USERS),
                     "The branch, tag or commit of a hub model. A commit gives every host the same files.")
             .byDefault(Optional.empty(), "main"));
 
@@ -420,7 +423,9 @@ public final class Flags {
 
     public static final Setting<Path> SHM_DIR = add(define(
                     FlagGroup.WORKERS,
-                    "shm-dir", ValueType.path("DIR"), andDoctor(WORKERS),
+                    "shm-dir",
+                    ValueType.path("DIR"),
+                    andDoctor(WORKERS),
                     "The folder that holds KV pools for the shm transport.")
             .byDefault("/dev/shm"));
 
@@ -444,7 +449,8 @@ public final class Flags {
     public static final Setting<DeviceKind> DEVICE = add(define(
                     FlagGroup.DEVICES,
                     "device",
-                    choice(DeviceKind.values()), andDoctor(SIZERS),
+                    choice(DeviceKind.values()),
+                    andDoctor(SIZERS),
                     "The device to compute on. With auto, it is cuda if that works, and otherwise cpu.")
             .byDefault("auto"));
 
@@ -659,9 +665,11 @@ public final class Flags {
         return setting;
     }
 
-    private static Set<Command> andDoctor(Set<Command> commands) { return Set.copyOf(EnumSet.of(Command.DOCTOR, commands.toArray(Command[]::new))); }
+    private static Set<Command> andDoctor(Set<Command> commands) {
+        return Set.copyOf(EnumSet.of(Command.DOCTOR, commands.toArray(Command[]::new)));
+    }
 
-private static String defaultPort(Command command) {
+    private static String defaultPort(Command command) {
         return switch (command) {
             case SERVE, ROUTER, PLAN, DOCTOR -> "30000";
             case PREFILL -> "30001";

@@ -1,8 +1,4 @@
 package dev.headgate.engine.cache;
-import java.util.SequencedMap;
-import java.util.Map;
-import java.util.LinkedHashMap;
-import java.util.PrimitiveIterator;
 
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.CacheLayout;
@@ -11,8 +7,12 @@ import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.cache.TokenChain;
 import dev.headgate.protocol.message.Held;
 import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.PrimitiveIterator;
+import java.util.SequencedMap;
 import java.util.stream.IntStream;
 
 /**
@@ -106,19 +106,23 @@ public final class PagedCache {
     }
 
     /**
- * Offers the full pages of several sequences to the others. They are sealed together, since a GPU waits for each call.
- *
- * @param computed how many tokens each has
- */
-public void publish(SequencedMap<Lease, Integer> computed) {
-IntStream.Builder full = IntStream.builder();
-computed.forEach((lease, tokens) -> lease.unpublished(tokens).forEach(page -> full.add(lease.table[page])));
-int[] slots = full.build().toArray();
-if (slots.length > 0) {
-PrimitiveIterator.OfInt seals = IntStream.of(pool.seals(Block.Kind.PAGE, slots)).iterator();
-computed.forEach((lease, tokens) -> lease.unpublished(tokens).forEach(_ -> lease.adopt(lease.publishedPages++, seals.nextInt()))); } }
+     * Offers the full pages of several sequences to the others. They are sealed together, since a GPU waits for each call.
+     *
+     * @param computed how many tokens each has
+     */
+    public void publish(SequencedMap<Lease, Integer> computed) {
+        IntStream.Builder full = IntStream.builder();
+        computed.forEach((lease, tokens) -> lease.unpublished(tokens).forEach(page -> full.add(lease.table[page])));
+        int[] slots = full.build().toArray();
+        if (slots.length > 0) {
+            PrimitiveIterator.OfInt seals =
+                    IntStream.of(pool.seals(Block.Kind.PAGE, slots)).iterator();
+            computed.forEach((lease, tokens) ->
+                    lease.unpublished(tokens).forEach(_ -> lease.adopt(lease.publishedPages++, seals.nextInt())));
+        }
+    }
 
-private int takeState(TokenChain chain, Match reuse) {
+    private int takeState(TokenChain chain, Match reuse) {
         int saved = savedState(chain, reuse.resumablePages());
         if (saved == SlotPool.NONE) {
             return allocate(Block.Kind.TAIL);
@@ -232,11 +236,14 @@ private int takeState(TokenChain chain, Match reuse) {
 
         /** Offers the full pages among the first {@code tokens} to other sequences. */
         public void publish(int tokens) {
-            PagedCache.this.publish(new LinkedHashMap<>(Map.of(this, tokens))); }
+            PagedCache.this.publish(new LinkedHashMap<>(Map.of(this, tokens)));
+        }
 
-private IntStream unpublished(int tokens) { return IntStream.range(publishedPages, tokens / layout.pageTokens()); }
+        private IntStream unpublished(int tokens) {
+            return IntStream.range(publishedPages, tokens / layout.pageTokens());
+        }
 
-/** Offers one page whose seal is known. */
+        /** Offers one page whose seal is known. */
         void adopt(int page, int seal) {
             if (pages.publish(table[page], chain.key(Block.Kind.PAGE, page), seal)) {
                 hostOffloader.published(Block.Kind.PAGE, table[page]);

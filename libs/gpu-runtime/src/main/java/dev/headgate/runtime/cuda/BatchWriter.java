@@ -1,10 +1,10 @@
 package dev.headgate.runtime.cuda;
-import java.util.ArrayList;
 
 import dev.headgate.runtime.Draw;
 import dev.headgate.runtime.Span;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 
@@ -12,7 +12,8 @@ import java.util.Objects;
 final class BatchWriter {
     private static final int ROW_INTS = 6;
     private static final int TILE_INTS = 3;
-    private static final int PIECE_INTS = 3; private static final int DRAW_INTS = 15;
+    private static final int PIECE_INTS = 3;
+    private static final int DRAW_INTS = 15;
     private static final int TILE_QUERIES = 64;
 
     /** For page tables, penalised tokens, biases and masks, beyond what the largest single span needs. */
@@ -38,7 +39,9 @@ final class BatchWriter {
         long tilesPerRow = Math.ceilDiv(recording.group(), TILE_QUERIES);
         long ints = recording.maxRows() * (ROW_INTS + 1 + tilesPerRow * TILE_INTS)
                 + recording.maxDraws() * (1L + DRAW_INTS)
-                + (long) KeyPieces.room(recording.maxRows()) * PIECE_INTS + tableCapacity; this.host = context.allocatePinned(ints * Integer.BYTES);
+                + (long) KeyPieces.room(recording.maxRows()) * PIECE_INTS
+                + tableCapacity;
+        this.host = context.allocatePinned(ints * Integer.BYTES);
         this.device = context.allocate(ints * Integer.BYTES);
         this.counts = new int[recording.vocabulary()];
     }
@@ -140,14 +143,17 @@ final class BatchWriter {
     private final class Sections {
         final Cursor rows = new Cursor(0);
         final Cursor singles;
-        final List<KeyPieces.Single> lengths = new ArrayList<>(); final Cursor pieces; final Cursor tiles;
+        final List<KeyPieces.Single> lengths = new ArrayList<>();
+        final Cursor pieces;
+        final Cursor tiles;
         final Cursor drawnRows;
         final Cursor draws;
         final Cursor tables;
 
         Sections(int rowCount, int singleCount, int tileCount, int drawCount) {
             singles = new Cursor((long) rowCount * ROW_INTS);
-            pieces = new Cursor(singles.start + singleCount); tiles = new Cursor(pieces.start + (long) KeyPieces.room(singleCount) * PIECE_INTS);
+            pieces = new Cursor(singles.start + singleCount);
+            tiles = new Cursor(pieces.start + (long) KeyPieces.room(singleCount) * PIECE_INTS);
             drawnRows = new Cursor(tiles.start + (long) tileCount * TILE_INTS);
             draws = new Cursor(drawnRows.start + drawCount);
             tables = new Cursor(draws.start + (long) drawCount * DRAW_INTS);
@@ -183,9 +189,12 @@ final class BatchWriter {
             }
         }
 
-        void addSingle(int row, int keys) { singles.put(row); lengths.add(new KeyPieces.Single(row, keys)); }
+        void addSingle(int row, int keys) {
+            singles.put(row);
+            lengths.add(new KeyPieces.Single(row, keys));
+        }
 
-private void addSeen(Span span, int promptTokens) {
+        private void addSeen(Span span, int promptTokens) {
             int[] tokens = span.tokens();
             for (int i = 0; i < span.end(); i++) {
                 counts[tokens[i]] = Math.max(counts[tokens[i]], 1) + (i >= promptTokens ? 1 : 0);
@@ -225,8 +234,12 @@ private void addSeen(Span span, int promptTokens) {
             }
         }
 
-        BatchMetadata upload() { KeyPieces.cut(lengths).forEach(piece -> pieces.put(piece.row()).put(piece.split()).put(piece.splits()));
-while (pieces.next < tiles.start) { pieces.put(0); }
+        BatchMetadata upload() {
+            KeyPieces.cut(lengths)
+                    .forEach(piece -> pieces.put(piece.row()).put(piece.split()).put(piece.splits()));
+            while (pieces.next < tiles.start) {
+                pieces.put(0);
+            }
 
             cuda.upload(device, host.asSlice(0, tables.next * Integer.BYTES), stream);
             return new BatchMetadata(
@@ -235,7 +248,8 @@ while (pieces.next < tiles.start) { pieces.put(0); }
                     tiles.written() / TILE_INTS,
                     drawnRows.written(),
                     rows.address(),
-                    singles.address(), pieces.address(),
+                    singles.address(),
+                    pieces.address(),
                     tiles.address(),
                     drawnRows.address(),
                     draws.address(),

@@ -26,12 +26,16 @@ public interface Cuda extends AutoCloseable {
     Card card();
 
     /** How many the driver shows, this one included. */
-default int gpuCount() { return 1; }
+    default int gpuCount() {
+        return 1;
+    }
 
-/** Whether this GPU can address the memory of the one with that number. */
-default boolean reaches(int ordinal) { return false; }
+    /** Whether this GPU can address the memory of the one with that number. */
+    default boolean reaches(int ordinal) {
+        return false;
+    }
 
-long freeBytes();
+    long freeBytes();
 
     long allocate(long bytes);
 

@@ -1,5 +1,4 @@
 package dev.headgate.runtime.cuda;
-import java.time.Duration;
 
 import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
@@ -7,6 +6,7 @@ import dev.headgate.runtime.RankFailure;
 import dev.headgate.runtime.RankGroup;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.time.Duration;
 import java.util.List;
 
 /** Shows that the GPUs of a worker can add up their values, before any weight is read. */
@@ -23,10 +23,10 @@ public final class LinkCheck {
     private LinkCheck() {}
 
     /**
- * @return how long the first rank waited
- * @throws RankFailure if a sum is wrong. One that hangs is for the caller to give up on.
- */
-public static Duration run(List<Cuda> gpus, List<Collectives> ends) {
+     * @return how long the first rank waited
+     * @throws RankFailure if a sum is wrong. One that hangs is for the caller to give up on.
+     */
+    public static Duration run(List<Cuda> gpus, List<Collectives> ends) {
         try (var group = new RankGroup(ends)) {
             return group.onAll(rank -> sum(gpus.get(rank), ends.get(rank))).getFirst();
         }
@@ -41,11 +41,14 @@ public static Duration run(List<Cuda> gpus, List<Collectives> ends) {
         for (int i = 0; i < VALUES; i++) {
             host.setAtIndex(ValueLayout.JAVA_FLOAT, i, (end.rank().index() + 1f) * (i % PERIOD));
         }
-        end.meet(); long startNanos = System.nanoTime(); cuda.upload(device, host, stream);
+        end.meet();
+        long startNanos = System.nanoTime();
+        cuda.upload(device, host, stream);
         end.queueTogether(
                 () -> end.sum(MemorySegment.ofAddress(device).reinterpret(bytes), ElementType.FLOAT32, stream));
         cuda.download(host, device, stream);
-        cuda.synchronize(stream); Duration taken = Duration.ofNanos(System.nanoTime() - startNanos);
+        cuda.synchronize(stream);
+        Duration taken = Duration.ofNanos(System.nanoTime() - startNanos);
         int total = end.rank().count() * (end.rank().count() + 1) / 2;
         for (int i = 0; i < VALUES; i++) {
             if (host.getAtIndex(ValueLayout.JAVA_FLOAT, i) != (float) (total * (i % PERIOD))) {
@@ -55,6 +58,7 @@ public static Duration run(List<Cuda> gpus, List<Collectives> ends) {
         end.meet();
         cuda.free(device);
         cuda.freePinned(host);
-        cuda.destroyStream(stream); return taken;
+        cuda.destroyStream(stream);
+        return taken;
     }
 }

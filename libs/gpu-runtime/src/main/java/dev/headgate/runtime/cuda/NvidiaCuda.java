@@ -165,13 +165,19 @@ public final class NvidiaCuda implements Cuda {
         return card;
     }
 
-    @Override public int gpuCount() { return query("cuDeviceGetCount", cudart::cuDeviceGetCount); }
+    @Override
+    public int gpuCount() {
+        return query("cuDeviceGetCount", cudart::cuDeviceGetCount);
+    }
 
-@Override public boolean reaches(int other) {
-int peer = query("cuDeviceGet", out -> cudart.cuDeviceGet(out, other));
-return query("cuDeviceCanAccessPeer", out -> cudart.cuDeviceCanAccessPeer(out, device, peer)) != 0; }
+    @Override
+    public boolean reaches(int other) {
+        int peer = query("cuDeviceGet", out -> cudart.cuDeviceGet(out, other));
+        return query("cuDeviceCanAccessPeer", out -> cudart.cuDeviceCanAccessPeer(out, device, peer)) != 0;
+    }
 
-@Override public long freeBytes() {
+    @Override
+    public long freeBytes() {
         return memory()[0];
     }
 

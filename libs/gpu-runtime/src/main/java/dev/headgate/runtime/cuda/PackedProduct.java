@@ -17,7 +17,8 @@ final class PackedProduct {
     private final CudaMatrix first;
     private final int count;
     private final boolean tensorCores;
-    private final Context.Kernel kernel; private final Context.Kernel expansion;
+    private final Context.Kernel kernel;
+    private final Context.Kernel expansion;
 
     PackedProduct(RecordingBuilder builder, List<Device.Matrix> matrices, ElementType outType) {
         this.stream = builder.stream;
@@ -32,12 +33,22 @@ final class PackedProduct {
         }
         this.tensorCores = PagedAttention.usesTensorCores(builder.type) && first.inputs() % 8 == 0;
         KernelSource source = KernelSource.product(builder.type, first.stored(), outType, tensorCores);
-this.kernel = builder.context.kernel(source, "multiply"); this.expansion = builder.context.kernel(source, "expand"); }
+        this.kernel = builder.context.kernel(source, "multiply");
+        this.expansion = builder.context.kernel(source, "expand");
+    }
 
-/** Writes the first matrix to {@code out}, in the type of the activations. */
-void expand(long out) { expansion.launch(new Cuda.Grid(first.outputs(), 1, 1, THREADS), stream, first.address(), rowBytes(), first.inputs(), out); }
+    /** Writes the first matrix to {@code out}, in the type of the activations. */
+    void expand(long out) {
+        expansion.launch(
+                new Cuda.Grid(first.outputs(), 1, 1, THREADS),
+                stream,
+                first.address(),
+                rowBytes(),
+                first.inputs(),
+                out);
+    }
 
-/** Each matrix takes its own run of every row's columns. */
+    /** Each matrix takes its own run of every row's columns. */
     void launch(int rows, long in, long out) {
         launch(0, 0, Math.ceilDiv(rows, BATCH_ROWS), count, rows, 1, in, out);
     }

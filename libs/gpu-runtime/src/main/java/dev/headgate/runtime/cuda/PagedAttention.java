@@ -26,13 +26,11 @@ final class PagedAttention {
     private static final int THREADS = 128;
     private static final int WIDEST_UNSPLIT_HEAD = 128;
 
-    
-
     private final long stream;
     private final Shape shape;
     private final KvShape kv;
     private final int group;
-    
+
     private final long partials;
     private final Context.Kernel rotate;
     private final Context.Kernel settle;
@@ -45,8 +43,9 @@ final class PagedAttention {
         this.shape = shape;
         this.kv = shape.kv();
         this.group = shape.group();
-        this.partials = context.allocate((long) KeyPieces.MOST_PARTIAL * kv.kvHeads() * group * (kv.headSize() + 2) * Float.BYTES);
-this.rotate = context.kernel(KernelSource.paged("rotate.cu", type, shape), "rotate_and_cache");
+        this.partials = context.allocate(
+                (long) KeyPieces.MOST_PARTIAL * kv.kvHeads() * group * (kv.headSize() + 2) * Float.BYTES);
+        this.rotate = context.kernel(KernelSource.paged("rotate.cu", type, shape), "rotate_and_cache");
         this.settle = context.kernel(KernelSource.paged("rotate.cu", type, shape), "settle_window");
         KernelSource decode = KernelSource.paged("decode_attention.cu", type, shape);
         this.attendRows = context.kernel(decode, "attend_rows");
@@ -110,6 +109,24 @@ this.rotate = context.kernel(KernelSource.paged("rotate.cu", type, shape), "rota
         }
         int blocksPerRow = kv.kvHeads() * KernelSource.headSets(shape);
         int pieces = KeyPieces.room(metadata.singles());
-attendRows.launch(new Cuda.Grid(pieces, blocksPerRow, 1, THREADS), stream, metadata.rowsAt(), metadata.piecesAt(), metadata.tablesAt(), qkv, place.pool(), place.scratch(), place.layer(), sinks, partials, out);
-mergeSplits.launch(new Cuda.Grid(Math.min(pieces, KeyPieces.MOST_PARTIAL), kv.kvHeads() * group, 1, kv.paddedHeadSize()), stream, metadata.piecesAt(), partials, out); }
+        attendRows.launch(
+                new Cuda.Grid(pieces, blocksPerRow, 1, THREADS),
+                stream,
+                metadata.rowsAt(),
+                metadata.piecesAt(),
+                metadata.tablesAt(),
+                qkv,
+                place.pool(),
+                place.scratch(),
+                place.layer(),
+                sinks,
+                partials,
+                out);
+        mergeSplits.launch(
+                new Cuda.Grid(Math.min(pieces, KeyPieces.MOST_PARTIAL), kv.kvHeads() * group, 1, kv.paddedHeadSize()),
+                stream,
+                metadata.piecesAt(),
+                partials,
+                out);
+    }
 }

@@ -25,10 +25,10 @@ final class Recorder implements Operations {
     /** Bounds the logits held at once, which are a row for each sequence of the whole vocabulary. */
     private static final int MAX_DRAWS = 256;
 
-/** The packed kernel expands a weight again for each 64 rows. Beyond this many, it is expanded once, for cuBLAS. */
-private static final int MAX_PACKED_ROWS = 256;
+    /** The packed kernel expands a weight again for each 64 rows. Beyond this many, it is expanded once, for cuBLAS. */
+    private static final int MAX_PACKED_ROWS = 256;
 
-private static final long MAX_EXPANDED_BYTES = 256 << 20;
+    private static final long MAX_EXPANDED_BYTES = 256 << 20;
 
     private static final int LOGITS_PER_THREAD = 32;
 
@@ -38,10 +38,10 @@ private static final long MAX_EXPANDED_BYTES = 256 << 20;
     private final Shard rank;
     private final int maxDraws;
 
-/** One packed matrix at a time is written out here. It is allocated once the largest is known. */
-private long expanded;
+    /** One packed matrix at a time is written out here. It is allocated once the largest is known. */
+    private long expanded;
 
-private long expandedBytes;
+    private long expandedBytes;
 
     private final long stream;
     private final long blas;
@@ -63,7 +63,8 @@ private long expandedBytes;
     }
 
     Recording finish() {
-        expanded = expandedBytes == 0 ? 0 : context.allocate(expandedBytes); return new Recording(
+        expanded = expandedBytes == 0 ? 0 : context.allocate(expandedBytes);
+        return new Recording(
                 builder.launches(),
                 builder.maxRows,
                 maxDraws,
@@ -101,17 +102,25 @@ private long expandedBytes;
     }
 
     private void projectPacked(CudaMatrix matrix, long from, long to, ElementType outType) {
-var product = new PackedProduct(builder, List.of(matrix), outType);
-long plainBytes = matrix.outputs() * type.rowBytes(matrix.inputs());
-boolean fits = plainBytes <= MAX_EXPANDED_BYTES;
-expandedBytes = Math.max(expandedBytes, fits ? plainBytes : 0);
-builder.add(metadata -> {
-if (fits && metadata.rows() > MAX_PACKED_ROWS) {
-product.expand(expanded);
-context.cuda.multiply(blas, new Cuda.Gemm(matrix.outputs(), metadata.rows(), matrix.inputs(), expanded, from, type, to, outType));
-} else { product.launch(metadata.rows(), from, to); } }); }
+        var product = new PackedProduct(builder, List.of(matrix), outType);
+        long plainBytes = matrix.outputs() * type.rowBytes(matrix.inputs());
+        boolean fits = plainBytes <= MAX_EXPANDED_BYTES;
+        expandedBytes = Math.max(expandedBytes, fits ? plainBytes : 0);
+        builder.add(metadata -> {
+            if (fits && metadata.rows() > MAX_PACKED_ROWS) {
+                product.expand(expanded);
+                context.cuda.multiply(
+                        blas,
+                        new Cuda.Gemm(
+                                matrix.outputs(), metadata.rows(), matrix.inputs(), expanded, from, type, to, outType));
+            } else {
+                product.launch(metadata.rows(), from, to);
+            }
+        });
+    }
 
-@Override public void projectGroups(Activations in, List<Matrix> weights, Activations out) {
+    @Override
+    public void projectGroups(Activations in, List<Matrix> weights, Activations out) {
         long from = builder.own(in, weights.size() * weights.getFirst().inputs());
         long to = builder.own(out, weights.size() * weights.getFirst().outputs());
         var product = new PackedProduct(builder, weights, type);

@@ -1,5 +1,4 @@
 package dev.headgate.worker.boot;
-import dev.headgate.runtime.cuda.NvidiaCuda;
 
 import dev.headgate.engine.Engine;
 import dev.headgate.engine.Limits;
@@ -43,6 +42,7 @@ import dev.headgate.runtime.RankFailure;
 import dev.headgate.runtime.RankGroup;
 import dev.headgate.runtime.cuda.Cuda;
 import dev.headgate.runtime.cuda.CudaException;
+import dev.headgate.runtime.cuda.NvidiaCuda;
 import dev.headgate.worker.Backend;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -81,9 +81,11 @@ public final class BackendLoader implements AutoCloseable {
     }
 
     /** Compiled kernels are kept in the user's cache folder. */
-public static Cuda openGpu(int ordinal) { return NvidiaCuda.open(ordinal, Hardware.userCache("kernels")); }
+    public static Cuda openGpu(int ordinal) {
+        return NvidiaCuda.open(ordinal, Hardware.userCache("kernels"));
+    }
 
-public Backend load(Runnable wake, Consumer<CudaException> onDeviceFailure) {
+    public Backend load(Runnable wake, Consumer<CudaException> onDeviceFailure) {
         return load(wake, onDeviceFailure, _ -> {});
     }
 

@@ -68,7 +68,6 @@ final class CudaHardware implements Hardware {
                 .toList();
     }
 
-    
     static Cuda openDriver(Settings settings, int ordinal) {
         if (settings.get(Flags.TP_SIZE) > 1 && ordinal == settings.get(Flags.BASE_GPU_ID)) {
             NvidiaCuda.loadEagerly();

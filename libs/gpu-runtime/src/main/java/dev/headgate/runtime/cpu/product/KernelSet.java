@@ -67,9 +67,11 @@ public final class KernelSet {
     }
 
     /** The portable kernels, which round nothing. */
-public static KernelSet ofJava() { return new KernelSet(List.of(), false, List.of()); }
+    public static KernelSet ofJava() {
+        return new KernelSet(List.of(), false, List.of());
+    }
 
-public synchronized ProductKernel kernelFor(WeightFormat format) {
+    public synchronized ProductKernel kernelFor(WeightFormat format) {
         return chosen.computeIfAbsent(format, this::choose);
     }
 
