@@ -11,8 +11,16 @@ RUN --mount=type=cache,target=/root/.m2 /src/scripts/package \
 
 FROM debian:trixie-slim AS cpu
 
+# Ubuntu's UCX is too old for GPU memory, and is built without CUDA.
+FROM mambaorg/micromamba:2 AS ucx
+USER root
+RUN micromamba create --yes --prefix /opt/ucx --override-channels --channel conda-forge ucx=1.19.1 cuda-version=13.0
+
 # It has cudart, NVRTC, cuBLAS and NCCL.
 FROM nvidia/cuda:13.0.1-runtime-ubuntu24.04 AS cuda
+COPY --from=ucx /opt/ucx /opt/ucx
+# Last on the search path, so that the image's own libraries win.
+RUN echo /opt/ucx/lib >/etc/ld.so.conf.d/zz-ucx.conf && ldconfig
 
 FROM ${DEVICE}
 RUN apt-get update && apt-get install --yes --no-install-recommends curl libstdc++6 && rm -rf /var/lib/apt/lists/* \

@@ -3,7 +3,7 @@
 # Needs CHECKS_JAVA, CHECKS_CLASSPATH, CHECKS_HOME (which holds fixtures/) and CHECKS_WORK (for compiled kernels).
 
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
-KERNEL_TESTS=(AttentionTest LayerTest SparseLayerTest SamplingTest MemoryTest)
+KERNEL_TESTS=(AttentionTest LayerTest SparseLayerTest IndexerTest SamplingTest MemoryTest LargePoolTest)
 # shellcheck disable=SC2034
 WORKER_TESTS=(FixturesTest FailuresTest TiersTest StepTest)
 CHECKS_WRAPPER=(env)

@@ -202,6 +202,7 @@ INLINE void add_rows(struct codes codes, int rows, const struct rounded *in, con
     add_tiles(codes, TILE_ROWS, in + row * SLAB_GROUPS, slab, groups, sums + row, &next);
   }
   for (; row + 4 <= rows; row += 4) add_tiles(codes, 4, in + row * SLAB_GROUPS, slab, groups, sums + row, &next);
+  for (; row + 3 <= rows; row += 3) add_tiles(codes, 3, in + row * SLAB_GROUPS, slab, groups, sums + row, &next);
   for (; row + 2 <= rows; row += 2) add_tiles(codes, 2, in + row * SLAB_GROUPS, slab, groups, sums + row, &next);
   if (row < rows) add_tiles(codes, 1, in + row * SLAB_GROUPS, slab, groups, sums + row, &next);
 }

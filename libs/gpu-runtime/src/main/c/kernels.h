@@ -7,6 +7,8 @@
 // A panel holds the weights of this many outputs.
 #define COLUMNS 32
 #define MAX_ROWS 128
+// Floats between the input rows of headgate_accumulate.
+#define IN_STRIDE 272
 
 enum format {
   BFLOAT16,
@@ -36,6 +38,11 @@ int headgate_prepared_bytes(int format, int inputs);
 
 // Arranges rows as the format's product wants them.
 void headgate_prepare(int format, const float *in, int stride, int rows, int inputs, void *prepared);
+
+// Attention's product: plain rows times `depth` lines of one BFLOAT16 or FLOAT32 panel, added to `out` if `resume`.
+// It fetches as many lines from `upcoming` meanwhile.
+void headgate_accumulate(int format, const float *in, int rows, const uint8_t *panel, int depth, float *out,
+                         int out_stride, int resume, const uint8_t *upcoming);
 
 // Multiplies the prepared rows by consecutive panels, as far as `outputs`.
 void headgate_multiply(int format, const void *prepared, int rows, int inputs, const uint8_t *panels,

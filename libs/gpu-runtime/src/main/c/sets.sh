@@ -2,7 +2,7 @@
 # The instruction sets, and how the kernels are compiled for each.
 
 X86_SETS=(avx2 avx-vnni avx512 avx512-vnni avx512-bf16)
-KERNEL_SOURCES=(kernels.c integer_product.c float_product.c)
+KERNEL_SOURCES=(kernels.c integer_product.c float_product.c attention.c)
 # Contraction would round differently from the Java twins.
 KERNEL_FLAGS=(-O3 -std=gnu11 -ffp-contract=off -fno-strict-aliasing -Wall -Wextra)
 

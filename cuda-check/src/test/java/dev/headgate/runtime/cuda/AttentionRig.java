@@ -25,12 +25,21 @@ final class AttentionRig implements AutoCloseable {
         pool = new CudaMemory(context, copyStreams, pages * kv.pageBytes());
         qkv = new CudaMemory(context, copyStreams, (group + 2) * headBytes);
         out = new CudaMemory(context, copyStreams, group * headBytes);
-        kernels = new PagedAttention(context, stream, type, new PagedAttention.Shape(kv, group, 0, 0));
+        var shape = new PagedAttention.Shape(kv, group, 0, 0);
+        kernels = new PagedAttention(context, stream, type, shape);
         int tiledGroup = PagedAttention.usesTensorCores(type) ? group : 0;
         writer = new BatchWriter(
                 context,
                 stream,
-                new Recording(List.of(), maxRows, 1, 1, new PoolBounds(KvShape.PAGE_TOKENS, pages, 0), tiledGroup, 0));
+                new Recording(
+                        List.of(),
+                        maxRows,
+                        1,
+                        1,
+                        new PoolBounds(KvShape.PAGE_TOKENS, pages, 0),
+                        tiledGroup,
+                        List.of(shape.reach()),
+                        0));
     }
 
     void attend(BatchMetadata metadata, int layer) {

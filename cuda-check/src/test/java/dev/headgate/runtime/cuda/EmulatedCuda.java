@@ -28,7 +28,7 @@ import jdk.incubator.vector.VectorSpecies;
  * missing wait or a pinned buffer reused too soon gives a wrong result.
  */
 final class EmulatedCuda implements Cuda {
-    private static final Card CARD = new Card("emulator", 90, 8, 4L << 30, "g++");
+    private static final Card CARD = new Card("emulator", 90, 8, 16L << 30, "g++");
 
     private final EmulatedMemory memory;
     private final Random order = new Random(1);

@@ -23,6 +23,9 @@ final class EmulatedMemory {
     /** Every device of a process can reach these. */
     private static final NavigableMap<Long, MemorySegment> PINNED = new ConcurrentSkipListMap<>();
 
+    /** From this size on, an allocation is a sparse file, which takes room only where it is written. */
+    private static final long SPARSE_BYTES = 4L << 30;
+
     private final long capacity;
     private final boolean exportable;
     private final NavigableMap<Long, Allocation> allocations = new TreeMap<>();
@@ -45,7 +48,7 @@ final class EmulatedMemory {
             throw new CudaException("allocating " + bytes + " bytes failed: CUDA_ERROR_OUT_OF_MEMORY");
         }
         Arena arena = Arena.ofShared();
-        if (!exportable) {
+        if (!exportable && bytes < SPARSE_BYTES) {
             return keep(new Allocation(arena, arena.allocate(bytes, 16), null)).fill((byte) 0xff);
         }
         try {

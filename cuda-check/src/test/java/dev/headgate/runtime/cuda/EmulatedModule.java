@@ -26,6 +26,9 @@ final class EmulatedModule {
     private static final List<String> FLAGS = Boolean.getBoolean("headgate.sanitize")
             ? List.of("-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
             : List.of("-O2");
+    private static final List<String> COUNTING_FLAGS = List.of(
+            "-O2", "-DCOUNTING", "-fsanitize=kernel-address", "--param=asan-instrumentation-with-call-threshold=0");
+    private static final String HOOKS = "counting.cuh";
 
     @SuppressWarnings("restricted")
     private static final MethodHandle LAUNCH = Linker.nativeLinker()
@@ -33,15 +36,24 @@ final class EmulatedModule {
 
     private final SymbolLookup library;
 
-    @SuppressWarnings("restricted")
     EmulatedModule(KernelSource source) {
+        this(source, FLAGS);
+    }
+
+    /** Its kernels count their accesses to memory, and do not multiply. */
+    static EmulatedModule counting(KernelSource source) {
+        return new EmulatedModule(source, COUNTING_FLAGS);
+    }
+
+    @SuppressWarnings("restricted")
+    private EmulatedModule(KernelSource source, List<String> flags) {
         String intrinsics = KernelSource.read("emulated_intrinsics.cuh");
-        Path file = Gpus.WORK.resolve(source.cacheKey(FLAGS + intrinsics) + ".so");
+        Path file = Gpus.WORK.resolve(source.cacheKey(flags + intrinsics + KernelSource.read(HOOKS)) + ".so");
         try {
             // Ranks load the same module at once.
             synchronized (KERNEL) {
                 if (!Files.exists(file)) {
-                    build(source, intrinsics, file);
+                    build(source, intrinsics, flags, file);
                 }
             }
         } catch (IOException e) {
@@ -50,17 +62,21 @@ final class EmulatedModule {
         library = SymbolLookup.libraryLookup(file, Arena.global());
     }
 
-    private static void build(KernelSource source, String intrinsics, Path library) throws IOException {
+    private static void build(KernelSource source, String intrinsics, List<String> flags, Path library)
+            throws IOException {
         Path folder = Files.createTempDirectory(Files.createDirectories(Gpus.WORK), "build");
         for (String header : KernelSource.HEADERS) {
             Files.writeString(
                     folder.resolve(header), header.equals("intrinsics.cuh") ? intrinsics : KernelSource.read(header));
         }
+        Files.writeString(folder.resolve(HOOKS), KernelSource.read(HOOKS));
         String text = KernelSource.read(source.file());
         String exports = KERNEL.matcher(text)
                 .results()
                 .map(kernel -> "EXPORT(" + kernel.group(2) + ", " + kernel.group(1) + ")\n")
-                .distinct() // A kernel may have a version for tensor cores and one without.
+                .distinct() // A kernel may have a version for tensor cores and one without, or only the first.
+                .filter(export ->
+                        !export.contains("multiply_tiles") || source.options().contains("-DTENSOR_CORES=1"))
                 .collect(Collectors.joining());
         Path main = Files.writeString(folder.resolve(source.file()), text + exports);
         Path built = folder.resolve("built.so");
@@ -74,7 +90,7 @@ final class EmulatedModule {
                 "-fno-gnu-unique",
                 "-fcf-protection=none",
                 "-I" + folder));
-        command.addAll(FLAGS);
+        command.addAll(flags);
         command.addAll(source.options());
         command.addAll(List.of("-o", built.toString(), main.toString()));
         Tools.run(command);

@@ -1,6 +1,7 @@
 package dev.headgate.runtime.cuda;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.headgate.engine.Engine;
 import dev.headgate.launch.Role;
@@ -8,6 +9,7 @@ import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Peer;
 import dev.headgate.protocol.message.Token;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -104,6 +106,9 @@ class FixturesTest {
             })
     void otherShapesAndFormatsGiveTheReferenceAnswers(String name) throws Exception {
         Path folder = Fixture.folder(name);
+        assumeTrue(
+                Files.exists(folder) || !Files.exists(Path.of(System.getProperty("headgate.root"), "run")),
+                "the GPU bundle has room for only some");
         List<String> flags = Fixture.flags(folder, true, "--cuda-graph-max-bs=1", "--kv-transport=http2");
         try (var decode = new Node(Role.DECODE, Gpus.open(), flags);
                 var prefill = new Node(Role.PREFILL, Gpus.open(), flags)) {

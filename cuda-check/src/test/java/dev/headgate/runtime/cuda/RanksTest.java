@@ -2,6 +2,7 @@ package dev.headgate.runtime.cuda;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.abort;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.headgate.launch.Role;
@@ -9,6 +10,8 @@ import dev.headgate.launch.StartupException;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Token;
+import dev.headgate.protocol.transport.UcxException;
+import dev.headgate.protocol.transport.UcxTransport;
 import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.RankGroup;
@@ -117,6 +120,45 @@ class RanksTest {
                 assertThat(gpus.getLast().calls).containsKey("copyFrom").doesNotContainKey("openMemory");
             }
         }
+    }
+
+    /** The fixtures have four layers, and a queue of launches is full only after many more. */
+    @Test
+    void ranksGetThroughAsManyLaunchesAsAStepOfFlashHas(@TempDir Path folder) throws Exception {
+        assumeTrue(Gpus.count() >= 2);
+        List<InstrumentedCuda> gpus = watched(2);
+        List<String> flags = List.of(
+                "--model-path=" + Shapes.flashLayersOf("deepseek-v4", 43, 8, folder),
+                "--load-format=dummy",
+                "--tp-size=2",
+                "--cuda-graph-max-bs=0",
+                "--max-total-tokens=256",
+                "--context-length=" + (Gpus.REAL ? 256 : 3),
+                "--max-running-requests=1");
+        try (var node = new Node(Role.DECODE, ordinal -> gpus.get(ordinal).cuda, flags)) {
+            gpus.getLast().calls.clear();
+
+            assertThat(node.compute(Generation.of("deep", new int[2], 1, new int[0], Sampling.greedy(0))))
+                    .hasSize(1);
+
+            assertThat(gpus.getLast().calls.values().stream()
+                            .mapToInt(count -> count)
+                            .sum())
+                    .isGreaterThan(1500);
+        }
+    }
+
+    /** UCX cannot be emulated, since it asks the driver what kind of memory an address is. */
+    @Test
+    void ucxMovesPagesBetweenRealGpus() throws Exception {
+        assumeTrue(Gpus.REAL);
+        try (var _ = UcxTransport.load(true, true)) {
+            System.out.println("UCX can reach GPU memory");
+        } catch (UcxException e) {
+            System.out.println("UCX was not checked: " + e.getMessage());
+            abort();
+        }
+        theFixturesPassAcrossUnequalSizes("llama", true, 1, Math.min(2, Gpus.count()), "ucx");
     }
 
     @ParameterizedTest

@@ -36,7 +36,9 @@ class SparseLayerTest {
             IntStream.range(0, actual.size())
                     .forEach(i -> assertThat(actual.get(i)).containsExactly(expected.get(i), Offset.offset(tolerance)));
         }
-        assertThat(gpu.calls).containsKeys("launchGraph", "merge_keys");
+        assertThat(gpu.calls).containsKeys("launchGraph", "merge_keys", "select_keys_together");
+        assertThat(gpu.calls.containsKey("multiply_tiles"))
+                .isEqualTo(type == ElementType.BFLOAT16 && layer != RandomSparseLayer.ODD);
         assertThat(gpu.calls.containsKey("merge_entries")).isEqualTo(type == ElementType.BFLOAT16);
     }
 }

@@ -91,6 +91,22 @@ public final class Timings {
                 "GB/s",
                 read / bandwidth);
 
+        List<Span> mixed = IntStream.range(0, SHAPE.batch())
+                .mapToObj(i -> new Span(
+                        new int[SHAPE.prompt()],
+                        SHAPE.prompt() / (i == 0 ? 1 : 16) - 1,
+                        1,
+                        decoding.get(i).pages(),
+                        -1,
+                        null))
+                .toList();
+        BatchMetadata ragged = rig.writer.write(mixed, 0);
+        double mixedRead = mixed.stream().mapToDouble(Span::end).sum()
+                / KvShape.PAGE_TOKENS
+                * kv.pageBytes()
+                / seconds(rig, () -> rig.attend(ragged, 0));
+        report("Decode attention, mixed lengths", mixedRead / 1e9, "GB/s", mixedRead / bandwidth);
+
         BatchMetadata prefill = rig.writer.write(
                 List.of(new Span(
                         new int[SHAPE.prompt()],
@@ -104,6 +120,44 @@ public final class Timings {
         double attention = attentionFlops / seconds(rig, () -> rig.attend(prefill, 0));
         report("Prefill attention, " + SHAPE.prompt() + " tokens", attention / 1e12, "TFLOP/s", attention / peak);
         timeModel(bandwidth, peak, attentionFlops);
+        Path flash = Gpus.REAL
+                ? Shapes.flashLayersOf("deepseek-v4-flash", 2, 64, Gpus.WORK.resolve("flash"))
+                : Shapes.flashLayersOf("deepseek-v4", 2, 8, Gpus.WORK.resolve("flash"));
+        timeRanks(flash, 1);
+        int ranks = Math.min(Integer.highestOneBit(Gpus.count()), Gpus.REAL ? 8 : 2);
+        if (ranks > 1) {
+            timeRanks(flash, ranks);
+        }
+    }
+
+    /** Two layers and a quarter of the experts, since random weights for all would take minutes to make. */
+    private static void timeRanks(Path folder, int ranks) throws Exception {
+        List<String> flags = List.of(
+                "--model-path=" + folder,
+                "--load-format=dummy",
+                "--max-total-tokens=16384",
+                "--max-running-requests=4",
+                "--cuda-graph-max-bs=1",
+                "--tp-size=" + ranks);
+        try (var node = new Node(Role.DECODE, ordinal -> Gpus.open(ordinal, false), flags)) {
+            double prefill = IntStream.range(0, 2)
+                    .mapToDouble(seed -> seconds(
+                            node,
+                            new Random(seed)
+                                    .ints(SHAPE.prompt(), 0, SHAPE.vocabulary())
+                                    .toArray(),
+                            1))
+                    .min()
+                    .orElseThrow();
+            double decode = seconds(node, new int[] {1}, 10 * REPEATS) / (10 * REPEATS);
+            System.out.printf(
+                    Locale.ROOT,
+                    "Two layers of V4-Flash, --tp-size %d: %.1f ms for %d prompt tokens, %.2f ms for a decode step%n",
+                    ranks,
+                    1e3 * prefill,
+                    SHAPE.prompt(),
+                    1e3 * decode);
+        }
     }
 
     private double blasPeak(AttentionRig rig) {

@@ -7,6 +7,10 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#ifdef COUNTING
+#include <counting.cuh>
+#undef __SANITIZE_ADDRESS__
+#endif
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #endif
@@ -166,7 +170,13 @@ static int run_grid(unsigned max_threads, const unsigned* launch, const uint64_t
   for (unsigned i = 0; i < blocks; i++) {
     unsigned block = launch[5] ? blocks - 1 - i : i;
     blockIdx = {block % gridDim.x, block / gridDim.x % gridDim.y, block / gridDim.x / gridDim.y};
+#ifdef COUNTING
+    if (!counting::begin_block(blockIdx.x)) continue;
+#endif
     if (Status status = run_block(launch[5])) return status;
+#ifdef COUNTING
+    counting::end_block();
+#endif
   }
   return OK;
 }
@@ -183,7 +193,10 @@ DEVICE int min(int a, int b) { return a < b ? a : b; }
 #define sinpif(x) ((float)sin(M_PI * (x)))
 
 // Fibers switch only at barriers.
-DEVICE int atomicAdd(int* to, int value) { return (*to += value) - value; }
+template <typename T>
+DEVICE T atomicAdd(T* to, T value) {
+  return (*to += value) - value;
+}
 
 DEVICE float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 DEVICE unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
@@ -205,6 +218,19 @@ DEVICE unsigned pack_bfloat16(float low, float high) {
   };
   return round(low) | round(high) << 16;
 }
+
+#ifdef COUNTING
+
+// The operands are loaded, which is all that counts.
+DEVICE void mma(float (&d)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
+  asm volatile("" ::"g"(a[0]), "g"(a[1]), "g"(a[2]), "g"(a[3]), "g"(b0), "g"(b1));
+  float added = counting::noise();
+  for (int i = 0; i < 4; i++) d[i] += added * (i - 1.5f);
+}
+
+DEVICE void load_matrices(unsigned (&out)[4], const void*, bool = false) { out[0] = out[1] = out[2] = out[3] = 0; }
+
+#else
 
 static __attribute__((noinline)) void mma(float (&d)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
   const emulator::Offer* lanes = emulator::exchange({{a[0], a[1], a[2], a[3], b0, b1}});
@@ -234,6 +260,8 @@ static __attribute__((noinline)) void load_matrices(unsigned (&out)[4], const vo
   }
   emulator::exchange(own);
 }
+
+#endif
 
 DEVICE void load_matrices_transposed(unsigned (&out)[4], const void* row) { load_matrices(out, row, true); }
 

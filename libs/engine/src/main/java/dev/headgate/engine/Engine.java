@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.headgate.engine.cache.TieredCache;
 import dev.headgate.engine.cache.Tiers;
+import dev.headgate.engine.draft.Speculation;
 import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.engine.grammar.Masks;
 import dev.headgate.engine.pace.Pace;
@@ -20,10 +21,12 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.function.IntUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,6 +39,16 @@ public final class Engine {
     public interface Ticket extends AutoCloseable {
         /** Answers {@link JobEvent.Reserved}: the slots are filled and confirmed, and {@code first} follows them. */
         void filled(Token first);
+
+        /** The same, with the seal of each page that was filled, so that none is read again. */
+        default void filled(Token first, IntUnaryOperator sealOfPage) {
+            filled(first);
+        }
+
+        /** Those of the slices of a page that {@link JobEvent.Prefilled} has reported full; none if they are not known. */
+        default int[] checksums(int page) {
+            return new int[0];
+        }
 
         /** Stops the job and frees its slots. No transfer may be able to write to them any more. */
         @Override
@@ -68,6 +81,8 @@ public final class Engine {
     private final Totals totals = new Totals();
     private final TieredCache cache;
     private final Scheduler scheduler;
+    private final Speculator speculator;
+    private final Outbox outbox = new Outbox();
     private final AtomicLong arrivals = new AtomicLong();
 
     /** Bounds the inbox too: an open ticket has at most three commands in it, and the cache bounds its own. */
@@ -78,6 +93,9 @@ public final class Engine {
     private volatile Pulse pulse = new Pulse(0, false, 0);
     private @Nullable Flight flight;
 
+    /** What the drafts for the next step took. */
+    private long draftingNanos;
+
     /** With no tier behind its pool. */
     public Engine(Program program, KvPool blocks, Limits limits, Pace pace, Runnable wake) {
         this(program, blocks, Tiers.none(), limits, pace, wake);
@@ -87,10 +105,25 @@ public final class Engine {
         this(program, blocks, tiers, limits, Grammars.without(limits.vocabulary()), pace, wake);
     }
 
-    /** @param wake tells the engine's thread that a command or a mask is waiting */
     public Engine(
             Program program, KvPool blocks, Tiers tiers, Limits limits, Grammars grammars, Pace pace, Runnable wake) {
+        this(program, blocks, tiers, limits, grammars, Speculation.NONE, pace, wake);
+    }
+
+    /** @param wake tells the engine's thread that a command or a mask is waiting */
+    public Engine(
+            Program program,
+            KvPool blocks,
+            Tiers tiers,
+            Limits limits,
+            Grammars grammars,
+            Speculation speculation,
+            Pace pace,
+            Runnable wake) {
         PoolShape pool = blocks.shape();
+        if (speculation.draftTokens() > 0 && pool.layout().tail() != null) {
+            throw new IllegalArgumentException("a recurrent state cannot be taken back after a wrong guess");
+        }
         if (pool.layout().pagesFor(limits.sequenceTokens()) > pool.pages()) {
             throw new IllegalArgumentException(
                     "the pool cannot hold one sequence of " + limits.sequenceTokens() + " tokens");
@@ -101,6 +134,7 @@ public final class Engine {
         this.masks = new Masks(grammars, tiers.background(), wake);
         this.pace = pace;
         this.wake = wake;
+        this.speculator = new Speculator(speculation, limits.vocabulary());
         this.cache = new TieredCache(blocks, tiers, pace::cost, this::post);
         this.scheduler = new Scheduler(cache, pool.layout(), limits, totals);
     }
@@ -136,6 +170,11 @@ public final class Engine {
         return totals;
     }
 
+    /** The events of a step reach {@code thread} as one task, for all jobs that name it. */
+    public Submission submit(Job job, Executor thread, Consumer<JobEvent> listener) {
+        return submit(job, event -> outbox.add(thread, () -> listener.accept(event)));
+    }
+
     public Submission submit(Job job, Consumer<JobEvent> listener) {
         Optional<String> violation = limits.violatedBy(job);
         if (violation.isPresent()) {
@@ -165,6 +204,7 @@ public final class Engine {
         }
         List<Scheduler.Work> step = masks.worthWaitingFor() ? List.of() : scheduler.plan();
         load = scheduler.load();
+        outbox.flush();
         if (step.isEmpty()) {
             pulse = new Pulse(turn, false, 0);
             return false;
@@ -182,13 +222,26 @@ public final class Engine {
         Flight landed = requireNonNull(flight, "no step was launched");
         flight = null;
         List<Sample> samples = landed.launch().await();
-        pace.record(landed.spans(), landed.startNanos());
         long nanos = pace.nanoTime() - landed.startNanos();
         masks.stepTook(nanos);
         // Decoding sequences come first in a step, and prompts last.
-        totals.decodeStepNanos.addAndGet(landed.step().getFirst().sequence().decoding() ? nanos : 0);
-        totals.promptStepNanos.addAndGet(landed.step().getLast().sequence().prefilling() ? nanos : 0);
-        scheduler.apply(landed.step(), samples);
+        boolean prefills = landed.step().getLast().sequence().prefilling();
+        totals.decodeStepNanos.addAndGet(landed.step().getFirst().sequence().decoding() ? nanos + draftingNanos : 0);
+        totals.promptStepNanos.addAndGet(prefills ? nanos : 0);
+        if (!prefills) {
+            speculator.stepTook(landed.spans(), nanos / 1e9);
+        }
+        long acceptedBefore = totals.acceptedTokens();
+        List<Sequence> extended = scheduler.apply(landed.step(), samples);
+        pace.record(landed.spans(), (nanos + draftingNanos) / 1e9, totals.acceptedTokens() - acceptedBefore);
+        outbox.flush();
+
+        long draftedFrom = pace.nanoTime();
+        if (!scheduler.busy()) {
+            speculator.draft(extended);
+        }
+        draftingNanos = extended.isEmpty() ? 0 : pace.nanoTime() - draftedFrom;
+        extended.forEach(Sequence::startMask);
     }
 
     /** One whole step, if there is anything to do. */
@@ -215,7 +268,17 @@ public final class Engine {
 
         @Override
         public void filled(Token first) {
-            post(() -> scheduler.filled(sequence, first));
+            post(() -> scheduler.filled(sequence, first, null));
+        }
+
+        @Override
+        public void filled(Token first, IntUnaryOperator sealOfPage) {
+            post(() -> scheduler.filled(sequence, first, sealOfPage));
+        }
+
+        @Override
+        public int[] checksums(int page) {
+            return sequence.pageChecksums[page];
         }
 
         @Override

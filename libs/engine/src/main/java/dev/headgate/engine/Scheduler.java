@@ -7,7 +7,6 @@ import dev.headgate.engine.cache.PagedCache;
 import dev.headgate.engine.cache.TieredCache;
 import dev.headgate.engine.grammar.GrammarException;
 import dev.headgate.protocol.cache.CacheLayout;
-import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.message.Failure;
 import dev.headgate.protocol.message.FinishReason;
 import dev.headgate.protocol.message.LoadReport;
@@ -22,8 +21,10 @@ import java.util.NavigableSet;
 import java.util.Optional;
 import java.util.SequencedMap;
 import java.util.TreeSet;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Closes the gap between the tokens that each sequence knows and those that it has computed. Chunked prefill, prefix
@@ -33,7 +34,16 @@ final class Scheduler {
     /** A second load can take from a deeper tier what was damaged in a nearer one. */
     private static final int MOST_LOADS_PER_ADMISSION = 2;
 
+    /** How many waiting sequences may start their loads while an older one waits for its turn. */
+    private static final int MOST_LOADS_AHEAD = 16;
+
+    /** Output pages are sealed in one of so many steps, since a GPU's host waits for each sealing. */
+    private static final int STEPS_PER_SEALING = 16;
+
     private static final Comparator<Sequence> OLDEST_FIRST = Comparator.comparingLong(sequence -> sequence.arrival);
+
+    private static final Failure NOT_FINITE =
+            new Failure(Failure.Cause.ENGINE_FAILED, "the model's logits are not finite");
 
     record Work(Sequence sequence, Span span) {}
 
@@ -79,30 +89,60 @@ final class Scheduler {
     }
 
     /** A KV transfer has filled the sequence's pages, and brought the token that follows them. */
-    void filled(Sequence sequence, Token first) {
+    void filled(Sequence sequence, Token first, @Nullable IntUnaryOperator sealOfPage) {
         if (sequence.phase != Sequence.Phase.RECEIVING) {
             throw new IllegalStateException("pages were filled for a sequence that is " + sequence.phase);
         }
         sequence.phase = Sequence.Phase.COMPUTING;
         sequence.computed = sequence.chain.length();
-        sequence.lease().publish(sequence.computed);
-        extend(sequence, first);
+        if (sealOfPage == null) {
+            sequence.lease().publish(sequence.computed);
+        } else {
+            sequence.lease().publish(sequence.computed, sealOfPage);
+        }
+        if (extend(sequence, first)) {
+            sequence.startMask();
+        }
     }
 
     List<Work> plan() {
-        List<Work> step = new ArrayList<>();
+        List<Sequence> decoding = new ArrayList<>();
         boolean sitsOut = false;
         for (Sequence sequence : List.copyOf(running)) {
             if (sequence.decoding() && sequence.awaitsMask()) {
                 sitsOut = true;
             } else if (sequence.decoding() && growOrPreempt(sequence)) {
-                schedule(step, sequence, 1);
+                decoding.add(sequence);
             }
         }
-        int budget = step.isEmpty() && !sitsOut ? limits.chunkTokens() : limits.sharedChunkTokens();
+        int budget = decoding.isEmpty() && !sitsOut ? limits.chunkTokens() : limits.sharedChunkTokens();
         admit(budget);
+
+        List<Work> step = new ArrayList<>();
+        int spareRows = busy() ? 0 : limits.maxStepTokens() - decoding.size();
+        for (Sequence sequence : decoding) {
+            int guesses = growForDraft(sequence, Math.min(spareRows, sequence.checkableDraft()));
+            spareRows -= guesses;
+            schedule(step, sequence, 1 + guesses);
+        }
         planPrompts(step, budget);
         return step;
+    }
+
+    /** Whether other work could use the rows or the pages that a draft would take. */
+    boolean busy() {
+        return !waiting.isEmpty() || running.stream().anyMatch(Sequence::prefilling);
+    }
+
+    /** How many of the guesses have a page. None takes one that a running sequence may soon need. */
+    private int growForDraft(Sequence sequence, int guesses) {
+        int granted = 0;
+        while (granted < guesses
+                && cache.pagesAvailable() > running.size()
+                && sequence.lease().growPast(sequence.computed + granted + 1) == PagedCache.Growth.GRANTED) {
+            granted++;
+        }
+        return granted;
     }
 
     private void schedule(List<Work> step, Sequence sequence, int count) {
@@ -149,10 +189,24 @@ final class Scheduler {
             // A prompt to lend waits for its turn without pages, and may then find its prefix cached.
             boolean early = next.job instanceof Job.Lend && pending >= budget && !next.overtakes() && next.loads == 0;
             if (!begin(next, early)) {
+                if (early) {
+                    startLoadsBehind(next);
+                }
                 return;
             }
             running.add(waiting.removeFirst());
             pending += next.pendingTokens();
+        }
+    }
+
+    private void startLoadsBehind(Sequence first) {
+        for (Sequence sequence :
+                waiting.tailSet(first, false).stream().limit(MOST_LOADS_AHEAD).toList()) {
+            // One place stays free for the first.
+            if (running.size() + 1 < limits.runningRequests() && sequence.loads == 0 && begin(sequence, true)) {
+                waiting.remove(sequence);
+                running.add(sequence);
+            }
         }
     }
 
@@ -189,28 +243,38 @@ final class Scheduler {
         if (sequence.lease == null) {
             return false;
         }
-        int damaged = sequence.lease.discardDamaged();
-        if (damaged > 0) {
-            totals.damagedPages.addAndGet(damaged);
-            evict(sequence);
-            return begin(sequence, false);
-        }
-        sequence.loads = 0;
         sequence.promptEnd = sequence.chain.length();
         sequence.cached = reuse.pages() * layout.pageTokens();
         sequence.computed = sequence.cached;
         sequence.branchPoint = match.pages() * layout.pageTokens();
+        if (sequence.lease.isQuickToCheck()) {
+            return start(sequence, transfer, sequence.lease.discardDamaged()) || begin(sequence, false);
+        }
+        sequence.phase = Sequence.Phase.CHECKING;
+        sequence.lease.discardDamaged(damaged -> start(sequence, transfer, damaged));
+        return true;
+    }
+
+    /** False if what it took from the cache was damaged, and it waits again. */
+    private boolean start(Sequence sequence, boolean transfer, int damaged) {
+        if (damaged > 0) {
+            totals.damagedPages.addAndGet(damaged);
+            requeue(sequence);
+            return false;
+        }
+        sequence.loads = 0;
         totals.countHit(sequence.cached, sequence.loadedTokens);
         sequence.loadedTokens.clear();
-        Slots slots = sequence.lease.slots();
+        PagedCache.Lease lease = sequence.lease();
+        sequence.pageChecksums = lease.checksums();
         sequence.phase = transfer ? Sequence.Phase.RECEIVING : Sequence.Phase.COMPUTING;
         if (!transfer) {
             sequence.startMask();
         }
         sequence.listener.accept(
                 transfer
-                        ? new JobEvent.Reserved(sequence.generationSoFar(), slots, sequence.lease.held())
-                        : new JobEvent.Prefilled(sequence.progress(List.of()), slots, List.of()));
+                        ? new JobEvent.Reserved(sequence.generationSoFar(), lease.slots(), lease.held())
+                        : new JobEvent.Prefilled(sequence.progress(List.of()), lease.slots(), List.of()));
         return true;
     }
 
@@ -228,6 +292,8 @@ final class Scheduler {
     private void planPrompts(List<Work> step, int budget) {
         int left = budget;
         List<Sequence> prompts = running.stream()
+                // A check takes far less than the chunk that would otherwise jump ahead of it.
+                .takeWhile(sequence -> sequence.phase != Sequence.Phase.CHECKING)
                 .filter(Sequence::prefilling)
                 .sorted(Comparator.comparing(sequence -> !sequence.overtakes()))
                 .toList();
@@ -265,46 +331,79 @@ final class Scheduler {
         return (sequence.promptEnd - 1) / layout.pageTokens() * layout.pageTokens();
     }
 
-    void apply(List<Work> step, List<Sample> samples) {
+    /** Returns the sequences that have a new token and go on. Each then needs {@link Sequence#startMask}. */
+    List<Sequence> apply(List<Work> step, List<Sample> samples) {
         List<List<Sample>> ofWork = new ArrayList<>();
         SequencedMap<PagedCache.Lease, Integer> computed = new LinkedHashMap<>();
+        boolean sealsOutput = totals.steps() % STEPS_PER_SEALING == 0;
         int next = 0;
         for (Work work : step) {
             ofWork.add(samples.subList(next, next + work.span().picks().size()));
             next += ofWork.getLast().size();
-            if (ofWork.getLast().stream().allMatch(Sample::valid)) {
-                computed.put(work.sequence().lease(), work.span().end());
+            Sequence sequence = work.sequence();
+            if (sequence.prefilling() && ofWork.getLast().stream().allMatch(Sample::valid)) {
+                computed.put(sequence.lease(), work.span().end());
+            } else if (sealsOutput) {
+                computed.put(sequence.lease(), sequence.computed);
             }
         }
         cache.publish(computed);
+        List<Sequence> extended = new ArrayList<>();
         for (int i = 0; i < step.size(); i++) {
-            apply(step.get(i).sequence(), step.get(i).span(), ofWork.get(i));
+            Sequence sequence = step.get(i).sequence();
+            if (sequence.prefilling()
+                    ? applyChunk(sequence, step.get(i).span(), ofWork.get(i))
+                    : applyOutput(sequence, ofWork.get(i))) {
+                extended.add(sequence);
+            }
+        }
+        return extended;
+    }
+
+    private boolean applyChunk(Sequence sequence, Span span, List<Sample> samples) {
+        if (!samples.stream().allMatch(Sample::valid)) {
+            fail(sequence, NOT_FINITE);
+            return false;
+        }
+        sequence.computed = span.end();
+        remember(sequence, true);
+        Token token = span.draw() == null ? null : sequence.toToken(samples.getLast());
+        List<Token> lent = token != null && sequence.job instanceof Job.Lend ? List.of(token) : List.of();
+        totals.prefilledTokens.addAndGet(span.count());
+        sequence.listener.accept(new JobEvent.Prefilled(
+                sequence.progress(scored(span, samples)), sequence.lease().slots(), lent));
+        if (!lent.isEmpty()) {
+            sequence.phase = Sequence.Phase.LENDING;
+            return false;
+        }
+        return token != null && emit(sequence, token);
+    }
+
+    /** Each sample counts only if the guesses before it were the tokens drawn. The KV of the others is written over later. */
+    private boolean applyOutput(Sequence sequence, List<Sample> samples) {
+        int[] draft = sequence.draft;
+        totals.draftedTokens.addAndGet(samples.size() - 1);
+        for (int row = 0; ; row++) {
+            Sample sample = samples.get(row);
+            if (!sample.valid()) {
+                fail(sequence, NOT_FINITE);
+                return false;
+            }
+            sequence.computed++;
+            remember(sequence, false);
+            totals.decodedTokens.incrementAndGet();
+            boolean goesOn = emit(sequence, sequence.toToken(sample));
+            if (!goesOn || row == samples.size() - 1 || sample.token() != draft[row]) {
+                return goesOn;
+            }
+            totals.acceptedTokens.incrementAndGet();
         }
     }
 
-    private void apply(Sequence sequence, Span span, List<Sample> samples) {
-        if (!samples.stream().allMatch(Sample::valid)) {
-            fail(sequence, new Failure(Failure.Cause.ENGINE_FAILED, "the model's logits are not finite"));
-            return;
-        }
-        boolean prefilling = sequence.prefilling();
-        sequence.computed = span.end();
-        remember(sequence, prefilling);
-        Token token = span.draw() == null ? null : sequence.toToken(samples.getLast());
-        List<Token> lent = token != null && sequence.job instanceof Job.Lend ? List.of(token) : List.of();
-        if (prefilling) {
-            totals.prefilledTokens.addAndGet(span.count());
-            sequence.listener.accept(new JobEvent.Prefilled(
-                    sequence.progress(scored(span, samples)), sequence.lease().slots(), lent));
-        }
-        if (!lent.isEmpty()) {
-            sequence.phase = Sequence.Phase.LENDING;
-        } else if (token != null) {
-            totals.generatedTokens.incrementAndGet();
-            totals.decodedTokens.addAndGet(prefilling ? 0 : 1);
-            sequence.listener.accept(new JobEvent.Emitted(token));
-            extend(sequence, token);
-        }
+    private boolean emit(Sequence sequence, Token token) {
+        totals.generatedTokens.incrementAndGet();
+        sequence.listener.accept(new JobEvent.Emitted(token));
+        return extend(sequence, token);
     }
 
     private static List<Token> scored(Span span, List<Sample> samples) {
@@ -328,15 +427,17 @@ final class Scheduler {
         }
     }
 
-    private void extend(Sequence sequence, Token token) {
+    /** False if the output ends with this token. */
+    private boolean extend(Sequence sequence, Token token) {
         FinishReason reason = sequence.job.generation().finishAt(token);
         if (reason == null) {
             sequence.chain.append(token.id());
-            sequence.startMask();
+            sequence.dropMaskAndDraft();
         } else {
             end(sequence);
             sequence.listener.accept(new JobEvent.Finished(reason));
         }
+        return reason == null;
     }
 
     private void fail(Sequence sequence, Failure failure) {
@@ -347,8 +448,15 @@ final class Scheduler {
 
     private void evict(Sequence sequence) {
         running.remove(sequence);
-        sequence.giveUpMask();
+        sequence.dropMaskAndDraft();
+        if (sequence.guesser != null) {
+            sequence.guesser.close();
+            sequence.guesser = null;
+        }
         if (sequence.lease != null) {
+            if (sequence.decoding()) {
+                sequence.lease.publish(sequence.computed);
+            }
             sequence.lease.close();
             sequence.lease = null;
         }

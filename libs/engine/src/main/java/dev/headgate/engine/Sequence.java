@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.headgate.engine.cache.Loader;
 import dev.headgate.engine.cache.PagedCache;
+import dev.headgate.engine.draft.Guesser;
 import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.engine.grammar.Masks;
 import dev.headgate.protocol.cache.Slots;
@@ -35,6 +36,8 @@ final class Sequence {
         WAITING,
         /** Its prefix is on its way from the tiers behind the device. */
         LOADING,
+        /** The cached pages that it took are being checked. */
+        CHECKING,
         COMPUTING,
         /** A KV transfer is writing into its pages. */
         RECEIVING,
@@ -45,6 +48,8 @@ final class Sequence {
 
     /** A bias that no logit outweighs. Unlike a mask, it cannot leave a grammar without a token. */
     private static final float LAST_RESORT = -1e9f;
+
+    private static final int[] NO_DRAFT = {};
 
     final Job job;
     final long arrival;
@@ -67,6 +72,15 @@ final class Sequence {
     final Map<Tier, Integer> loadedTokens = new EnumMap<>(Tier.class);
 
     boolean preempted;
+
+    @Nullable
+    Guesser guesser;
+
+    /** Guesses at the tokens that come next. */
+    int[] draft = NO_DRAFT;
+
+    /** Its lease's. Any thread may read those of the pages that it has been told are full. */
+    volatile int[][] pageChecksums = {};
 
     /** Tokens whose KV exists. */
     int computed;
@@ -111,11 +125,20 @@ final class Sequence {
     }
 
     int pendingTokens() {
-        return prefilling() ? promptEnd - computed : 0;
+        return prefilling() || phase == Phase.CHECKING ? promptEnd - computed : 0;
     }
 
     boolean decoding() {
         return phase == Phase.COMPUTING && computed >= promptEnd;
+    }
+
+    int tokensLeft() {
+        return job.generation().promptIds().length + job.generation().maxTokens() - chain.length();
+    }
+
+    /** How much of its draft can be checked. With a grammar, each guess needs the mask that follows it. */
+    int checkableDraft() {
+        return mask == null ? draft.length : mask.ahead().size();
     }
 
     Progress progress(List<Token> scored) {
@@ -134,16 +157,34 @@ final class Sequence {
                 start.attempt(), Arrays.copyOfRange(chain.tokens(), start.promptIds().length, chain.length()));
     }
 
-    /** @throws GrammarException if its next token cannot be drawn */
+    /**
+     * @param count may reach past the tokens that it knows, into its draft
+     * @throws GrammarException if its next token cannot be drawn
+     */
     Span span(int count) {
         Slots slots = lease().slots();
+        int guesses = computed + count - chain.length();
+        if (guesses > 0) {
+            List<Draw> draws = IntStream.rangeClosed(0, guesses)
+                    .mapToObj(i -> draw(chain.length() + i, allowedAfter(i)))
+                    .toList();
+            return new Span(
+                    chain.followedBy(draft),
+                    computed,
+                    count,
+                    slots.pages(),
+                    slots.tail(),
+                    draws.getLast(),
+                    -1,
+                    draws.subList(0, guesses));
+        }
         return new Span(
                 chain.tokens(),
                 computed,
                 count,
                 slots.pages(),
                 slots.tail(),
-                computed + count == chain.length() ? draw() : null,
+                computed + count == chain.length() ? draw(chain.length(), allowedAfter(0)) : null,
                 scoring() ? Math.max(0, job.generation().sampling().topLogprobs()) : -1);
     }
 
@@ -155,7 +196,13 @@ final class Sequence {
         return new Token(chain.length() - generation.promptIds().length, sample.token(), logprobs);
     }
 
-    private Draw draw() {
+    private int @Nullable [] allowedAfter(int guesses) {
+        return mask == null
+                ? null
+                : guesses == 0 ? mask.allowed() : mask.ahead().get(guesses - 1);
+    }
+
+    Draw draw(int position, int @Nullable [] allowed) {
         Sampling sampling = job.generation().sampling();
         return new Draw(
                 sampling.temperature(),
@@ -166,17 +213,17 @@ final class Sequence {
                 sampling.frequencyPenalty(),
                 sampling.repetitionPenalty(),
                 job.generation().promptIds().length,
-                uniform(sampling.seed(), chain.length()),
+                uniform(sampling.seed(), position),
                 sampling.topLogprobs(),
-                bias(),
-                mask == null ? null : mask.allowed(),
+                bias(position),
+                allowed,
                 Draw.FREE);
     }
 
-    private Map<Integer, Float> bias() {
+    private Map<Integer, Float> bias(int position) {
         Generation generation = job.generation();
         Steering steering = generation.sampling().steering();
-        if (chain.length() - generation.promptIds().length >= steering.minTokens()) {
+        if (position - generation.promptIds().length >= steering.minTokens()) {
             return steering.bias();
         }
         Map<Integer, Float> bias = new HashMap<>(steering.bias());
@@ -190,11 +237,13 @@ final class Sequence {
         Grammar grammar = generation.sampling().steering().grammar();
         if (grammar != null) {
             cursor = cursor == null ? masks.follow(grammar, generation.stopTokenIds()) : cursor;
-            mask = masks.start(cursor, chain.tokens(), generation.promptIds().length, chain.length());
+            mask = masks.start(cursor, chain.tokens(), generation.promptIds().length, chain.length(), draft);
         }
     }
 
-    void giveUpMask() {
+    /** Drops what was prepared for its next token. */
+    void dropMaskAndDraft() {
+        draft = NO_DRAFT;
         if (mask != null) {
             mask.giveUp();
             mask = null;

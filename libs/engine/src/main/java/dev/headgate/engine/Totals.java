@@ -17,6 +17,8 @@ public final class Totals {
     final AtomicLong prefilledTokens = new AtomicLong();
     final AtomicLong generatedTokens = new AtomicLong();
     final AtomicLong decodedTokens = new AtomicLong();
+    final AtomicLong draftedTokens = new AtomicLong();
+    final AtomicLong acceptedTokens = new AtomicLong();
     final AtomicLong preemptions = new AtomicLong();
     final AtomicLong damagedPages = new AtomicLong();
     private final Map<Tier, AtomicLong> hitTokens = new EnumMap<>(Tier.class);
@@ -88,5 +90,15 @@ public final class Totals {
 
     public long preemptions() {
         return preemptions.get();
+    }
+
+    /** Guessed tokens that a step checked. */
+    public long draftedTokens() {
+        return draftedTokens.get();
+    }
+
+    /** Those of them that were right, and so saved a step. */
+    public long acceptedTokens() {
+        return acceptedTokens.get();
     }
 }

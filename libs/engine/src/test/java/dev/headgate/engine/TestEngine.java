@@ -1,6 +1,9 @@
 package dev.headgate.engine;
 
+import dev.headgate.engine.cache.Background;
 import dev.headgate.engine.cache.Tiers;
+import dev.headgate.engine.draft.DraftModel;
+import dev.headgate.engine.draft.Speculation;
 import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.engine.model.Model;
 import dev.headgate.engine.model.Weights;
@@ -13,6 +16,7 @@ import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Token;
+import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.InProcessCollectives;
@@ -21,10 +25,13 @@ import dev.headgate.runtime.RankGroup;
 import dev.headgate.runtime.cpu.CpuDevice;
 import dev.headgate.runtime.cpu.CpuMemory;
 import dev.headgate.runtime.cpu.product.KernelSet;
+import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.function.BiFunction;
 import java.util.function.UnaryOperator;
 
@@ -55,6 +62,9 @@ final class TestEngine implements AutoCloseable {
     Engine engine;
     private final BiFunction<Tiers, Grammars, Engine> engines;
 
+    private final BiFunction<Grammars, Speculation, Engine> speculating;
+    private final DraftModel asDraft;
+    private final MemorySegment firstRank;
     private final List<CpuDevice> devices;
     private final RankGroup group;
 
@@ -136,7 +146,49 @@ final class TestEngine implements AutoCloseable {
                 grammars,
                 new Pace(chunkTokens, model.attentionParityTokens(), System::nanoTime),
                 () -> {});
+        // With a clock that stands still, the drafts do not depend on this host's speed.
+        speculating = (grammars, speculation) -> new Engine(
+                program,
+                blocks,
+                new Tiers(new Immediately(), MemorySegment.NULL, false, null, _ -> {}),
+                limits,
+                grammars,
+                speculation,
+                new Pace(chunkTokens, model.attentionParityTokens(), () -> 0),
+                () -> {});
+        asDraft = new DraftModel(program, pool, model.vocabulary(), () -> 0);
+        firstRank = memories.getFirst().hostView();
         restartWith(Tiers.none(), Grammars.without(limits.vocabulary()));
+    }
+
+    private static final class Immediately implements Background {
+        @Override
+        public Executor thread(String name) {
+            return Runnable::run;
+        }
+
+        @Override
+        public Cancellable after(Duration delay, Runnable task) {
+            return () -> {};
+        }
+
+        @Override
+        public long nanoTime() {
+            return 0;
+        }
+    }
+
+    void restartWith(Speculation speculation, Grammars grammars) {
+        engine = speculating.apply(grammars, speculation);
+    }
+
+    /** Its own engine must then stay idle. */
+    DraftModel asDraftModel() {
+        return asDraft;
+    }
+
+    MemorySegment pool() {
+        return firstRank;
     }
 
     void restartWith(Tiers tiers, Grammars grammars) {

@@ -7,6 +7,7 @@ public enum FlagGroup {
     SECURITY("Keys and TLS"),
     SCHEDULING("Admission and scheduling"),
     WORKERS("Workers and KV transfer"),
+    SPECULATION("Speculative decoding"),
     DEVICES("Devices"),
     KV_CACHE("KV cache"),
     MONITORING("Monitoring"),

@@ -446,6 +446,38 @@ public final class Flags {
             .hidden()
             .byDefault("false"));
 
+    public static final Setting<Optional<SpeculativeAlgorithm>> SPECULATIVE_ALGORITHM = add(define(
+                    FlagGroup.SPECULATION,
+                    "speculative-algorithm",
+                    choice(SpeculativeAlgorithm.values())
+                            .advising(
+                                    "a model's own draft heads are not run; use ngram, or standalone with a smaller model",
+                                    "eagle",
+                                    "eagle3",
+                                    "nextn",
+                                    "mtp")
+                            .optional(),
+                    DECODERS,
+                    "Where drafts come from: ngram repeats the prompt and output, and standalone runs the draft model.")
+            .byDefault(Optional.empty(), "ngram on a CPU, none on a GPU, standalone with a draft model"));
+
+    public static final Setting<Optional<String>> SPECULATIVE_DRAFT_MODEL_PATH = add(define(
+                    FlagGroup.SPECULATION,
+                    "speculative-draft-model-path",
+                    ValueType.location("MODEL").optional(),
+                    DECODERS,
+                    "A smaller model with the same tokenizer, given as --model-path is.")
+            .alias("speculative-draft-model")
+            .byDefault(Optional.empty(), "none"));
+
+    public static final Setting<Integer> SPECULATIVE_NUM_DRAFT_TOKENS = add(define(
+                    FlagGroup.SPECULATION,
+                    "speculative-num-draft-tokens",
+                    ValueType.integer(2, 16),
+                    DECODERS,
+                    "The most tokens of one sequence in a step, the last known one included. Each step chooses up to this.")
+            .byDefault("16"));
+
     public static final Setting<DeviceKind> DEVICE = add(define(
                     FlagGroup.DEVICES,
                     "device",

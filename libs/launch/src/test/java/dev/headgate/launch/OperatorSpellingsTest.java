@@ -70,8 +70,8 @@ class OperatorSpellingsTest {
             --enable-lora                       | merge one into its base model
             --lora-paths a=b                    | merge one into its base model
             --is-embedding                      | no embeddings
-            --speculative-algorithm EAGLE       | speculative decoding is not supported
-            --speculative-config.method ngram   | speculative decoding is not supported
+            --speculative-algorithm EAGLE       | use ngram, or standalone
+            --speculative-config.method ngram   | use --speculative-algorithm
             --no-enable-prefix-caching          | always on
             --hf-overrides {}                   | edit config.json
             --download_dir /d                   | HF_HUB_CACHE

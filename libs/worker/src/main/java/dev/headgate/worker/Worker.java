@@ -144,7 +144,7 @@ public final class Worker {
 
     /** Submits a job whose events arrive on the loop. */
     public Engine.Submission submit(Job job, Consumer<JobEvent> listener) {
-        return backend().orElseThrow().engine().submit(job, event -> loop.execute(() -> listener.accept(event)));
+        return backend().orElseThrow().engine().submit(job, loop, listener);
     }
 
     public LoadReport report(LoadReport.@Nullable Transfers transfers) {

@@ -150,6 +150,13 @@ final class RequestStream implements Channel.Listener<ToDecode> {
         public void onFirstTokens(List<Token> tokens) {
             first = tokens.getFirst();
             router.send(first);
+            FinishReason reason = requireNonNull(running).start().generation().finishAt(first);
+            if (reason != null) {
+                // The transfer goes on without it, so that the next turn finds the prompt cached here.
+                router.sendAndClose(new FromDecode.Finished(reason));
+                running.span().setAttribute("headgate.ending", "finished").end();
+                running = null;
+            }
         }
 
         @Override
@@ -159,11 +166,16 @@ final class RequestStream implements Channel.Listener<ToDecode> {
 
         @Override
         public void onConfirmed() {
-            streams.countTransfer(requireNonNull(session).readingTime());
-            reach(FromDecode.Milestone.HANDED_OVER);
+            Borrower confirmed = requireNonNull(session);
+            streams.countTransfer(confirmed.readingTime());
             session = null;
             streams.closeSession(name);
-            ticket.filled(requireNonNull(first));
+            ticket.filled(requireNonNull(first), confirmed::sealOf);
+            if (running == null) {
+                ticket.close();
+            } else {
+                reach(FromDecode.Milestone.HANDED_OVER);
+            }
         }
 
         @Override

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.headgate.engine.Job;
 import dev.headgate.engine.JobEvent;
 import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.cache.Outgoing;
 import dev.headgate.protocol.handover.Borrower;
 import dev.headgate.protocol.message.LoadReport;
 import dev.headgate.protocol.message.Peer;
@@ -18,7 +19,6 @@ import dev.headgate.protocol.transport.Http2Transport;
 import dev.headgate.protocol.transport.KvTransport;
 import dev.headgate.worker.Backend;
 import dev.headgate.worker.Worker;
-import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
@@ -71,14 +71,14 @@ public final class RequestStreams implements Http2Transport.Finder {
     }
 
     @Override
-    public @Nullable Supplier<MemorySegment> find(String sessionId, Block.Kind kind, int index) {
+    public @Nullable Supplier<Outgoing> find(String sessionId, Block.Kind kind, int index) {
         JobEvent.Reserved reserved = sessions.get(sessionId);
         return reserved == null || reserved.held().find(kind, index) == null
                 ? null
                 : () -> worker.backend()
                         .orElseThrow()
                         .pool()
-                        .block(kind, reserved.slots().of(kind, index));
+                        .outgoing(kind, reserved.slots().of(kind, index));
     }
 
     /** Prefill may read what the reservation holds until {@link #closeSession}. */

@@ -5,6 +5,7 @@ import dev.headgate.engine.Job;
 import dev.headgate.engine.JobEvent;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.Fingerprint;
+import dev.headgate.protocol.cache.Outgoing;
 import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.handover.Lender;
 import dev.headgate.protocol.handover.PeerBlocks;
@@ -22,7 +23,6 @@ import dev.headgate.worker.Backend;
 import dev.headgate.worker.Worker;
 import io.opentelemetry.api.trace.Span;
 import io.opentelemetry.api.trace.StatusCode;
-import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -52,7 +52,7 @@ public final class TransferSessions implements Http2Transport.Finder {
     }
 
     @Override
-    public @Nullable Supplier<MemorySegment> find(String sessionId, Block.Kind kind, int index) {
+    public @Nullable Supplier<Outgoing> find(String sessionId, Block.Kind kind, int index) {
         Lender lender = lenders.get(sessionId);
         return lender == null ? null : lender.find(kind, index);
     }
@@ -132,7 +132,7 @@ public final class TransferSessions implements Http2Transport.Finder {
                             .setAttribute("headgate.cached_tokens", progress.cachedTokens())
                             .setAttribute(
                                     "headgate.computed_tokens", progress.computedTokens() - progress.cachedTokens());
-                    session.lender().offer(slots, progress, tokens);
+                    session.lender().offer(slots, progress, tokens, session.ticket()::checksums);
                 }
                 case JobEvent.Failed(Failure failure) -> fail(failure);
                 case JobEvent.Reserved _, JobEvent.Preempted _, JobEvent.Emitted _, JobEvent.Finished _ ->

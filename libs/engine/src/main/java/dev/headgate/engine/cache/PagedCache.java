@@ -7,12 +7,17 @@ import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.cache.TokenChain;
 import dev.headgate.protocol.message.Held;
 import java.util.Arrays;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.PrimitiveIterator;
 import java.util.SequencedMap;
+import java.util.concurrent.Executor;
+import java.util.function.IntConsumer;
+import java.util.function.IntSupplier;
+import java.util.function.IntUnaryOperator;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
@@ -42,6 +47,10 @@ public final class PagedCache {
     /** A sequence's own, and one for it to save. */
     private static final int STATES_PER_LEASE = 2;
 
+    /** Checking this much takes under a millisecond. */
+    private static final long QUICK_CHECK_BYTES = 4 << 20;
+
+    private final Executor checker;
     private final CacheStorage storage;
     private final SlotPool pages;
     private final SlotPool states;
@@ -51,6 +60,7 @@ public final class PagedCache {
 
     PagedCache(CacheStorage storage, HostOffloader hostOffloader) {
         this.storage = storage;
+        this.checker = storage.background().thread("cache-check");
         this.pages = storage.pages();
         this.states = storage.states();
         this.hostOffloader = hostOffloader;
@@ -115,11 +125,15 @@ public final class PagedCache {
         computed.forEach((lease, tokens) -> lease.unpublished(tokens).forEach(page -> full.add(lease.table[page])));
         int[] slots = full.build().toArray();
         if (slots.length > 0) {
-            PrimitiveIterator.OfInt seals =
-                    IntStream.of(pool.seals(Block.Kind.PAGE, slots)).iterator();
-            computed.forEach((lease, tokens) ->
-                    lease.unpublished(tokens).forEach(_ -> lease.adopt(lease.publishedPages++, seals.nextInt())));
+            Iterator<int[]> checksums =
+                    List.of(pool.checksums(Block.Kind.PAGE, slots)).iterator();
+            computed.forEach((lease, tokens) -> lease.unpublished(tokens)
+                    .forEach(page -> lease.adopt(lease.publishedPages++, lease.keep(page, checksums.next()))));
         }
+    }
+
+    public int pagesAvailable() {
+        return pages.available();
     }
 
     private int takeState(TokenChain chain, Match reuse) {
@@ -163,6 +177,8 @@ public final class PagedCache {
         private final Match reuse;
         private int[] table;
         private int publishedPages;
+        private final int[][] checksums;
+        private volatile boolean closed;
 
         /** The pages before the last recurrent state that it saved in passing; 0 without one. */
         private int passingPages;
@@ -173,6 +189,8 @@ public final class PagedCache {
             this.state = state;
             this.reuse = reuse;
             this.publishedPages = reuse.pages();
+            this.checksums = new int[table.length][];
+            Arrays.fill(checksums, new int[0]);
         }
 
         /** A snapshot: growing replaces the table, and never changes it. */
@@ -202,20 +220,68 @@ public final class PagedCache {
          * @return how many blocks were damaged; unless none was, the lease must not be used
          */
         public int discardDamaged() {
-            int damaged = 0;
-            int[] seals = pool.seals(Block.Kind.PAGE, Arrays.copyOf(table, reuse.pages()));
-            for (int page = 0; page < seals.length; page++) {
-                if (seals[page] != pages.seal(table[page])) {
+            return check().get().getAsInt();
+        }
+
+        public boolean isQuickToCheck() {
+            long stateBytes =
+                    savedState(chain, reuse.resumablePages()) == SlotPool.NONE ? 0 : pool.blockBytes(Block.Kind.TAIL);
+            return reuse.pages() * pool.blockBytes(Block.Kind.PAGE) + stateBytes <= QUICK_CHECK_BYTES;
+        }
+
+        /** The same as {@link #discardDamaged}, but another thread reads. Unless the lease is closed first, the engine's hears the count. */
+        public void discardDamaged(IntConsumer damaged) {
+            Supplier<IntSupplier> reading = check();
+            checker.execute(() -> {
+                if (!closed) {
+                    IntSupplier judging = reading.get();
+                    storage.engine().execute(() -> {
+                        if (!closed) {
+                            damaged.accept(judging.getAsInt());
+                        }
+                    });
+                }
+            });
+        }
+
+        /** The outer step reads the blocks, on any thread, and the inner one judges them, on the engine's. */
+        private Supplier<IntSupplier> check() {
+            int[] shared = Arrays.copyOf(table, reuse.pages());
+            int saved = savedState(chain, reuse.resumablePages());
+            int savedSeal = saved == SlotPool.NONE ? 0 : states.seal(saved);
+            return () -> {
+                int[][] found = pool.checksums(Block.Kind.PAGE, shared);
+                boolean stateDamaged = saved != SlotPool.NONE && pool.seals(Block.Kind.TAIL, state)[0] != savedSeal;
+                return () -> discard(found, stateDamaged);
+            };
+        }
+
+        private int discard(int[][] found, boolean stateDamaged) {
+            int damaged = stateDamaged ? 1 : 0;
+            for (int page = 0; page < found.length; page++) {
+                if (keep(page, found[page]) != pages.seal(table[page])) {
                     pages.forget(table[page]);
                     damaged++;
                 }
             }
             int saved = savedState(chain, reuse.resumablePages());
-            if (saved != SlotPool.NONE && pool.seals(Block.Kind.TAIL, state)[0] != states.seal(saved)) {
+            if (stateDamaged && saved != SlotPool.NONE) {
                 states.forget(saved);
-                damaged++;
             }
             return damaged;
+        }
+
+        /** For each page that it began with, the checksums of its slices; none until it has been checked or sealed here. */
+        public int[][] checksums() {
+            return checksums;
+        }
+
+        /** Returns their seal. */
+        private int keep(int page, int[] ofSlices) {
+            if (page < checksums.length) {
+                checksums[page] = ofSlices;
+            }
+            return KvPool.sealOf(ofSlices);
         }
 
         /** Reserves space for one more token after {@code tokens}. */
@@ -237,6 +303,11 @@ public final class PagedCache {
         /** Offers the full pages among the first {@code tokens} to other sequences. */
         public void publish(int tokens) {
             PagedCache.this.publish(new LinkedHashMap<>(Map.of(this, tokens)));
+        }
+
+        /** The same for pages that a KV transfer has just checked, which need not be read again. */
+        public void publish(int tokens, IntUnaryOperator sealOfPage) {
+            unpublished(tokens).forEach(page -> adopt(publishedPages++, sealOfPage.applyAsInt(page)));
         }
 
         private IntStream unpublished(int tokens) {
@@ -277,6 +348,7 @@ public final class PagedCache {
 
         @Override
         public void close() {
+            closed = true;
             release(table);
             if (state != Slots.NO_TAIL) {
                 states.release(state);

@@ -1,10 +1,13 @@
 package dev.headgate.engine.grammar;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.headgate.protocol.message.Grammar;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.SequencedMap;
+import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -83,6 +86,35 @@ public final class Grammars {
                 spent = new GrammarBudget.Spent();
                 budget.chargeTo(spent);
             }
+            return allowedIn(current);
+        }
+
+        /**
+         * Passes on the mask after each token of a draft, for as long as the grammar allows the draft and the slice that found
+         * {@code first} lasts. The cursor stays where it is.
+         */
+        void lookAhead(int[] first, int[] draft, Consumer<int[]> masks) {
+            Automaton.State current = requireNonNull(state);
+            int[] allowed = first;
+            try {
+                for (int token : draft) {
+                    if ((allowed[token / Integer.SIZE] >> token & 1) == 0
+                            || IntStream.of(stopTokenIds).anyMatch(stop -> stop == token)) {
+                        return;
+                    }
+                    budget.chargeTo(new GrammarBudget.Spent());
+                    for (byte value : tokens.bytesOf(token)) {
+                        current = current.after(value);
+                    }
+                    allowed = allowedIn(current);
+                    masks.accept(allowed);
+                }
+            } catch (GrammarBudget.SliceOver | GrammarException _) {
+                // The draft ends here. If the output gets this far, it meets the same for itself.
+            }
+        }
+
+        private int[] allowedIn(Automaton.State current) {
             int[] allowed = current.mask(tokens).clone();
             for (int stop : stopTokenIds) {
                 int word = stop / Integer.SIZE;

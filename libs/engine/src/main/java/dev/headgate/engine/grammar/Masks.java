@@ -7,7 +7,9 @@ import dev.headgate.protocol.message.Grammar;
 import dev.headgate.protocol.net.Cancellable;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import java.util.List;
 import java.util.Queue;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
@@ -59,10 +61,17 @@ public final class Masks {
 
     /** Starts on {@link Grammars.Cursor#allowedAfter}. The tokens before {@code end} must not change. */
     public Mask start(Grammars.Cursor cursor, int[] sequence, int outputStart, int end) {
+        return start(cursor, sequence, outputStart, end, new int[0]);
+    }
+
+    /** What is left of the first slice goes to the masks that follow each token of {@code draft}. */
+    public Mask start(Grammars.Cursor cursor, int[] sequence, int outputStart, int end, int[] draft) {
         var mask = new Mask(cursor, sequence, outputStart, end);
         inFirstSlice.incrementAndGet();
         thread.execute(() -> {
-            if (!mask.work()) {
+            if (mask.work()) {
+                mask.lookAhead(draft);
+            } else {
                 slow.add(mask);
                 if (!slowTurnDue) {
                     slowTurnAfter(0);
@@ -133,6 +142,7 @@ public final class Masks {
         private volatile int @Nullable [] allowed;
         private volatile @Nullable RuntimeException failure;
         private volatile boolean givenUp;
+        private final List<int[]> ahead = new CopyOnWriteArrayList<>();
 
         private Mask(Grammars.Cursor cursor, int[] sequence, int outputStart, int end) {
             this.cursor = cursor;
@@ -152,6 +162,18 @@ public final class Masks {
                 throw requireNonNull(failure, "a mask was used before it was ready");
             }
             return found;
+        }
+
+        /** Those that follow the first tokens of the draft, as far as they have been found. It only grows. */
+        public List<int[]> ahead() {
+            return ahead;
+        }
+
+        private void lookAhead(int[] draft) {
+            int[] first = allowed;
+            if (first != null && draft.length > 0) {
+                cursor.lookAhead(first, draft, ahead::add);
+            }
         }
 
         public void giveUp() {

@@ -47,13 +47,20 @@ public final class Pace {
     }
 
     public double expectedSeconds(List<Span> step) {
-        return fitFor(step).cost().seconds(1, tokens(step), pairs(step));
+        int rows = step.stream().mapToInt(Span::count).sum();
+        return fitFor(step).cost().seconds(1, rows, pairs(step) * rows / tokens(step));
     }
 
     /** Spans hold computed tokens only, so cache hits cannot inflate the rate. */
     public void record(List<Span> step, long startNanos) {
+        record(step, (nanoTime() - startNanos) / 1e9, 0);
+    }
+
+    /** A step with drafts counts as the plain steps that it stood for, so that the cost stays the time between two tokens. */
+    public void record(List<Span> step, double seconds, long acceptedGuesses) {
+        double steps = 1 + (double) acceptedGuesses / step.size();
         double kept = KEPT_PER_STEP * Math.pow(0.5, tokens(step) / (HALF_LIFE_CHUNKS * chunkTokens));
-        fitFor(step).add(1, tokens(step), pairs(step), (nanoTime() - startNanos) / 1e9, kept);
+        fitFor(step).add(steps, steps * tokens(step), steps * pairs(step), seconds, kept);
         cost = fitted();
     }
 
@@ -65,13 +72,17 @@ public final class Pace {
         return tokens(step) > step.size() ? prefill : decode;
     }
 
+    /** Without guesses. */
     private static int tokens(List<Span> step) {
-        return step.stream().mapToInt(Span::count).sum();
+        return step.stream()
+                .mapToInt(span -> span.count() - span.checks().size())
+                .sum();
     }
 
     private static double pairs(List<Span> step) {
         return step.stream()
-                .mapToDouble(span -> Cost.pairs(span.from(), span.end()))
+                .mapToDouble(span ->
+                        Cost.pairs(span.from(), span.end() - span.checks().size()))
                 .sum();
     }
 }

@@ -3,6 +3,7 @@ package dev.headgate.runtime.cpu;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.Span;
+import dev.headgate.runtime.cpu.product.PanelKernel;
 import dev.headgate.runtime.cpu.simd.Panels;
 import dev.headgate.runtime.cpu.simd.Simd;
 import java.util.Arrays;
@@ -18,7 +19,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class Attention {
     /** Tokens per task. Their queries share each block of keys while it is in the first-level cache. */
-    static final int TASK_TOKENS = 16;
+    static final int TASK_TOKENS = 24;
+
+    /** Their scores, queries and sums fit the first-level cache beside a page. */
+    private static final int TILE_ROWS = 24;
 
     private static final int BLOCK_TOKENS = 4 * KvShape.PAGE_TOKENS;
     static final int SEGMENT_TOKENS = 4 * BLOCK_TOKENS;
@@ -47,10 +51,12 @@ final class Attention {
 
     private final RunningSoftmax total;
     private final RunningSoftmax part;
-    private final float[] scores = new float[Panels.TILE_ROWS * Panels.IN_STRIDE];
+    private final float[] scores = new float[TILE_ROWS * Panels.IN_STRIDE];
+    private final PanelKernel kernel;
 
     /** @param group query heads per KV head */
-    Attention(KvShape shape, int group) {
+    Attention(KvShape shape, int group, PanelKernel kernel) {
+        this.kernel = kernel;
         int rows = Simd.roundUp(TASK_TOKENS * group, Panels.TILE_ROWS);
         this.group = group;
         this.headSize = shape.headSize();
@@ -108,15 +114,15 @@ final class Attention {
         int end = Math.min(task.position() + task.tokens(), (segment + 1) * SEGMENT_TOKENS);
         softmax.clear(rows);
         for (int block = segment * SEGMENT_TOKENS; block < end; block += BLOCK_TOKENS) {
-            for (int tile = 0; tile < rows; tile += Panels.TILE_ROWS) {
-                int tileRows = Math.min(Panels.TILE_ROWS, rows - tile);
+            for (int tile = 0; tile < rows; tile += TILE_ROWS) {
+                int tileRows = Math.min(TILE_ROWS, rows - tile);
                 int keys = visibleKeys(task.position(), tile + tileRows - 1, block);
                 // Pages that the window has left may no longer be there.
                 int first = passedKeys(task, tile, block) / KvShape.PAGE_TOKENS * KvShape.PAGE_TOKENS;
                 if (first >= keys) {
                     continue;
                 }
-                score(tile, task, block, first, keys, cache);
+                score(tile, tileRows, task, block, first, keys, cache);
                 for (int row = tile; row < tile + tileRows; row++) {
                     int at = (row - tile) * Panels.IN_STRIDE;
                     int passed = passedKeys(task, row, block);
@@ -124,7 +130,7 @@ final class Attention {
                     Arrays.fill(scores, at, at + passed, Float.NEGATIVE_INFINITY);
                     softmax.weigh(row, scores, at, passed < visible ? visible : 0, Simd.roundUp(keys, Simd.LANES));
                 }
-                gather(tile, task, block, first, keys, cache, softmax);
+                gather(tile, tileRows, task, block, first, keys, cache, softmax);
             }
         }
         return softmax;
@@ -143,41 +149,49 @@ final class Attention {
         return Math.clamp((long) task.position() + row / group + 1 - task.window() - block, 0, BLOCK_TOKENS);
     }
 
-    private void score(int tile, Queries task, int block, int first, int keys, KvPanels cache) {
+    private void score(int tile, int rows, Queries task, int block, int first, int keys, KvPanels cache) {
         ElementType type = cache.shape.type();
         for (int key = first; key < keys; key += KvShape.PAGE_TOKENS) {
             long panel = task.keys(cache, block + key);
             for (int channel = 0; channel < headSize; channel += Panels.MAX_DEPTH) {
-                Panels.tile(
+                long lines = panel + channel * Panels.lineBytes(type);
+                kernel.accumulate(
                         type,
                         queries[channel / Panels.MAX_DEPTH],
                         tile * Panels.IN_STRIDE,
-                        panel + channel * Panels.lineBytes(type),
+                        rows,
+                        lines,
                         Math.min(Panels.MAX_DEPTH, headSize - channel),
                         scores,
                         key,
                         Panels.IN_STRIDE,
-                        channel > 0);
+                        channel > 0,
+                        cache.values(panel, channel));
             }
         }
     }
 
     private void gather(
-            int tile, Queries task, int block, int first, int keys, KvPanels cache, RunningSoftmax softmax) {
+            int tile, int rows, Queries task, int block, int first, int keys, KvPanels cache, RunningSoftmax softmax) {
+        ElementType type = cache.shape.type();
         for (int key = first; key < keys; key += KvShape.PAGE_TOKENS) {
             long page = task.keys(cache, block + key);
             int depth = Math.min(KvShape.PAGE_TOKENS, keys - key);
+            int later = block + BLOCK_TOKENS + key;
+            long upcoming = later < task.position() + task.tokens() ? task.keys(cache, later) : page;
             for (int channel = 0; channel < stride; channel += Panels.COLUMNS) {
-                Panels.tile(
-                        cache.shape.type(),
+                kernel.accumulate(
+                        type,
                         scores,
                         key,
+                        rows,
                         cache.values(page, channel),
                         depth,
                         softmax.outputs,
                         tile * stride + channel,
                         stride,
-                        true);
+                        true,
+                        upcoming + channel * Panels.lineBytes(type));
             }
         }
     }

@@ -32,7 +32,7 @@ final class AttentionTasks {
         this.pool = builder.pool;
         this.shape = shape;
         this.group = group;
-        this.threads = builder.perThread(() -> new Attention(shape, group));
+        this.threads = builder.perThread(() -> new Attention(shape, group, builder.panelKernel));
     }
 
     void run(Step step, CpuActivations qkv, KvPanels cache, float @Nullable [] sinks, CpuActivations out) {

@@ -106,7 +106,7 @@ public final class CpuDevice implements Device {
 
     @Override
     public Program compile(int maxRows, Consumer<Operations> step) {
-        var builder = new ProgramBuilder(pool, product, memory, collectives, maxRows);
+        var builder = new ProgramBuilder(pool, product, kernels.panelKernel(), memory, collectives, maxRows);
         step.accept(new Recorder(builder));
         return builder.program(() -> open);
     }

@@ -4,6 +4,7 @@ import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.Device;
 import dev.headgate.runtime.PoolBounds;
 import dev.headgate.runtime.Program;
+import dev.headgate.runtime.cpu.product.PanelKernel;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -24,6 +25,7 @@ final class ProgramBuilder {
 
     final ComputePool pool;
     final MatrixProduct product;
+    final PanelKernel panelKernel;
     final NativeMemory memory;
     final Collectives collectives;
     final int maxRows;
@@ -36,7 +38,14 @@ final class ProgramBuilder {
     private final List<float[]> lanes;
     private PoolBounds bounds = PoolBounds.NONE;
 
-    ProgramBuilder(ComputePool pool, MatrixProduct product, NativeMemory memory, Collectives collectives, int maxRows) {
+    ProgramBuilder(
+            ComputePool pool,
+            MatrixProduct product,
+            PanelKernel panelKernel,
+            NativeMemory memory,
+            Collectives collectives,
+            int maxRows) {
+        this.panelKernel = panelKernel;
         this.pool = pool;
         this.product = product;
         this.memory = memory;

@@ -229,7 +229,7 @@ record Recorder(ProgramBuilder builder) implements Operations {
                                     i * logits.whole.stride,
                                     batch.get(i).draw(),
                                     span.tokens(),
-                                    span.end());
+                                    step.position(batch.get(i).row()) + 1);
                 });
                 step.samples.addAll(Arrays.asList(samples).subList(0, batch.size()));
             }

@@ -5,7 +5,9 @@ import dev.headgate.runtime.Span;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 
 /** Lays out spans in one pinned buffer, as the structs that the kernels read, and checks all that they use as an address. */
@@ -35,11 +37,12 @@ final class BatchWriter {
         this.recording = recording;
         this.cuda = context.cuda;
         this.stream = stream;
-        this.tableCapacity = recording.pool().pages() + 5L * recording.vocabulary() + SPARE_TABLE_INTS;
+        this.tableCapacity =
+                recording.pool().pages() + 5L * (1 + Span.MAX_CHECKS) * recording.vocabulary() + SPARE_TABLE_INTS;
         long tilesPerRow = Math.ceilDiv(recording.group(), TILE_QUERIES);
-        long ints = recording.maxRows() * (ROW_INTS + 1 + tilesPerRow * TILE_INTS)
+        long ints = recording.maxRows() * (ROW_INTS + tilesPerRow * TILE_INTS)
                 + recording.maxDraws() * (1L + DRAW_INTS)
-                + (long) KeyPieces.room(recording.maxRows()) * PIECE_INTS
+                + (long) recording.reaches().size() * KeyPieces.room(recording.maxRows()) * PIECE_INTS
                 + tableCapacity;
         this.host = context.allocatePinned(ints * Integer.BYTES);
         this.device = context.allocate(ints * Integer.BYTES);
@@ -52,7 +55,7 @@ final class BatchWriter {
         int draws = 0;
         for (int i = 0; i < spans.size(); i++) {
             Span span = spans.get(i);
-            tableInts += pages(span) + drawTableInts(span);
+            tableInts += pages(span) + (1 + span.checks().size()) * drawTableInts(span);
             draws += span.picks().size();
             if (i > 0 && (tableInts > tableCapacity || draws > recording.maxDraws())) {
                 return i;
@@ -142,8 +145,7 @@ final class BatchWriter {
 
     private final class Sections {
         final Cursor rows = new Cursor(0);
-        final Cursor singles;
-        final List<KeyPieces.Single> lengths = new ArrayList<>();
+        final List<KeyPieces.Single> singles = new ArrayList<>();
         final Cursor pieces;
         final Cursor tiles;
         final Cursor drawnRows;
@@ -151,9 +153,9 @@ final class BatchWriter {
         final Cursor tables;
 
         Sections(int rowCount, int singleCount, int tileCount, int drawCount) {
-            singles = new Cursor((long) rowCount * ROW_INTS);
-            pieces = new Cursor(singles.start + singleCount);
-            tiles = new Cursor(pieces.start + (long) KeyPieces.room(singleCount) * PIECE_INTS);
+            pieces = new Cursor((long) rowCount * ROW_INTS);
+            tiles = new Cursor(
+                    pieces.start + (long) recording.reaches().size() * KeyPieces.room(singleCount) * PIECE_INTS);
             drawnRows = new Cursor(tiles.start + (long) tileCount * TILE_INTS);
             draws = new Cursor(drawnRows.start + drawCount);
             tables = new Cursor(draws.start + (long) drawCount * DRAW_INTS);
@@ -183,23 +185,24 @@ final class BatchWriter {
             for (Span.Pick pick : span.picks()) {
                 int seen = tables.written();
                 if (pick.draw().penalized()) {
-                    addSeen(span, pick.draw().promptTokens());
+                    addSeen(
+                            span.tokens(),
+                            span.from() + pick.row() + 1,
+                            pick.draw().promptTokens());
                 }
                 addDraw(pick.draw(), firstRow + pick.row(), seen, (tables.written() - seen) / 2);
             }
         }
 
-        void addSingle(int row, int keys) {
-            singles.put(row);
-            lengths.add(new KeyPieces.Single(row, keys));
+        void addSingle(int row, int length) {
+            singles.add(new KeyPieces.Single(row, length));
         }
 
-        private void addSeen(Span span, int promptTokens) {
-            int[] tokens = span.tokens();
-            for (int i = 0; i < span.end(); i++) {
+        private void addSeen(int[] tokens, int length, int promptTokens) {
+            for (int i = 0; i < length; i++) {
                 counts[tokens[i]] = Math.max(counts[tokens[i]], 1) + (i >= promptTokens ? 1 : 0);
             }
-            for (int i = 0; i < span.end(); i++) {
+            for (int i = 0; i < length; i++) {
                 if (counts[tokens[i]] > 0) {
                     tables.put(tokens[i]).put(counts[tokens[i]] - 1);
                     counts[tokens[i]] = 0;
@@ -235,21 +238,25 @@ final class BatchWriter {
         }
 
         BatchMetadata upload() {
-            KeyPieces.cut(lengths)
-                    .forEach(piece -> pieces.put(piece.row()).put(piece.split()).put(piece.splits()));
-            while (pieces.next < tiles.start) {
-                pieces.put(0);
+            Map<KeyPieces.Reach, Long> piecesByReach = new HashMap<>();
+            for (KeyPieces.Reach reach : recording.reaches()) {
+                long end = pieces.next + (long) KeyPieces.room(singles.size()) * PIECE_INTS;
+                piecesByReach.put(reach, device + pieces.next * Integer.BYTES);
+                KeyPieces.cut(singles, reach)
+                        .forEach(piece ->
+                                pieces.put(piece.row()).put(piece.split()).put(piece.splits()));
+                while (pieces.next < end) {
+                    pieces.put(0);
+                }
             }
-
             cuda.upload(device, host.asSlice(0, tables.next * Integer.BYTES), stream);
             return new BatchMetadata(
                     rows.written() / ROW_INTS,
-                    singles.written(),
+                    singles.size(),
                     tiles.written() / TILE_INTS,
                     drawnRows.written(),
                     rows.address(),
-                    singles.address(),
-                    pieces.address(),
+                    piecesByReach,
                     tiles.address(),
                     drawnRows.address(),
                     draws.address(),

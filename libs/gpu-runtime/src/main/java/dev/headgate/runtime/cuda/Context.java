@@ -5,7 +5,9 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.LongConsumer;
 
 /** What one device has taken from the driver, to be given back in reverse order. Only the loading thread adds to it. */
@@ -23,7 +25,7 @@ final class Context implements AutoCloseable {
     final Collectives collectives;
     private final Deque<Runnable> releases = new ArrayDeque<>();
     private final Map<KernelSource, Long> modules = new HashMap<>();
-    private volatile MemorySegment hostCache = MemorySegment.NULL;
+    private final List<MemorySegment> pinnedForBlocks = new CopyOnWriteArrayList<>();
     private volatile boolean closed;
 
     Context(Cuda cuda, Collectives collectives) {
@@ -50,14 +52,17 @@ final class Context implements AutoCloseable {
         return pinned;
     }
 
-    void useHostCache(MemorySegment pinned) {
-        hostCache = pinned;
+    void usePinned(MemorySegment pinned) {
+        pinnedForBlocks.add(pinned);
     }
 
-    boolean inHostCache(MemorySegment host) {
+    boolean isPinned(MemorySegment host) {
         // By address: JDK 25's asOverlappingSlice gives too long a slice when the other segment starts later.
-        long start = host.address() - hostCache.address();
-        return host.isNative() && start >= 0 && start <= hostCache.byteSize() - host.byteSize();
+        return host.isNative()
+                && pinnedForBlocks.stream().anyMatch(pinned -> {
+                    long start = host.address() - pinned.address();
+                    return start >= 0 && start <= pinned.byteSize() - host.byteSize();
+                });
     }
 
     long createStream() {

@@ -142,7 +142,7 @@ public final class CudaDevice implements Device {
         return new CudaMemory(context, copyStreams, bytes);
     }
 
-    /** Pinned host memory for copies of a pool's blocks. A device has at most one such. */
+    /** Pinned host memory for copies of a pool's blocks. */
     public MemorySegment allocateHostCache(long bytes) {
         MemorySegment pinned = context.allocatePinned(bytes);
         shareHostCache(pinned);
@@ -151,7 +151,7 @@ public final class CudaDevice implements Device {
 
     /** Takes another rank's host cache as this one's too. */
     public void shareHostCache(MemorySegment pinned) {
-        context.useHostCache(pinned);
+        context.usePinned(pinned);
     }
 
     @Override

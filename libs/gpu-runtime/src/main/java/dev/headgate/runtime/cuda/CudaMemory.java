@@ -13,8 +13,7 @@ public final class CudaMemory implements Device.Memory {
     public static final int EXPORTED_BYTES = Cuda.IPC_HANDLE_BYTES + Long.BYTES;
 
     private static final int ALIGNMENT = 16;
-    private static final int RANGE_BYTES = 2 * Long.BYTES;
-    private static final int RANGES_PER_LAUNCH = CopyStreams.LIST_BYTES / (RANGE_BYTES + Long.BYTES);
+    private static final int BLOCKS_PER_LAUNCH = CopyStreams.LIST_BYTES / Long.BYTES;
     private static final int BYTES_PER_THREAD = 512;
     private static final int MOVING_THREADS = 256;
 
@@ -25,7 +24,7 @@ public final class CudaMemory implements Device.Memory {
     private final CopyStreams copyStreams;
     private final Context.Kernel gather;
     private final Context.Kernel scatter;
-    private final Context.Kernel checksum;
+    private final Checksums checksums;
 
     CudaMemory(Context context, CopyStreams copyStreams, long bytes) {
         this.address = context.allocate(bytes);
@@ -35,7 +34,7 @@ public final class CudaMemory implements Device.Memory {
         this.copyStreams = copyStreams;
         this.gather = context.kernel(KernelSource.blocks(), "gather_blocks");
         this.scatter = context.kernel(KernelSource.blocks(), "scatter_blocks");
-        this.checksum = context.kernel(KernelSource.blocks(), "checksum_ranges");
+        this.checksums = new Checksums(context, copyStreams);
     }
 
     @Override
@@ -70,41 +69,22 @@ public final class CudaMemory implements Device.Memory {
         cuda.bindThread();
     }
 
-    /** The CRC-32C of each range. A step in which any page fills pays this launch and wait. */
+    /** The CRC-32C of each range. */
     public int[] checksums(long[] offsets, long[] lengths) {
-        int[] checksums = new int[offsets.length];
-        for (int done = 0; done < offsets.length; done += RANGES_PER_LAUNCH) {
-            int first = done;
-            int count = Math.min(RANGES_PER_LAUNCH, offsets.length - first);
-            long resultsAt = (long) count * RANGE_BYTES;
-            copyStreams.run(
-                    copyStream -> {
-                        for (int i = 0; i < count; i++) {
-                            copyStream
-                                    .list()
-                                    .setAtIndex(
-                                            ValueLayout.JAVA_LONG,
-                                            2L * i,
-                                            checked(offsets[first + i], lengths[first + i]));
-                            copyStream.list().setAtIndex(ValueLayout.JAVA_LONG, 2L * i + 1, lengths[first + i]);
-                        }
-                        long list = copyStream.list().address();
-                        checksum.launch(
-                                new Cuda.Grid(count, 1, 1, Context.threadsFor(lengths[first], BYTES_PER_THREAD)),
-                                copyStream.stream(),
-                                address,
-                                list,
-                                list + resultsAt);
-                    },
-                    copyStream -> MemorySegment.copy(
-                            copyStream.list(), ValueLayout.JAVA_INT, resultsAt, checksums, first, count));
-        }
-        return checksums;
+        return checksums(offsets, lengths, () -> {});
     }
 
-    /** Fills {@code host}. The host cache is pinned, so the copy engine reaches it without a kernel or a buffer. */
+    /** @param meanwhile runs while the GPU works */
+    public int[] checksums(long[] offsets, long[] lengths, Runnable meanwhile) {
+        for (int i = 0; i < offsets.length; i++) {
+            checked(offsets[i], lengths[i]);
+        }
+        return checksums.of(address, offsets, lengths, meanwhile);
+    }
+
+    /** Fills {@code host}. If that is pinned, the copy engine reaches it without a kernel or a buffer. */
     public void read(long offset, MemorySegment host) {
-        if (context.inHostCache(host)) {
+        if (context.isPinned(host)) {
             copyStreams.run(
                     copyStream -> cuda.download(host, address + checked(offset, host.byteSize()), copyStream.stream()));
         } else {
@@ -113,7 +93,7 @@ public final class CudaMemory implements Device.Memory {
     }
 
     public void write(long offset, MemorySegment host) {
-        if (context.inHostCache(host)) {
+        if (context.isPinned(host)) {
             copyStreams.run(
                     copyStream -> cuda.upload(address + checked(offset, host.byteSize()), host, copyStream.stream()));
         } else {
@@ -145,7 +125,7 @@ public final class CudaMemory implements Device.Memory {
     /** As many blocks at a time as a pinned buffer holds, or as much of one. */
     private static void inBatches(long[] offsets, MemorySegment host, BiConsumer<long[], MemorySegment> mover) {
         long blockBytes = host.byteSize() / offsets.length;
-        int blocks = Math.clamp(CopyStreams.STAGING_BYTES / blockBytes, 1, RANGES_PER_LAUNCH);
+        int blocks = Math.clamp(CopyStreams.STAGING_BYTES / blockBytes, 1, BLOCKS_PER_LAUNCH);
         for (int first = 0; first < offsets.length; first += blocks) {
             for (long done = 0; done < blockBytes; done += CopyStreams.STAGING_BYTES) {
                 long shift = done;

@@ -73,15 +73,15 @@ record ExpertRecorder(RecordingBuilder builder) implements ExpertOperations {
                     sizes,
                     order,
                     batches);
-            widen.launchBatches(batches, order, count, each, from, gateAndUp);
+            widen.launchBatches(batches, order, count, metadata.rows() * each, each, from, gateAndUp);
         });
         Biases biases = experts.biases();
         if (biases != null) {
             addBiases(gateAndUp, routes, experts, biases.gateAndUp(), widening.outputs());
         }
         builder.gate(scratch.gateAndUp(), experts.gating(), scratch.gated(), each);
-        builder.add(metadata ->
-                narrow.launchBatches(batches, order, maxBatches(metadata.rows() * each, total), 1, gated, outputs));
+        builder.add(metadata -> narrow.launchBatches(
+                batches, order, maxBatches(metadata.rows() * each, total), metadata.rows() * each, 1, gated, outputs));
         if (biases != null) {
             addBiases(outputs, routes, experts, biases.down(), narrowing.outputs());
         }

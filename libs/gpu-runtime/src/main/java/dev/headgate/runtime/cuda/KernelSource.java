@@ -89,7 +89,20 @@ public record KernelSource(String file, SortedMap<String, String> macros) {
                 "indexer.cu",
                 activations,
                 shape,
-                Map.of("HEADS", heads, "TOP_K", chosen, "TENSOR_CORES", tensorCores ? 1 : 0));
+                Map.of(
+                        "HEADS",
+                        heads,
+                        "TOP_K",
+                        chosen,
+                        "SHARED_ROWS",
+                        rowsSharingKeys(chosen),
+                        "TENSOR_CORES",
+                        tensorCores ? 1 : 0));
+    }
+
+    /** As many as have room for their candidates in a block's shared memory. */
+    static int rowsSharingKeys(int chosen) {
+        return Math.clamp(6000 / (chosen + 800), 1, 4);
     }
 
     static KernelSource sparseAttention(ElementType activations, SparseShape shape, int heads) {

@@ -20,8 +20,23 @@ final class KeyPieces {
     /** @param split which of its row's {@code splits} pieces this is */
     record Piece(int row, int split, int splits) {}
 
-    /** @param keys how many it attends to */
-    record Single(int row, int keys) {}
+    /** @param length of its sequence, up to and with this row */
+    record Single(int row, int length) {}
+
+    /**
+     * Which keys a kernel reads: a window, and up to {@code most} of those that stand for {@code ratio} tokens each.
+     *
+     * @param leastKeys no row is cut unless it has more
+     */
+    record Reach(int window, int ratio, int most, int leastKeys) {
+        static Reach of(int window, int ratio, int most) {
+            return new Reach(window, ratio, most, LEAST_KEYS);
+        }
+
+        int keys(int length) {
+            return Math.min(length, window) + (most == 0 ? 0 : Math.min(length / ratio, most));
+        }
+    }
 
     private KeyPieces() {}
 
@@ -29,13 +44,16 @@ final class KeyPieces {
         return singles == 0 ? 0 : singles + Math.clamp(singles, LEAST_SPARE, MOST_SPARE);
     }
 
-    static List<Piece> cut(List<Single> singles) {
-        long total = singles.stream().mapToLong(Single::keys).sum();
-        long most = Math.max(LEAST_KEYS, Math.ceilDiv(total, Math.clamp(singles.size(), LEAST_SPARE, MOST_SPARE)));
+    static List<Piece> cut(List<Single> singles, Reach reach) {
+        long total = singles.stream()
+                .mapToLong(single -> reach.keys(single.length()))
+                .sum();
+        long most =
+                Math.max(reach.leastKeys(), Math.ceilDiv(total, Math.clamp(singles.size(), LEAST_SPARE, MOST_SPARE)));
         List<Piece> partial = new ArrayList<>();
         List<Piece> whole = new ArrayList<>();
         for (Single single : singles) {
-            int splits = (int) Math.max(1, Math.ceilDiv(single.keys(), most));
+            int splits = (int) Math.max(1, Math.ceilDiv(reach.keys(single.length()), most));
             for (int split = 0; split < splits; split++) {
                 (splits > 1 ? partial : whole).add(new Piece(single.row(), split, splits));
             }

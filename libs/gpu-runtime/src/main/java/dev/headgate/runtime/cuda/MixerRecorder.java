@@ -111,7 +111,10 @@ final class MixerRecorder implements MixerOperations {
                         group,
                         attention.window() == Attention.UNLIMITED ? 0 : attention.window(),
                         attention.cache() instanceof WindowKv ring ? WindowKv.ringPages(ring.window()) : 0),
-                shape -> new PagedAttention(builder.context, builder.stream, builder.type, shape));
+                shape -> {
+                    builder.cutting(shape.reach());
+                    return new PagedAttention(builder.context, builder.stream, builder.type, shape);
+                });
     }
 
     private PagedAttention.Place placeOf(Attention attention) {

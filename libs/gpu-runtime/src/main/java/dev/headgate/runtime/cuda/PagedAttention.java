@@ -14,6 +14,10 @@ final class PagedAttention {
      * @param ringPages zero for a cache that keeps every page
      */
     record Shape(KvShape kv, int group, int window, int ringPages) {
+        KeyPieces.Reach reach() {
+            return KeyPieces.Reach.of(window == 0 ? Integer.MAX_VALUE : window, 0, 0);
+        }
+
         /** Whether a head's channels take twice the usual registers. */
         boolean isWide() {
             return kv.paddedHeadSize() > 2 * WIDEST_UNSPLIT_HEAD;
@@ -108,12 +112,12 @@ final class PagedAttention {
             return;
         }
         int blocksPerRow = kv.kvHeads() * KernelSource.headSets(shape);
-        int pieces = KeyPieces.room(metadata.singles());
+
         attendRows.launch(
-                new Cuda.Grid(pieces, blocksPerRow, 1, THREADS),
+                new Cuda.Grid(metadata.pieces(), blocksPerRow, 1, THREADS),
                 stream,
                 metadata.rowsAt(),
-                metadata.piecesAt(),
+                metadata.piecesAt(shape.reach()),
                 metadata.tablesAt(),
                 qkv,
                 place.pool(),
@@ -123,9 +127,9 @@ final class PagedAttention {
                 partials,
                 out);
         mergeSplits.launch(
-                new Cuda.Grid(Math.min(pieces, KeyPieces.MOST_PARTIAL), kv.kvHeads() * group, 1, kv.paddedHeadSize()),
+                new Cuda.Grid(metadata.partialPieces(), kv.kvHeads() * group, 1, kv.paddedHeadSize()),
                 stream,
-                metadata.piecesAt(),
+                metadata.piecesAt(shape.reach()),
                 partials,
                 out);
     }

@@ -71,6 +71,7 @@ final class Recorder implements Operations {
                 vocabulary,
                 builder.bounds(),
                 mixers.largestGroup(),
+                builder.reaches(),
                 results);
     }
 

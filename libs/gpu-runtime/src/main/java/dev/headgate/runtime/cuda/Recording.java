@@ -17,4 +17,5 @@ record Recording(
         int vocabulary,
         PoolBounds pool,
         int group,
+        List<KeyPieces.Reach> reaches,
         long results) {}

@@ -6,8 +6,10 @@ import dev.headgate.runtime.Gating;
 import dev.headgate.runtime.PoolBounds;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -27,6 +29,7 @@ final class RecordingBuilder {
 
     private final List<Consumer<BatchMetadata>> launches = new ArrayList<>();
     private final Map<List<?>, Long> scratch = new HashMap<>();
+    private final Set<KeyPieces.Reach> reaches = new LinkedHashSet<>();
     private Consumer<BatchMetadata> deferred = _ -> {};
     private PoolBounds bounds = PoolBounds.NONE;
 
@@ -43,6 +46,16 @@ final class RecordingBuilder {
 
     PoolBounds bounds() {
         return bounds;
+    }
+
+    List<KeyPieces.Reach> reaches() {
+        return List.copyOf(reaches);
+    }
+
+    /** Has each step cut its rows' keys into pieces for this reach. */
+    KeyPieces.Reach cutting(KeyPieces.Reach reach) {
+        reaches.add(reach);
+        return reach;
     }
 
     void uses(PoolBounds cache) {

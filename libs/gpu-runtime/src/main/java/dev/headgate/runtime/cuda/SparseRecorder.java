@@ -14,8 +14,9 @@ final class SparseRecorder implements SparseOperations {
 
     private static final int WIDE_THREADS = 256;
     private static final int TILE_HEADS = 16;
-    private static final int MAX_KEY_SPLITS = 32;
-    private static final int MAX_ENTRY_SPLITS = 16;
+
+    /** Two levels of this many cover the most pieces that a row can have. */
+    private static final int MERGED_PIECES = 16;
 
     private final RecordingBuilder builder;
     private final SparseShape shape;
@@ -78,34 +79,51 @@ final class SparseRecorder implements SparseOperations {
         long from = builder.own(queries, heads * shape.keySize());
         long weights = builder.precise(headWeights, heads);
         long to = builder.precise(chosen, chosen.width());
-        long partials = builder.scratch("candidates", (long) wantedBlocks * chosen.width() * Long.BYTES);
+        long partials = builder.scratch("candidates", (long) KeyPieces.MOST_PARTIAL * chosen.width() * Long.BYTES);
+        long keys = pages + track.pageOffset();
+        // A piece must have more keys than it keeps, or it would only add to the merge.
+        KeyPieces.Reach reach = builder.cutting(
+                new KeyPieces.Reach(0, track.ratio(), Integer.MAX_VALUE, Math.max(WIDE_THREADS, 2 * chosen.width())));
         KernelSource source = KernelSource.indexer(builder.type, shape, heads, chosen.width());
+        Context.Kernel together = builder.context.kernel(source, "select_keys_together");
         Context.Kernel select = builder.context.kernel(source, "select_keys");
         Context.Kernel merge = builder.context.kernel(source, "merge_keys");
         builder.add(metadata -> {
-            int splits = Math.clamp(wantedBlocks / metadata.rows(), 1, MAX_KEY_SPLITS);
+            if (metadata.rows() > wantedBlocks) {
+                int blocks = Math.ceilDiv(metadata.rows(), KernelSource.rowsSharingKeys(chosen.width()));
+                together.launch(
+                        wide(blocks),
+                        builder.stream,
+                        metadata.rowsAt(),
+                        metadata.rows(),
+                        metadata.tablesAt(),
+                        from,
+                        weights,
+                        keys,
+                        track.ratio(),
+                        to);
+                return;
+            }
+            long pieces = metadata.piecesAt(reach);
             select.launch(
-                    new Cuda.Grid(metadata.rows(), splits, 1, WIDE_THREADS),
+                    wide(metadata.pieces()),
                     builder.stream,
                     metadata.rowsAt(),
+                    pieces,
                     metadata.tablesAt(),
                     from,
                     weights,
-                    pages + track.pageOffset(),
+                    keys,
                     track.ratio(),
                     partials,
                     to);
-            if (splits > 1) {
-                merge.launch(
-                        new Cuda.Grid(metadata.rows(), 1, 1, WIDE_THREADS),
-                        builder.stream,
-                        metadata.rowsAt(),
-                        track.ratio(),
-                        partials,
-                        splits,
-                        to);
-            }
+            merge.launch(wide(metadata.partialPieces()), builder.stream, pieces, 1, partials, to);
+            merge.launch(wide(metadata.partialPieces()), builder.stream, pieces, MERGED_PIECES, partials, to);
         });
+    }
+
+    private static Cuda.Grid wide(int blocks) {
+        return new Cuda.Grid(blocks, 1, 1, WIDE_THREADS);
     }
 
     @Override
@@ -129,23 +147,24 @@ final class SparseRecorder implements SparseOperations {
         long track = compressed ? pages + shape.entries(layer).pageOffset() : 0;
         long window = states + shape.windowOffset(layer);
         long staged = builder.scratch("staged", (long) builder.maxRows * shape.entryBytes());
-        // Entries are split only while rows * tiles * splits stays within the wanted blocks.
-        long partials = builder.scratch("partials", (long) wantedBlocks * TILE_HEADS * (size + 2) * Float.BYTES);
+        long partials = builder.scratch("partials", (long) KeyPieces.MOST_PARTIAL * heads * (size + 2) * Float.BYTES);
+        KeyPieces.Reach reach = builder.cutting(KeyPieces.Reach.of(
+                shape.window(), ratio, !compressed ? 0 : chosen == null ? Integer.MAX_VALUE : count));
         KernelSource source = KernelSource.sparseAttention(builder.type, shape, heads);
         Context.Kernel attend = builder.context.kernel(source, "attend_entries");
         Context.Kernel merge = builder.context.kernel(source, "merge_entries");
         int tiles = Math.ceilDiv(heads, TILE_HEADS);
-        int maxSplits = PagedAttention.usesTensorCores(builder.type) ? MAX_ENTRY_SPLITS : 1;
+
         // A warp for each slice of the channels, as the kernel cuts them.
         int threads = Context.WARP * Math.ceilDiv(size, Context.WARP * Math.ceilDiv(size, 4 * Context.WARP));
 
         eachRow("stage_entries", size, _ -> new long[] {fresh, staged});
         builder.add(metadata -> {
-            int splits = Math.clamp(wantedBlocks / ((long) metadata.rows() * tiles), 1, maxSplits);
             attend.launch(
-                    new Cuda.Grid(metadata.rows(), tiles, splits, threads),
+                    new Cuda.Grid(metadata.pieces(), tiles, 1, threads),
                     builder.stream,
                     metadata.rowsAt(),
+                    metadata.piecesAt(reach),
                     metadata.tablesAt(),
                     staged,
                     window,
@@ -157,9 +176,13 @@ final class SparseRecorder implements SparseOperations {
                     logits,
                     partials,
                     to);
-            if (splits > 1) {
+            if (PagedAttention.usesTensorCores(builder.type)) {
                 merge.launch(
-                        new Cuda.Grid(metadata.rows() * heads, 1, 1, threads), builder.stream, partials, splits, to);
+                        new Cuda.Grid(metadata.partialPieces(), heads, 1, threads),
+                        builder.stream,
+                        metadata.piecesAt(reach),
+                        partials,
+                        to);
             }
         });
         eachRow("keep_window", shape.entryBytes() / Long.BYTES, metadata ->

@@ -106,6 +106,11 @@ struct Batch {
   int matrix, first, count;
 };
 
+// One of the splits of a row's keys. Those of a row are neighbours, and one that is not in use has none.
+struct Piece {
+  int row, split, splits;
+};
+
 struct Angle {
   float cosine, sine;
 };

@@ -18,11 +18,6 @@ constexpr int HEADS = (GROUP + HEAD_SETS - 1) / HEAD_SETS;
 // A split's result for one head: the weighted sum, then its peak score and total weight.
 constexpr int PARTIAL_WIDTH = HEAD_SIZE + 2;
 
-// One of a row's splits. Those of a row are neighbours, and one that is not in use has none.
-struct Piece {
-  int row, split, splits;
-};
-
 // Grid: pieces, KV heads times HEAD_SETS. A row's only piece writes `out`, and any other `partials`.
 // `sinks` may be null.
 KERNEL(THREADS)

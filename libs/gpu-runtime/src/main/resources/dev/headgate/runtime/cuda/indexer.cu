@@ -1,15 +1,29 @@
 // Scores a row's keys and keeps the best in one pass, so no score reaches global memory. Candidates gather in shared
-// memory, and a radix select prunes them whenever it is nearly full. Also needs HEADS, TOP_K and TENSOR_CORES.
+// memory, and a radix select prunes them whenever it is nearly full. Also needs HEADS, TOP_K, SHARED_ROWS and
+// TENSOR_CORES.
 #include <sparse_kv.cuh>
 
 constexpr int THREADS = 256;
-constexpr int CAPACITY = (TOP_K + (TOP_K < 1024 ? TOP_K : 1024) + 2 * THREADS - 1) / THREADS * THREADS;
+constexpr int CAPACITY = (TOP_K + 2 * THREADS + THREADS - 1) / THREADS * THREADS;
 
 struct Candidates {
   Rank ranks[CAPACITY];
+  Rank floor;
   int count;
   int histogram[16];
 };
+
+// Rows that share their keys each have their own candidates, within the 48 KiB that a block may declare.
+static_assert(SHARED_ROWS * sizeof(Candidates) <= 48 << 10, "too many rows share their keys");
+
+// How many pieces' best one block merges.
+constexpr int MERGED = 16;
+
+DEVICE void clear(Candidates& all) {
+  __syncthreads();
+  if (threadIdx.x == 0) all.count = 0, all.floor = 1;
+  __syncthreads();
+}
 
 // The least rank that is among the best TOP_K, or something between it and the next. Four bits at a time.
 DEVICE Rank find_floor(Candidates& all, int count) {
@@ -32,14 +46,14 @@ DEVICE Rank find_floor(Candidates& all, int count) {
 }
 
 // Every thread calls this, with a rank of zero if it has none. It prunes once there are over `limit` candidates.
-DEVICE void offer(Candidates& all, Rank& floor, Rank rank, int limit = CAPACITY - THREADS) {
-  if (rank >= floor) all.ranks[atomicAdd(&all.count, 1)] = rank;
+DEVICE void offer(Candidates& all, Rank rank, int limit = CAPACITY - THREADS) {
+  if (rank >= all.floor) all.ranks[atomicAdd(&all.count, 1)] = rank;
   __syncthreads();
   int count = all.count;
   __syncthreads();
   if (count <= limit) return;
-  floor = find_floor(all, count);
-  if (threadIdx.x == 0) all.count = 0;
+  Rank floor = find_floor(all, count);
+  if (threadIdx.x == 0) all.count = 0, all.floor = floor;
   // Those kept so far never reach the ones that are still to be read.
   for (int first = 0; first < count; first += THREADS) {
     Rank own = first + threadIdx.x < count ? all.ranks[first + threadIdx.x] : 0;
@@ -70,16 +84,23 @@ struct Keys {
 #if TENSOR_CORES
 
 // A warp holds 32 keys in registers while the heads go by, eight at a time. Each lane ends up with one key's score.
-DEVICE float score(const Keys& keys, int first, const ACTIVATION* queries, const float* weights, int& key) {
-  constexpr int RUNS = PADDED_KEY / 32;
+constexpr int RUNS = PADDED_KEY / 32;
+typedef Octet Held[4][RUNS];
+
+// Returns the key whose score this lane will get.
+DEVICE int hold(const Keys& keys, int first, Held& held) {
   int lane = threadIdx.x % WARP;
-  Octet held[4][RUNS];
 #pragma unroll
   for (int k = 0; k < 4; k++) {
     const KEY* values = keys.at(first + 8 * k + lane / 4);
 #pragma unroll
     for (int run = 0; run < RUNS; run++) held[k][run] = octet_of(values + 32 * run + lane % 4 * 8);
   }
+  return first + lane % 4 * 8 + lane / 4;
+}
+
+DEVICE float score(const Held& held, const ACTIVATION* queries, const float* weights) {
+  int lane = threadIdx.x % WARP;
   float scores[4] = {};
 #pragma unroll 1
   for (int head = 0; head < HEADS; head += 8) {
@@ -105,15 +126,19 @@ DEVICE float score(const Keys& keys, int first, const ACTIVATION* queries, const
     float total = across_lanes<4>(scores[k], Add());
     if (k == lane % 4) own = total;
   }
-  key = first + lane % 4 * 8 + lane / 4;
   return own;
 }
 
 #else
 
-DEVICE float score(const Keys& keys, int first, const ACTIVATION* queries, const float* weights, int& key) {
-  key = first + threadIdx.x % WARP;
-  const KEY* values = keys.at(key);
+typedef const KEY* Held;
+
+DEVICE int hold(const Keys& keys, int first, Held& held) {
+  held = keys.at(first + threadIdx.x % WARP);
+  return first + threadIdx.x % WARP;
+}
+
+DEVICE float score(Held values, const ACTIVATION* queries, const float* weights) {
   float total = 0;
 #pragma unroll 1
   for (int head = 0; head < HEADS; head++) {
@@ -127,45 +152,82 @@ DEVICE float score(const Keys& keys, int first, const ACTIVATION* queries, const
 
 #endif
 
-// Grid: rows, splits of the keys. With several splits, each leaves its best in `partials`, padded with zeros.
-KERNEL(THREADS)
-select_keys(const Row* rows, const int* tables, const ACTIVATION* queries, const float* weights, const char* pages,
-            int ratio, Rank* partials, float* chosen) {
-  __shared__ Candidates all;
-  long long row = blockIdx.x;
-  Keys keys{pages, tables + rows[row].pages, ratio, (rows[row].position + 1) / ratio};
-  if (keys.visible <= TOP_K) return;
-  if (threadIdx.x == 0) all.count = 0;
-  __syncthreads();
-  Rank floor = 1;
-  for (int tile = blockIdx.y * THREADS; tile < keys.visible; tile += gridDim.y * THREADS) {
-    int first = tile + threadIdx.x / WARP * WARP, key;
-    Rank rank = 0;
-    if (first < keys.visible) {
-      float unscaled = score(keys, first, queries + row * HEADS * KEY_SIZE, weights + row * HEADS, key);
-      if (key < keys.visible) rank = rank_of(unscaled * keys.scale(key), key);
+struct Indexer {
+  const Row* rows;
+  const int* tables;
+  const ACTIVATION* queries;
+  const float* weights;
+  const char* pages;
+  int ratio;
+
+  DEVICE int visible(int row) const { return (rows[row].position + 1) / ratio; }
+
+  // Leaves the best of one split's keys in the candidates of each of `count` consecutive rows of one span.
+  DEVICE void select(int first_row, int count, int split, int splits, Candidates* all) const {
+    Keys keys{pages, tables + rows[first_row].pages, ratio, visible(first_row + count - 1)};
+    for (int i = 0; i < count; i++) clear(all[i]);
+    for (int tile = split * THREADS; tile < keys.visible; tile += splits * THREADS) {
+      int first = tile + threadIdx.x / WARP * WARP;
+      Held held;
+      int key = hold(keys, first, held);
+      float scale = keys.scale(key);
+#pragma unroll 1
+      for (int i = 0; i < count; i++) {
+        long long row = first_row + i;
+        float unscaled = first < keys.visible ? score(held, queries + row * HEADS * KEY_SIZE, weights + row * HEADS) : 0;
+        offer(all[i], key < visible(row) ? rank_of(unscaled * scale, key) : 0);
+      }
     }
-    offer(all, floor, rank);
+    for (int i = 0; i < count; i++) offer(all[i], 0, TOP_K);
   }
-  offer(all, floor, 0, TOP_K);
-  if (gridDim.y == 1) return write_numbers(all, chosen + row * TOP_K);
-  for (int i = threadIdx.x; i < TOP_K; i += THREADS) {
-    partials[(row * gridDim.y + blockIdx.y) * TOP_K + i] = i < all.count ? all.ranks[i] : 0;
+};
+
+DEVICE void write_ranks(const Candidates& all, Rank* partial) {
+  for (int i = threadIdx.x; i < TOP_K; i += THREADS) partial[i] = i < all.count ? all.ranks[i] : 0;
+}
+
+// For a step of many rows. Each block takes SHARED_ROWS of them, and those of one span share each read of their keys.
+KERNEL(THREADS)
+select_keys_together(const Row* rows, int row_count, const int* tables, const ACTIVATION* queries, const float* weights,
+                     const char* pages, int ratio, float* chosen) {
+  __shared__ Candidates all[SHARED_ROWS];
+  Indexer indexer{rows, tables, queries, weights, pages, ratio};
+  int end = min(row_count, ((int)blockIdx.x + 1) * SHARED_ROWS);
+  for (int first = blockIdx.x * SHARED_ROWS, count; first < end; first += count) {
+    count = 1;
+    if (indexer.visible(first) <= TOP_K) continue;
+    count = min(end - first, rows[first].end - rows[first].position);
+    indexer.select(first, count, 0, 1, all);
+    for (int i = 0; i < count; i++) write_numbers(all[i], chosen + (long long)(first + i) * TOP_K);
   }
 }
 
-KERNEL(THREADS) merge_keys(const Row* rows, int ratio, const Rank* partials, int splits, float* chosen) {
+// A block for each piece. One of several leaves its best in `partials`, padded with zeros.
+KERNEL(THREADS)
+select_keys(const Row* rows, const Piece* pieces, const int* tables, const ACTIVATION* queries, const float* weights,
+            const char* pages, int ratio, Rank* partials, float* chosen) {
   __shared__ Candidates all;
-  long long row = blockIdx.x;
-  int visible = (rows[row].position + 1) / ratio;
-  if (visible <= TOP_K) return;
-  if (threadIdx.x == 0) all.count = 0;
-  __syncthreads();
-  Rank floor = 1;
-  int count = min(splits, (visible + THREADS - 1) / THREADS) * TOP_K;
+  Indexer indexer{rows, tables, queries, weights, pages, ratio};
+  auto [row, split, splits] = pieces[blockIdx.x];
+  if (splits == 0 || indexer.visible(row) <= TOP_K) return;
+  indexer.select(row, 1, split, splits, &all);
+  if (splits == 1) return write_numbers(all, chosen + (long long)row * TOP_K);
+  write_ranks(all, partials + blockIdx.x * TOP_K);
+}
+
+// One level of a tree: the first of each MERGED pieces that lie `apart` merges them, and the last merge of a row ends it.
+KERNEL(THREADS) merge_keys(const Piece* pieces, int apart, Rank* partials, float* chosen) {
+  __shared__ Candidates all;
+  auto [row, split, splits] = pieces[blockIdx.x];
+  if (splits <= apart || split % (MERGED * apart) != 0) return;
+  clear(all);
+  Rank* own = partials + blockIdx.x * TOP_K;
+  int count = min(MERGED, (splits - split + apart - 1) / apart) * TOP_K;
   for (int first = 0; first < count; first += THREADS) {
-    offer(all, floor, first + threadIdx.x < count ? partials[row * splits * TOP_K + first + threadIdx.x] : 0);
+    int i = first + threadIdx.x;
+    offer(all, i < count ? own[i / TOP_K * apart * TOP_K + i % TOP_K] : 0);
   }
-  offer(all, floor, 0, TOP_K);
-  write_numbers(all, chosen + row * TOP_K);
+  offer(all, 0, TOP_K);
+  if (splits <= MERGED * apart) return write_numbers(all, chosen + (long long)row * TOP_K);
+  write_ranks(all, own);
 }

@@ -135,6 +135,69 @@ multiply(const Batch* batches, const int* order, int rows, int share, const char
   }
 }
 
+constexpr int TILE_THREADS = 256;
+constexpr int STAGED_GROUPS = 4;
+
+// For many rows. Grid: runs of outputs, batches, groups. A warp takes 32 outputs, and all share the batch's rows, which
+// are copied into one half of shared memory while the other is in use. A quad's octets of eight rows are adjacent
+// there, so loading them meets no bank twice.
+KERNEL(TILE_THREADS)
+multiply_tiles(const Batch* batches, const int* order, int rows, int share, const char* matrices, long long row_bytes,
+               int outputs, int inputs, int, const ACTIVATION* in, OUTPUT* out) {
+  static_assert(TILE_THREADS == TILE_ROWS * 4, "a thread copies one octet of each group");
+  __shared__ Octet staged[2][STAGED_GROUPS][TILE_THREADS];
+  Batch batch = own_batch(batches, rows);
+  if (batch.count == 0) return;
+  int lane = threadIdx.x % WARP, groups = (inputs + GROUP - 1) / GROUP;
+  int output = blockIdx.x * TILE_THREADS + threadIdx.x / WARP * 32 + lane / 4;
+  const char* matrix = matrices + (long long)batch.matrix * outputs * row_bytes;
+  const ACTIVATION* copied = in + start_of(batch, order, min((int)threadIdx.x / 4, batch.count - 1), share, inputs);
+
+  float sums[2][TILE_ROWS / 8][4] = {};
+  for (int first = -STAGED_GROUPS, half = 1; first < groups; first += STAGED_GROUPS, half ^= 1) {
+    await_copies();
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < STAGED_GROUPS; i++) {
+      int k = (first + STAGED_GROUPS + i) * GROUP + lane % 4 * 8;
+      if (k < inputs) {
+        copy_async(&staged[half ^ 1][i][threadIdx.x], copied + k);
+      } else {
+        staged[half ^ 1][i][threadIdx.x] = {};
+      }
+    }
+    if (first < 0 || output - lane / 4 >= outputs) continue;
+#pragma unroll 2
+    for (int i = 0; i < min(STAGED_GROUPS, groups - first); i++) {
+      int k = (first + i) * GROUP + lane % 4 * 8;
+      Octet weights[4];
+#pragma unroll
+      for (int w = 0; w < 4; w++) {
+        Weights<WEIGHT> row{matrix + min(output + 8 * w, outputs - 1) * row_bytes, groups};
+        weights[w] = k < inputs ? row.octet(k) : Octet{};
+      }
+#pragma unroll
+      for (int n = 0; n < TILE_ROWS / 8; n++) {
+        if (8 * n >= batch.count) continue;
+        Octet column = staged[half][i][n * WARP + lane];
+        multiply_octets(sums[0][n], weights[0], weights[1], column);
+        multiply_octets(sums[1][n], weights[2], weights[3], column);
+      }
+    }
+  }
+
+#pragma unroll
+  for (int i = 0; i < TILE_ROWS / 4; i++) {
+    int row = i / 2 * 8 + lane % 4 * 2 + i % 2;
+    if (row >= batch.count) continue;
+    OUTPUT* to = out + start_of(batch, order, row, 1, outputs) + output;
+#pragma unroll
+    for (int w = 0; w < 4; w++) {
+      if (output + 8 * w < outputs) store(to[8 * w], sums[w / 2][i / 2][w % 2 * 2 + i % 2]);
+    }
+  }
+}
+
 #else
 
 // A thread for each output.

@@ -1,4 +1,4 @@
-// Draws a token from each row of logits, with a block for each row. Cuts are found by bisection, so nothing is sorted.
+// Draws a token from each row of logits, with a block for each row. Cuts are found by radix selection, so nothing is sorted.
 // Needs MAX_ALTERNATIVES.
 #include <common.cuh>
 
@@ -38,28 +38,48 @@ DEVICE Rank best_up_to(const float* values, int count, Rank limit) {
   return across_block(best, Better());
 }
 
-// The mass of the weights from `cut` up or, if `counting`, their number.
-DEVICE float kept_from(const float* weights, int count, float cut, bool counting) {
-  float kept = 0;
-#pragma unroll 8
-  for (int i = threadIdx.x; i < count; i += blockDim.x) {
-    if (weights[i] >= cut) kept += counting ? 1 : weights[i];
-  }
-  return across_block(kept, Add());
-}
+// In whole units, so that a sum does not depend on the order of its atomic additions.
+typedef unsigned long long Mass;
+constexpr float UNITS_OF_MASS = 0x1p40f;
+constexpr int DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS;
 
-// Positive floats are ordered as their bits are.
-DEVICE float highest_cut(const float* weights, int count, float lowest, float wanted, bool counting) {
-  unsigned low = __float_as_uint(lowest), high = __float_as_uint(1);
-  while (low < high) {
-    unsigned middle = (low + high + 1) / 2;
-    if (kept_from(weights, count, __uint_as_float(middle), counting) >= wanted) {
-      low = middle;
-    } else {
-      high = middle - 1;
+// The highest cut that keeps `top_k` of the weights from `lowest` up or, if that is zero, `top_p` of their mass.
+// Positive floats are ordered as their bits are, and weights have 30 of those, so it takes three passes.
+DEVICE float highest_cut(const float* weights, int count, float lowest, int top_k, float top_p) {
+  __shared__ Mass of_digit[DIGITS], of_run[WARP];
+  unsigned prefix = 0;
+  Mass wanted = top_k;
+  for (int shift = 2 * DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS) {
+    __syncthreads();
+    for (int i = threadIdx.x; i < DIGITS; i += blockDim.x) of_digit[i] = 0;
+    __syncthreads();
+#pragma unroll 4
+    for (int i = threadIdx.x; i < count; i += blockDim.x) {
+      float weight = weights[i];
+      unsigned digit = (__float_as_uint(weight) ^ prefix) >> shift;
+      Mass mass = top_k ? 1 : (Mass)(weight * UNITS_OF_MASS);
+      if (weight >= lowest && digit < DIGITS && mass > 0) atomicAdd(&of_digit[digit], mass);
     }
+    __syncthreads();
+    if (threadIdx.x < WARP) {
+      Mass sum = 0;
+      for (int i = 0; i < WARP; i++) sum += of_digit[threadIdx.x * WARP + (threadIdx.x + i) % WARP];
+      of_run[threadIdx.x] = sum;
+    }
+    __syncthreads();
+    if (shift == 2 * DIGIT_BITS) {
+      Mass total = 0;
+      for (int run = 0; run < WARP; run++) total += of_run[run];
+      if (!top_k) wanted = (Mass)fmax(1.0, (double)top_p * total);
+      if (total < wanted) return lowest;
+    }
+    int run = WARP - 1;
+    for (; of_run[run] < wanted; run--) wanted -= of_run[run];
+    int digit = run * WARP + WARP - 1;
+    for (; of_digit[digit] < wanted; digit--) wanted -= of_digit[digit];
+    prefix |= digit << shift;
   }
-  return __uint_as_float(low);
+  return __uint_as_float(prefix);
 }
 
 // The token at which the kept weights, in the order of their ids, pass `uniform` of their mass. Only thread 0 has it.
@@ -125,10 +145,8 @@ DEVICE int draw_at_random(const Draw& draw, const float* scores, int best, int c
   }
   __syncthreads();
   float cut = SMALLEST_WEIGHT;
-  if (draw.top_k > 0 && draw.top_k < count) cut = highest_cut(weights, count, cut, draw.top_k, true);
-  if (draw.top_p < 1) {
-    cut = highest_cut(weights, count, cut, draw.top_p * kept_from(weights, count, cut, false), false);
-  }
+  if (draw.top_k > 0 && draw.top_k < count) cut = highest_cut(weights, count, cut, draw.top_k, 1);
+  if (draw.top_p < 1) cut = highest_cut(weights, count, cut, 0, draw.top_p);
   // The best token weighs exactly 1, so min-p is itself a cut.
   return token_at(weights, count, fmaxf(cut, draw.min_p), draw.uniform);
 }

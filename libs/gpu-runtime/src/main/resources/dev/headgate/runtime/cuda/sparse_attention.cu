@@ -25,9 +25,8 @@ struct Seen {
 };
 
 // `ratio` is zero for a layer that has only a window, and `chosen` null for one that sees all entries.
-DEVICE Seen seen_by(const Row* rows, const int* tables, const char* staged, const char* states, const char* pages, int ratio,
-                    const float* chosen, int top_k) {
-  long long index = blockIdx.x;
+DEVICE Seen seen_by(long long index, const Row* rows, const int* tables, const char* staged, const char* states,
+                    const char* pages, int ratio, const float* chosen, int top_k) {
   Row row = rows[index];
   int window = min(row.position + 1, WINDOW), visible = ratio ? (row.position + 1) / ratio : 0;
   bool choosing = chosen && visible > top_k;
@@ -48,14 +47,17 @@ constexpr int WARPS = (HEAD_SIZE + SLICE - 1) / SLICE;
 // Eight more values a line put the eight lines of a matrix in different banks.
 constexpr int SKEW = 8;
 
-// Grid: rows, tiles of heads, splits of the entries. A block has WARPS warps.
+// Grid: pieces, tiles of heads. A block has WARPS warps.
 KERNEL(THREADS)
-attend_entries(const Row* rows, const int* tables, const char* staged, const char* states, const char* pages, int ratio,
-               const float* chosen, int top_k, const bfloat16* queries, const float* sinks, float* partials, bfloat16* out) {
+attend_entries(const Row* rows, const Piece* pieces, const int* tables, const char* staged, const char* states,
+               const char* pages, int ratio, const float* chosen, int top_k, const bfloat16* queries, const float* sinks,
+               float* partials, bfloat16* out) {
   __shared__ __align__(16) bfloat16 lines[TILE_ENTRIES][WARPS * SLICE + SKEW];
   __shared__ float parts[WARPS][TILE_ENTRIES / 2][WARP];
   __shared__ const char* addresses[TILE_ENTRIES];
-  Seen seen = seen_by(rows, tables, staged, states, pages, ratio, chosen, top_k);
+  auto [row, split, splits] = pieces[blockIdx.x];
+  if (splits == 0) return;
+  Seen seen = seen_by(row, rows, tables, staged, states, pages, ratio, chosen, top_k);
 
   // This thread's share of the fragments: columns `pair` and `pair + 1`, of two heads that are eight apart.
   int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, pair = lane % 4 * 2;
@@ -65,18 +67,18 @@ attend_entries(const Row* rows, const int* tables, const char* staged, const cha
 #pragma unroll
   for (int q = 0; q < 2; q++) {
     int head = own_head + 8 * q;
-    bool sunk = head < HEADS && blockIdx.z == 0;
+    bool sunk = head < HEADS && split == 0;
     peak[q] = sunk ? fmaxf(sinks[head] * LOG2_E, NO_PEAK) : NO_PEAK;
     total[q] = sunk && pair == 0;
 #pragma unroll
     for (int c = 0; c < SLICE / 8; c++) {
       int channel = warp * SLICE + 8 * c + pair;
-      long long at = ((long long)blockIdx.x * HEADS + head) * HEAD_SIZE + channel;
+      long long at = ((long long)row * HEADS + head) * HEAD_SIZE + channel;
       query[c / 2][c % 2 * 2 + q] = head < HEADS && channel < HEAD_SIZE ? *(const unsigned*)(queries + at) : 0;
     }
   }
 
-  for (int first = blockIdx.z * TILE_ENTRIES; first < seen.count; first += gridDim.z * TILE_ENTRIES) {
+  for (int first = split * TILE_ENTRIES; first < seen.count; first += splits * TILE_ENTRIES) {
     if (warp == 0) addresses[lane] = first + lane < seen.count ? seen.at(first + lane) : nullptr;
     __syncthreads();
 #pragma unroll 2
@@ -144,14 +146,14 @@ attend_entries(const Row* rows, const int* tables, const char* staged, const cha
   for (int q = 0; q < 2; q++) {
     float whole = across_lanes<4>(total[q], Add());
     if (own_head + 8 * q >= HEADS) continue;
-    long long head = (long long)blockIdx.x * HEADS + own_head + 8 * q;
-    float* partial = partials + (head * gridDim.z + blockIdx.z) * PARTIAL;
-    if (gridDim.z > 1 && warp == 0 && pair == 0) partial[HEAD_SIZE] = peak[q], partial[HEAD_SIZE + 1] = whole;
+    long long head = (long long)row * HEADS + own_head + 8 * q;
+    float* partial = partials + ((long long)blockIdx.x * HEADS + own_head + 8 * q) * PARTIAL;
+    if (splits > 1 && warp == 0 && pair == 0) partial[HEAD_SIZE] = peak[q], partial[HEAD_SIZE + 1] = whole;
 #pragma unroll
     for (int c = 0; c < SLICE / 8; c++) {
       int channel = warp * SLICE + 8 * c + pair;
       if (channel >= HEAD_SIZE) continue;
-      if (gridDim.z > 1) {
+      if (splits > 1) {
         partial[channel] = sum[c][2 * q], partial[channel + 1] = sum[c][2 * q + 1];
       } else {
         *(unsigned*)(out + head * HEAD_SIZE + channel) = pack_bfloat16(sum[c][2 * q] / whole, sum[c][2 * q + 1] / whole);
@@ -162,16 +164,20 @@ attend_entries(const Row* rows, const int* tables, const char* staged, const cha
 
 #else
 
-// For float32, which tensor cores would round. The sums build up in `out`. Grid: rows, tiles of heads.
+// For float32, which tensor cores would round. The sums build up in `out`. Grid: pieces, tiles of heads.
+// A row's first piece does all of its work.
 KERNEL(THREADS)
-attend_entries(const Row* rows, const int* tables, const char* staged, const char* states, const char* pages, int ratio,
-               const float* chosen, int top_k, const float* all_queries, const float* sinks, float*, float* all_out) {
+attend_entries(const Row* rows, const Piece* pieces, const int* tables, const char* staged, const char* states,
+               const char* pages, int ratio, const float* chosen, int top_k, const float* all_queries, const float* sinks,
+               float*, float* all_out) {
   __shared__ float weights[TILE_HEADS][TILE_ENTRIES], fades[TILE_HEADS];
   __shared__ const char* addresses[TILE_ENTRIES];
-  Seen seen = seen_by(rows, tables, staged, states, pages, ratio, chosen, top_k);
+  auto [row, split, splits] = pieces[blockIdx.x];
+  if (splits == 0 || split > 0) return;
+  Seen seen = seen_by(row, rows, tables, staged, states, pages, ratio, chosen, top_k);
   int first_head = blockIdx.y * TILE_HEADS, heads = min(TILE_HEADS, HEADS - first_head);
-  const float* queries = all_queries + ((long long)blockIdx.x * HEADS + first_head) * HEAD_SIZE;
-  float* out = all_out + ((long long)blockIdx.x * HEADS + first_head) * HEAD_SIZE;
+  const float* queries = all_queries + ((long long)row * HEADS + first_head) * HEAD_SIZE;
+  float* out = all_out + ((long long)row * HEADS + first_head) * HEAD_SIZE;
 
   // Thread h keeps the softmax of head h.
   float peak = threadIdx.x < heads ? fmaxf(sinks[first_head + threadIdx.x] * LOG2_E, NO_PEAK) : 0, total = 1;
@@ -209,19 +215,22 @@ attend_entries(const Row* rows, const int* tables, const char* staged, const cha
 
 #endif
 
-// A block for each row and head.
-KERNEL(THREADS) merge_entries(const float* all_partials, int splits, ACTIVATION* out) {
-  const float* partials = all_partials + (long long)blockIdx.x * splits * PARTIAL;
+// Grid: pieces, heads. A row's first piece merges them all.
+KERNEL(THREADS) merge_entries(const Piece* pieces, const float* all_partials, ACTIVATION* out) {
+  constexpr int STRIDE = HEADS * PARTIAL;
+  auto [row, own_split, splits] = pieces[blockIdx.x];
+  if (splits < 2 || own_split > 0) return;
+  const float* partials = all_partials + (long long)blockIdx.x * STRIDE + blockIdx.y * PARTIAL;
   float peak = NO_PEAK;
-  for (int split = 0; split < splits; split++) peak = fmaxf(peak, partials[split * PARTIAL + HEAD_SIZE]);
+  for (int split = 0; split < splits; split++) peak = fmaxf(peak, partials[split * STRIDE + HEAD_SIZE]);
   for (int channel = threadIdx.x; channel < HEAD_SIZE; channel += blockDim.x) {
     float sum = 0, total = 0;
     for (int split = 0; split < splits; split++) {
-      const float* partial = partials + split * PARTIAL;
+      const float* partial = partials + split * STRIDE;
       float fade = exp2f(partial[HEAD_SIZE] - peak);
       sum += fade * partial[channel];
       total += fade * partial[HEAD_SIZE + 1];
     }
-    store(out[(long long)blockIdx.x * HEAD_SIZE + channel], sum / total);
+    store(out[((long long)row * HEADS + blockIdx.y) * HEAD_SIZE + channel], sum / total);
   }
 }

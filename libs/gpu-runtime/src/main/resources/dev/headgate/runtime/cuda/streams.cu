@@ -12,39 +12,44 @@ KERNEL(THREADS) spread(const ACTIVATION* in, int width, float* streams) {
   }
 }
 
-template <bool ROWS>
-DEVICE void divide_by_sums(float (&square)[STREAMS][STREAMS], float epsilon) {
-#pragma unroll
-  for (int i = 0; i < STREAMS; i++) {
-    float sum = 0;
-#pragma unroll
-    for (int j = 0; j < STREAMS; j++) sum += ROWS ? square[i][j] : square[j][i];
-    float factor = 1 / (sum + epsilon);
-#pragma unroll
-    for (int j = 0; j < STREAMS; j++) (ROWS ? square[i][j] : square[j][i]) *= factor;
-  }
-}
+// A warp holds the square, padded to a power of two. Each lane has a column's cell in one row, or in a few.
+constexpr int SIDE = STREAMS <= 4 ? 4 : STREAMS <= 8 ? 8 : STREAMS <= 16 ? 16 : 32;
+constexpr int ROWS_ABREAST = SIDE * SIDE < WARP ? SIDE : WARP / SIDE;
+constexpr int CELLS = SIDE / ROWS_ABREAST;
+static_assert(STREAMS <= SIDE, "too many streams");
 
-// A softmax of each row, then Sinkhorn's steps towards rows and columns that sum to one.
+// A softmax of each row, then Sinkhorn's steps towards rows and columns that sum to one. By a whole warp.
 DEVICE void balance(const float* logits, float epsilon, int iterations, float* out) {
-  float square[STREAMS][STREAMS];
+  int column = threadIdx.x % SIDE, first_row = threadIdx.x / SIDE % ROWS_ABREAST;
+  auto real = [&](int cell) { return column < STREAMS && first_row + cell * ROWS_ABREAST < STREAMS; };
+  auto place = [&](int cell) { return (first_row + cell * ROWS_ABREAST) * STREAMS + column; };
+  float cells[CELLS];
 #pragma unroll
-  for (int i = 0; i < STREAMS; i++) {
-    float peak = NO_PEAK;
-#pragma unroll
-    for (int j = 0; j < STREAMS; j++) peak = fmaxf(peak, logits[i * STREAMS + j]);
-#pragma unroll
-    for (int j = 0; j < STREAMS; j++) square[i][j] = expf(logits[i * STREAMS + j] - peak);
+  for (int i = 0; i < CELLS; i++) {
+    float logit = real(i) ? logits[place(i)] : NO_PEAK;
+    float weight = expf(logit - across_lanes<SIDE>(logit, Larger()));
+    float sum = across_lanes<SIDE>(weight, Add());
+    cells[i] = real(i) ? weight / sum + epsilon : 0;
   }
-  divide_by_sums<true>(square, 0);
-#pragma unroll
-  for (int i = 0; i < STREAMS * STREAMS; i++) square[i / STREAMS][i % STREAMS] += epsilon;
   for (int iteration = 0; iteration < iterations; iteration++) {
-    if (iteration > 0) divide_by_sums<true>(square, epsilon);
-    divide_by_sums<false>(square, epsilon);
+    float of_column = 0;
+#pragma unroll
+    for (int i = 0; i < CELLS; i++) {
+      float of_row = across_lanes<SIDE>(cells[i], Add());
+      if (iteration > 0 && real(i)) cells[i] /= of_row + epsilon;
+      of_column += cells[i];
+    }
+#pragma unroll
+    for (int distance = SIDE; distance < SIDE * ROWS_ABREAST; distance *= 2) {
+      of_column += __shfl_xor_sync(ALL_LANES, of_column, distance);
+    }
+#pragma unroll
+    for (int i = 0; i < CELLS; i++) cells[i] = real(i) ? cells[i] / (of_column + epsilon) : 0;
   }
 #pragma unroll
-  for (int i = 0; i < STREAMS * STREAMS; i++) out[i] = square[i / STREAMS][i % STREAMS];
+  for (int i = 0; i < CELLS; i++) {
+    if (real(i) && threadIdx.x < SIDE * ROWS_ABREAST) out[place(i)] = cells[i];
+  }
 }
 
 // `count` is COEFFICIENTS, or STREAMS after the last layer.
@@ -63,7 +68,7 @@ collect(const float* all_streams, int width, float* all_mixes, int count, const 
     mix[i] = values[i] = i < STREAMS ? sigmoid(logit) + epsilon : i < 2 * STREAMS ? 2 * sigmoid(logit) : logit;
   }
   __syncthreads();
-  if (threadIdx.x == 0 && count > STREAMS) balance(values + 2 * STREAMS, epsilon, iterations, mix + 2 * STREAMS);
+  if (threadIdx.x < WARP && count > STREAMS) balance(values + 2 * STREAMS, epsilon, iterations, mix + 2 * STREAMS);
   for (int column = threadIdx.x; column < width; column += blockDim.x) {
     float sum = 0;
 #pragma unroll

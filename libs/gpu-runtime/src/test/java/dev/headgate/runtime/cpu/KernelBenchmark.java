@@ -10,6 +10,7 @@ import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.KvShape;
 import dev.headgate.runtime.PagedKv;
 import dev.headgate.runtime.Span;
+import dev.headgate.runtime.cpu.product.KernelSet;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
@@ -57,7 +58,8 @@ public class KernelBenchmark {
             IntStream.range(0, CONTEXT / KvShape.PAGE_TOKENS).toArray();
     private final MemorySegment pool = memory.allocate(KV_BYTES).fill((byte) 0);
     private final PagedKv cache = new PagedKv(shape, pages.length, new CpuMemory(pool));
-    private final Attention attention = new Attention(shape, GROUP);
+    private final Attention attention =
+            new Attention(shape, GROUP, KernelSet.ofThisHost(true).panelKernel());
 
     @TearDown
     public void free() {

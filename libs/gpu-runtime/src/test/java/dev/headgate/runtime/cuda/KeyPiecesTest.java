@@ -15,12 +15,12 @@ class KeyPiecesTest {
             List<KeyPieces.Single> singles = IntStream.range(0, rows)
                     .mapToObj(row -> new KeyPieces.Single(row, row % 30 == 0 ? 100_000 : random.nextInt(2000)))
                     .toList();
-            List<KeyPieces.Piece> pieces = KeyPieces.cut(singles);
-            double mean = singles.stream().mapToDouble(KeyPieces.Single::keys).sum() / pieces.size();
+            List<KeyPieces.Piece> pieces = KeyPieces.cut(singles, KeyPieces.Reach.of(Integer.MAX_VALUE, 0, 0));
+            double mean = singles.stream().mapToDouble(KeyPieces.Single::length).sum() / pieces.size();
 
             assertThat(pieces)
                     .hasSizeLessThanOrEqualTo(KeyPieces.room(rows))
-                    .allMatch(piece -> singles.get(piece.row()).keys() <= 2 * mean * piece.splits());
+                    .allMatch(piece -> singles.get(piece.row()).length() <= 2 * mean * piece.splits());
             assertThat(pieces).filteredOn(piece -> piece.split() == 0).hasSize(rows);
         }
     }
@@ -30,7 +30,8 @@ class KeyPiecesTest {
         List<KeyPieces.Single> singles = IntStream.range(0, 4096)
                 .mapToObj(row -> new KeyPieces.Single(row, row < 3841 ? 0 : 10_000))
                 .toList();
-        assertThat(KeyPieces.cut(singles).stream().skip(KeyPieces.MOST_PARTIAL))
+        assertThat(KeyPieces.cut(singles, KeyPieces.Reach.of(Integer.MAX_VALUE, 0, 0)).stream()
+                        .skip(KeyPieces.MOST_PARTIAL))
                 .isNotEmpty()
                 .allMatch(piece -> piece.splits() == 1);
     }

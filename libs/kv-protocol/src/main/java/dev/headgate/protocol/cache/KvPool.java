@@ -4,6 +4,8 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.stream.IntStream;
 
 /** Finds the blocks of a pool. Whoever holds a slot's lease may touch its bytes. */
@@ -14,6 +16,7 @@ public final class KvPool {
     private final long[] stateSlices;
     private final long pageBytes;
     private final long stateBytes;
+    private final Queue<MemorySegment> sendBuffers = new ConcurrentLinkedQueue<>();
 
     public KvPool(PoolShape shape, PoolMemory memory) {
         this.shape = shape;
@@ -57,6 +60,23 @@ public final class KvPool {
         return memory.read(offset(kind, slot), blockBytes(kind));
     }
 
+    /** Cuts host memory that the device can write directly into buffers for {@link #outgoing}. */
+    public void sendThrough(MemorySegment pinned) {
+        for (long at = 0; at + pageBytes <= pinned.byteSize(); at += pageBytes) {
+            sendBuffers.add(pinned.asSlice(at, pageBytes));
+        }
+    }
+
+    /** Like {@link #block}, but a page takes one of the send buffers if one is free. */
+    public Outgoing outgoing(Block.Kind kind, int slot) {
+        MemorySegment buffer = kind == Block.Kind.PAGE ? sendBuffers.poll() : null;
+        if (buffer == null) {
+            return Outgoing.of(block(kind, slot));
+        }
+        memory.save(offset(kind, slot), buffer);
+        return new Outgoing(buffer, () -> sendBuffers.add(buffer));
+    }
+
     public void copy(Block.Kind kind, int fromSlot, int toSlot) {
         memory.copy(offset(kind, fromSlot), offset(kind, toSlot), blockBytes(kind));
     }
@@ -70,7 +90,11 @@ public final class KvPool {
      * through every tier.
      */
     public int[] seals(Block.Kind kind, int... slots) {
-        return Arrays.stream(checksums(kind, slots)).mapToInt(Arrays::hashCode).toArray();
+        return Arrays.stream(checksums(kind, slots)).mapToInt(KvPool::sealOf).toArray();
+    }
+
+    public static int sealOf(int[] sliceChecksums) {
+        return Arrays.hashCode(sliceChecksums);
     }
 
     /** Copies a block out into {@code pieces}, whose sizes add up to its own. */

@@ -36,4 +36,10 @@ public interface RankMemory extends PoolMemory {
     default CompletionStage<?> replicate(long offset, long bytes, Executor copier) {
         return CompletableFuture.completedFuture(null);
     }
+
+    /** The CRC-32C of each range. A device runs {@code meanwhile} while it works, so that ranks can work together. */
+    default int[] checksums(long[] offsets, long[] lengths, Runnable meanwhile) {
+        meanwhile.run();
+        return checksums(offsets, lengths);
+    }
 }

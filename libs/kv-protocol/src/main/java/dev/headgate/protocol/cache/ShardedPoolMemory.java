@@ -72,18 +72,26 @@ final class ShardedPoolMemory implements PoolMemory {
         Piece[] slices = new Piece[offsets.length];
         Arrays.setAll(slices, i -> locate(offsets[i], lengths[i]).getFirst());
         int[] checksums = new int[offsets.length];
-        for (RankMemory part : parts) {
-            int[] held = IntStream.range(0, slices.length)
-                    .filter(i -> slices[i].memory().equals(part))
-                    .toArray();
-            int[] sums = part.checksums(
-                    IntStream.of(held).mapToLong(i -> slices[i].offset()).toArray(),
-                    IntStream.of(held).mapToLong(i -> lengths[i]).toArray());
-            for (int i = 0; i < held.length; i++) {
-                checksums[held[i]] = sums[i];
-            }
-        }
+        takeChecksums(0, slices, checksums);
         return checksums;
+    }
+
+    /** Every part starts before any is waited for. */
+    private void takeChecksums(int part, Piece[] slices, int[] checksums) {
+        if (part == parts.size()) {
+            return;
+        }
+        int[] held = IntStream.range(0, slices.length)
+                .filter(i -> slices[i].memory().equals(parts.get(part)))
+                .toArray();
+        int[] sums = parts.get(part)
+                .checksums(
+                        IntStream.of(held).mapToLong(i -> slices[i].offset()).toArray(),
+                        IntStream.of(held).mapToLong(i -> slices[i].bytes()).toArray(),
+                        () -> takeChecksums(part + 1, slices, checksums));
+        for (int i = 0; i < held.length; i++) {
+            checksums[held[i]] = sums[i];
+        }
     }
 
     @Override

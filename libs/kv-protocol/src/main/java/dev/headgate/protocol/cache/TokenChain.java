@@ -41,10 +41,21 @@ public final class TokenChain {
     }
 
     public void append(int token) {
-        if (length == tokens.length) {
-            tokens = Arrays.copyOf(tokens, length + length / 2 + pageTokens);
-        }
+        makeRoom(1);
         tokens[length++] = token;
+    }
+
+    /** The backing array, with guesses after the sequence's end. They last until the next change. */
+    public int[] followedBy(int[] guesses) {
+        makeRoom(guesses.length);
+        System.arraycopy(guesses, 0, tokens, length, guesses.length);
+        return tokens;
+    }
+
+    private void makeRoom(int more) {
+        if (length + more > tokens.length) {
+            tokens = Arrays.copyOf(tokens, length + length / 2 + Math.max(more, pageTokens));
+        }
     }
 
     /** Names a page, or the recurrent state at that page's end. */

@@ -73,6 +73,7 @@ public final class Borrower {
     private final String sessionId;
     private final Slots slots;
     private final int totalPages;
+    private final int[] seals;
     private final Listener listener;
     private final Channel<FromPrefill, ToPrefill> channel;
     private final Queue<Block> unread = new ArrayDeque<>();
@@ -93,6 +94,7 @@ public final class Borrower {
         this.slots = slots;
         this.totalPages =
                 context.pool().shape().layout().pagesFor(open.generation().knownTokens());
+        this.seals = new int[totalPages];
         this.nextPage = open.heldPages();
         this.listener = listener;
         this.channel = Channel.connect(context.loop(), context.network(), prefill.url(), Route.ROOM, new Answers());
@@ -108,6 +110,11 @@ public final class Borrower {
     /** For how long reads have been under way, without the waits for prefill between them. */
     public Duration readingTime() {
         return Duration.ofNanos(readingNanos);
+    }
+
+    /** Of a page that it has read. Once the lease is confirmed, any thread may ask. */
+    public int sealOf(int page) {
+        return seals[page];
     }
 
     private boolean active() {
@@ -196,6 +203,8 @@ public final class Borrower {
                                     fail(
                                             Failure.Cause.KV_DAMAGED,
                                             name(block) + " has a wrong checksum in slice " + slice);
+                                } else if (block.kind() == Block.Kind.PAGE) {
+                                    seals[block.index()] = KvPool.sealOf(checksums);
                                 }
                             }
                             advance();

@@ -3,6 +3,7 @@ package dev.headgate.protocol.handover;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.CacheLayout;
 import dev.headgate.protocol.cache.KvPool;
+import dev.headgate.protocol.cache.Outgoing;
 import dev.headgate.protocol.cache.Slots;
 import dev.headgate.protocol.message.Exposure;
 import dev.headgate.protocol.message.Failure;
@@ -16,6 +17,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Executor;
+import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -56,6 +58,11 @@ public final class Lender {
 
     /** Announces the pages that are now full and, with the first tokens, the last page and the recurrent state. */
     public void offer(Slots where, Progress progress, List<Token> firstTokens) {
+        offer(where, progress, firstTokens, _ -> new int[0]);
+    }
+
+    /** @param known the checksums of a full page's slices, which spare reading it, or none. Any thread may ask. */
+    public void offer(Slots where, Progress progress, List<Token> firstTokens, IntFunction<int[]> known) {
         CacheLayout layout = pool.shape().layout();
         slots = where;
         offeredAll = !firstTokens.isEmpty();
@@ -69,7 +76,16 @@ public final class Lender {
         Exposure exposure = unsent;
         unsent = null;
         background.execute(() -> {
-            List<Block> blocks = new ArrayList<>(describe(where, Block.Kind.PAGE, from, to));
+            List<Block> blocks = new ArrayList<>();
+            int page = from;
+            for (; page < to && known.apply(page).length > 0; page++) {
+                blocks.add(new Block(
+                        Block.Kind.PAGE,
+                        page,
+                        pool.offset(Block.Kind.PAGE, where.of(Block.Kind.PAGE, page)),
+                        known.apply(page)));
+            }
+            blocks.addAll(describe(where, Block.Kind.PAGE, page, to));
             if (withState) {
                 blocks.addAll(describe(where, Block.Kind.TAIL, 0, 1));
             }
@@ -79,21 +95,20 @@ public final class Lender {
 
     /** The bytes of an offered block, for transports that need prefill to serve them. */
     public @Nullable MemorySegment pinned(Block.Kind kind, int index) {
-        Supplier<MemorySegment> block = find(kind, index);
-        return block == null ? null : block.get();
+        return offered(kind, index) ? pool.block(kind, slots.of(kind, index)) : null;
     }
 
     /** The same, to be read on any thread. */
-    public @Nullable Supplier<MemorySegment> find(Block.Kind kind, int index) {
-        boolean offered = switch (kind) {
+    public @Nullable Supplier<Outgoing> find(Block.Kind kind, int index) {
+        Slots where = slots;
+        return offered(kind, index) ? () -> pool.outgoing(kind, where.of(kind, index)) : null;
+    }
+
+    private boolean offered(Block.Kind kind, int index) {
+        return switch (kind) {
             case PAGE -> index >= heldPages && index < nextPage;
             case TAIL -> offeredAll && slots.tail() != Slots.NO_TAIL;
         };
-        if (!offered) {
-            return null;
-        }
-        int slot = slots.of(kind, index);
-        return () -> pool.block(kind, slot);
     }
 
     /** Answers decode's release and ends the transfer session. The owner may unpin the blocks afterwards. */

@@ -1,6 +1,7 @@
 package dev.headgate.protocol.transport;
 
 import dev.headgate.protocol.cache.Block;
+import dev.headgate.protocol.cache.Outgoing;
 import dev.headgate.protocol.http.Http2Network;
 import dev.headgate.protocol.http.VertxLoop;
 import dev.headgate.protocol.message.Exposure;
@@ -43,7 +44,7 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
     @FunctionalInterface
     public interface Finder {
         @Nullable
-        Supplier<MemorySegment> find(String sessionId, Block.Kind kind, int index);
+        Supplier<Outgoing> find(String sessionId, Block.Kind kind, int index);
     }
 
     private final VertxLoop loop;
@@ -59,7 +60,7 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
     public static void serve(Loop loop, HttpServerRequest request, Source source) {
         Finder finder = (sessionId, kind, index) -> {
             MemorySegment block = source.pinned(sessionId, kind, index);
-            return block == null ? null : () -> block;
+            return block == null ? null : () -> Outgoing.of(block);
         };
         serve(loop, request, finder, Runnable::run);
     }
@@ -77,16 +78,18 @@ public final class Http2Transport implements KvTransport, AutoCloseable {
             return;
         }
         loop.execute(() -> {
-            Supplier<MemorySegment> block = finder.find(sessionId, kind, index);
+            Supplier<Outgoing> block = finder.find(sessionId, kind, index);
             if (block == null) {
                 request.response().setStatusCode(410).end();
             } else {
                 var _ = CompletableFuture.supplyAsync(block, reader)
                         .whenCompleteAsync(
-                                (bytes, failure) -> {
+                                (outgoing, failure) -> {
                                     if (failure == null) {
                                         request.response()
-                                                .end(BufferImpl.buffer(Unpooled.wrappedBuffer(bytes.asByteBuffer())));
+                                                .end(BufferImpl.buffer(Unpooled.wrappedBuffer(
+                                                        outgoing.bytes().asByteBuffer())))
+                                                .onComplete(_ -> outgoing.sent().run());
                                     } else {
                                         request.response().setStatusCode(500).end();
                                     }

@@ -5,6 +5,7 @@ import dev.headgate.engine.Limits;
 import dev.headgate.engine.cache.Background;
 import dev.headgate.engine.cache.TieredCache;
 import dev.headgate.engine.cache.Tiers;
+import dev.headgate.engine.draft.Speculation;
 import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.engine.model.Footprint;
 import dev.headgate.engine.model.Model;
@@ -65,6 +66,7 @@ public final class BackendLoader implements AutoCloseable {
     private final Settings settings;
     private final IntFunction<Cuda> gpus;
     private final PoolExport export;
+    private final boolean decodes;
     private volatile @Nullable TieredCache cache;
     private volatile @Nullable RankGroup ranks;
     private volatile @Nullable UcxTransport ucx;
@@ -77,6 +79,7 @@ public final class BackendLoader implements AutoCloseable {
     public BackendLoader(Settings settings, LoadReport.Identity identity, IntFunction<Cuda> gpus) {
         this.settings = settings;
         this.gpus = gpus;
+        this.decodes = identity.role() == LoadReport.Role.DECODE;
         this.export = new PoolExport(settings, identity);
     }
 
@@ -152,6 +155,7 @@ public final class BackendLoader implements AutoCloseable {
                 ? UcxTransport.load(hardware instanceof CudaHardware, Ports.isLoopback(settings.get(Flags.HOST)))
                 : null;
         ucx = remote;
+        Speculation speculation = decodes ? SpeculationSetup.load(setup, hardware) : Speculation.NONE;
         Checkpoint checkpoint = settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
                 ? null
                 : Checkpoint.open(ModelSetup.folder(settings, ModelFolder.Contents.WITH_WEIGHTS, downloaded));
@@ -235,7 +239,7 @@ public final class BackendLoader implements AutoCloseable {
                         .map(disk -> new Tiers.Disk(disk, tierSizing.diskBytes(), fingerprint.space()))
                         .orElse(null),
                 LOG::warn);
-        var engine = new Engine(program, pool.blocks(), tiers, limits, grammars, pace, wake);
+        var engine = new Engine(program, pool.blocks(), tiers, limits, grammars, speculation, pace, wake);
         cache = engine.cache();
         logTiers(engine.cache().use(), shape.layout());
         return new Backend(engine, pool.blocks(), fingerprint, limits, setup.ranks(), remote, device.kernels());

@@ -38,6 +38,12 @@ final class CpuHardware implements Hardware {
 
     /** @param reason why this worker has no GPU */
     CpuHardware(Settings settings, String reason) {
+        // Before the compute threads are made, so that they inherit it.
+        ThreadPriority.lower();
+        this(settings, reason, settings.get(Flags.TP_SIZE));
+    }
+
+    private CpuHardware(Settings settings, String reason, int ranks) {
         if (settings.get(Flags.KV_TRANSPORT) == TransportKind.CUDA_IPC) {
             throw new StartupException("--kv-transport cuda-ipc needs a GPU, but " + reason);
         }
@@ -51,13 +57,16 @@ final class CpuHardware implements Hardware {
         this.cache = new WeightCache(
                 settings.get(Flags.WEIGHT_CACHE_DIR).orElseGet(() -> Hardware.userCache("weights")),
                 settings.get(Flags.WEIGHT_CACHE_SIZE));
-        // Before the compute threads are made, so that they inherit it.
-        ThreadPriority.lower();
-        this.collectives = InProcessCollectives.connect(settings.get(Flags.TP_SIZE));
+        this.collectives = InProcessCollectives.connect(ranks);
         int threads = Math.max(1, settings.get(Flags.THREADS) / collectives.size());
         this.devices = collectives.stream()
                 .map(end -> new CpuDevice(threads, end, kernels))
                 .toList();
+    }
+
+    /** The same cores as one rank, with kernels of its own, whose numerics are no part of the fingerprint. */
+    CpuHardware forDraftModel(Settings settings) {
+        return new CpuHardware(settings, reason, 1);
     }
 
     String reason() {

@@ -9,6 +9,7 @@ import dev.headgate.launch.StartupException;
 import dev.headgate.launch.TransportKind;
 import dev.headgate.launch.Units;
 import dev.headgate.modelfiles.Checkpoint;
+import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.KvPool;
 import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.runtime.Collectives;
@@ -39,6 +40,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A GPU for each rank, or this worker's share of each. */
 final class CudaHardware implements Hardware {
+
+    /** For pages that http2 serves. A transfer session reads four at a time. */
+    private static final int SEND_BUFFERS = 32;
 
     private final List<Cuda> gpus;
     private final ElementType type;
@@ -116,10 +120,16 @@ final class CudaHardware implements Hardware {
                             memories.get(part * memories.size() / parts).export()));
             return handles.array();
         });
-        return new Pool(
-                memories,
-                KvPool.ofRanks(
-                        shape, memories.stream().map(DevicePoolMemory::new).toList()));
+        KvPool blocks = KvPool.ofRanks(
+                shape, memories.stream().map(DevicePoolMemory::new).toList());
+        blocks.sendThrough(pinned(SEND_BUFFERS * blocks.blockBytes(Block.Kind.PAGE)));
+        return new Pool(memories, blocks);
+    }
+
+    private MemorySegment pinned(long bytes) {
+        MemorySegment pinned = devices.getFirst().allocateHostCache(bytes);
+        devices.stream().skip(1).forEach(device -> device.shareHostCache(pinned));
+        return pinned;
     }
 
     @Override
@@ -137,9 +147,7 @@ final class CudaHardware implements Hardware {
     @Override
     public MemorySegment allocateHostCache(long bytes) {
         try {
-            MemorySegment pinned = devices.getFirst().allocateHostCache(bytes);
-            devices.forEach(device -> device.shareHostCache(pinned));
-            return pinned;
+            return pinned(bytes);
         } catch (CudaException e) {
             throw new StartupException(
                     "the host cache of " + Units.formatBytes(bytes) + " cannot be pinned: " + e.getMessage(), e);

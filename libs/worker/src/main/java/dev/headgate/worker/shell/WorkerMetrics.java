@@ -48,6 +48,8 @@ record WorkerMetrics(Worker worker, MeterRegistry registry) {
                 "generated.tokens",
                 "Output tokens sampled here, except first tokens that prefill sends to decode",
                 total(Totals::generatedTokens));
+        counter("drafted.tokens", "Guessed tokens that speculative decoding checked", total(Totals::draftedTokens));
+        counter("accepted.draft.tokens", "Guessed tokens that were right", total(Totals::acceptedTokens));
         counter("preemptions", "Sequences that gave up their pages", total(Totals::preemptions));
         counter(
                 "damaged.pages",

@@ -56,6 +56,11 @@ public final class DevicePoolMemory implements RankMemory {
     }
 
     @Override
+    public int[] checksums(long[] offsets, long[] lengths, Runnable meanwhile) {
+        return device.checksums(offsets, lengths, meanwhile);
+    }
+
+    @Override
     public MemorySegment read(long offset, long bytes) {
         MemorySegment host = Staging.buffer(bytes);
         save(offset, host);

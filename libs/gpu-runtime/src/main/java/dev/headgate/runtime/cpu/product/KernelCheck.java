@@ -8,8 +8,10 @@ import dev.headgate.runtime.Packing;
 import dev.headgate.runtime.Quantized;
 import dev.headgate.runtime.WeightFormat;
 import dev.headgate.runtime.cpu.simd.Panels;
+import dev.headgate.runtime.cpu.simd.Simd;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.SplittableRandom;
 
 /** Compares a kernel with its twin on seeded weights, so that a faulty compiler or processor costs speed and not answers. */
@@ -37,6 +39,34 @@ final class KernelCheck {
             float[] expected = product(twin, in, ROWS, INPUTS, panel, Panels.COLUMNS, scratch);
             return begins(expected, product(kernel, in, ROWS, INPUTS, panel, Panels.COLUMNS, scratch))
                     && begins(expected, product(kernel, in, 1, INPUTS, panel, Panels.COLUMNS, scratch));
+        }
+    }
+
+    static boolean agreesWithJava(PanelKernel kernel) {
+        var random = new SplittableRandom(1);
+        int depth = 7;
+        int stride = Panels.COLUMNS + 3;
+        int padded = Simd.roundUp(ROWS, Panels.TILE_ROWS);
+        float[] in = new float[padded * Panels.IN_STRIDE];
+        for (int i = 0; i < ROWS * depth; i++) {
+            in[i / depth * Panels.IN_STRIDE + i % depth] = random.nextFloat(-1, 1);
+        }
+        try (Arena arena = Arena.ofConfined()) {
+            for (ElementType type : List.of(ElementType.BFLOAT16, ElementType.FLOAT32)) {
+                long panel = arena.allocate(depth * Panels.lineBytes(type))
+                        .copyFrom(randomRow(type, depth * Panels.COLUMNS, random))
+                        .address();
+                float[] expected = new float[padded * stride];
+                float[] actual = new float[padded * stride];
+                for (boolean resume : new boolean[] {true, false, true}) {
+                    PanelKernel.JAVA.accumulate(type, in, 0, ROWS, panel, depth, expected, 0, stride, resume, panel);
+                    kernel.accumulate(type, in, 0, ROWS, panel, depth, actual, 0, stride, resume, panel);
+                }
+                if (!begins(expected, actual)) {
+                    return false;
+                }
+            }
+            return true;
         }
     }
 

@@ -27,6 +27,10 @@ public final class KernelSet {
         String name();
 
         Optional<ProductKernel> kernelFor(ProductKernel twin);
+
+        default Optional<PanelKernel> panelKernel() {
+            return Optional.empty();
+        }
     }
 
     private final List<? extends Source> sources;
@@ -73,6 +77,19 @@ public final class KernelSet {
 
     public synchronized ProductKernel kernelFor(WeightFormat format) {
         return chosen.computeIfAbsent(format, this::choose);
+    }
+
+    /** Every one gives the same bits, so it is no part of {@link #numerics}. */
+    public synchronized PanelKernel panelKernel() {
+        for (Source source : sources) {
+            Optional<PanelKernel> kernel = source.panelKernel();
+            if (kernel.isPresent() && KernelCheck.agreesWithJava(kernel.get())) {
+                return kernel.get();
+            }
+            kernel.ifPresent(_ -> warnings.add("The " + source.name()
+                    + " kernel for attention disagrees with its Java twin, so a slower one runs"));
+        }
+        return PanelKernel.JAVA;
     }
 
     /** The sets that the chosen kernels come from. */

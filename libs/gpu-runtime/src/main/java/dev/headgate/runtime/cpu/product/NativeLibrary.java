@@ -4,6 +4,8 @@ import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import dev.headgate.runtime.ElementType;
+import dev.headgate.runtime.cpu.simd.Panels;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.foreign.Arena;
@@ -48,7 +50,13 @@ final class NativeLibrary implements KernelSet.Source {
     private static final MethodHandle MULTIPLY = function(FunctionDescriptor.ofVoid(
             JAVA_INT, ADDRESS, JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT, ADDRESS, JAVA_INT));
 
+    private static final MethodHandle ACCUMULATE = function(FunctionDescriptor.ofVoid(
+            JAVA_INT, ADDRESS, JAVA_INT, JAVA_LONG, JAVA_INT, ADDRESS, JAVA_INT, JAVA_INT, JAVA_LONG));
+    private static final int BFLOAT16 = FORMATS.indexOf("BFLOAT16");
+    private static final int FLOAT32 = FORMATS.indexOf("FLOAT32");
+
     final InstructionSet set;
+    private final MemorySegment accumulate;
 
     private final MemorySegment supported;
     private final MemorySegment preparedBytes;
@@ -57,6 +65,7 @@ final class NativeLibrary implements KernelSet.Source {
 
     private NativeLibrary(InstructionSet set, SymbolLookup symbols) {
         this.set = set;
+        this.accumulate = symbols.findOrThrow("headgate_accumulate");
         this.supported = symbols.findOrThrow("headgate_supported");
         this.preparedBytes = symbols.findOrThrow("headgate_prepared_bytes");
         this.prepare = symbols.findOrThrow("headgate_prepare");
@@ -100,6 +109,21 @@ final class NativeLibrary implements KernelSet.Source {
         return set.hasKernelFor(twin)
                 ? Optional.of(new Kernel(this, format, twin.layout(), twin.numerics()))
                 : Optional.empty();
+    }
+
+    @Override
+    public Optional<PanelKernel> panelKernel() {
+        return Optional.of((type, in, inAt, rows, panel, depth, out, outAt, outStride, resume, upcoming) -> {
+            MemorySegment from = Kernel.checked(new ProductKernel.Rows(in, inAt, Panels.IN_STRIDE), rows, depth);
+            MemorySegment to = Kernel.checked(new ProductKernel.Rows(out, outAt, outStride), rows, Panels.COLUMNS);
+            int format = type == ElementType.BFLOAT16 ? BFLOAT16 : FLOAT32;
+            int resumes = resume ? 1 : 0;
+            try {
+                ACCUMULATE.invokeExact(accumulate, format, from, rows, panel, depth, to, outStride, resumes, upcoming);
+            } catch (Throwable e) {
+                throw failed(e);
+            }
+        });
     }
 
     /** Critical, so that it reads the heap in place. A call holds up the collector, so it covers a few panels at most. */

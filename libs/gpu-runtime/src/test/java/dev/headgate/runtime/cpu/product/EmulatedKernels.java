@@ -7,6 +7,7 @@ import java.io.UncheckedIOException;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.FloatBuffer;
 import java.nio.file.Path;
 import java.util.Optional;
 
@@ -32,6 +33,54 @@ final class EmulatedKernels implements KernelSet.Source, AutoCloseable {
         return set.hasKernelFor(twin)
                 ? Optional.of(new Remote(twin.layout(), twin.numerics(), driver))
                 : Optional.empty();
+    }
+
+    @Override
+    public Optional<PanelKernel> panelKernel() {
+        return Optional.of((type, in, inAt, rows, panel, depth, out, outAt, outStride, resume, _) -> {
+            int panelBytes = (int) (depth * Panels.lineBytes(type));
+            ByteBuffer request = ByteBuffer.allocate(4 * (5 + rows * (Panels.IN_STRIDE + Panels.COLUMNS)))
+                    .order(ByteOrder.LITTLE_ENDIAN);
+            request.asIntBuffer()
+                    .put(new int[] {NativeLibrary.FORMATS.indexOf(type.name()), rows, depth, resume ? -1 : 0, panelBytes
+                    });
+            FloatBuffer floats = request.position(4 * 5).asFloatBuffer().put(in, inAt, rows * Panels.IN_STRIDE);
+            for (int row = 0; row < rows; row++) {
+                floats.put(out, outAt + row * outStride, Panels.COLUMNS);
+            }
+            exchange(
+                    driver,
+                    request.array(),
+                    panel,
+                    panelBytes,
+                    rows,
+                    Panels.COLUMNS,
+                    new ProductKernel.Rows(out, outAt, outStride));
+        });
+    }
+
+    private static void exchange(
+            Process driver,
+            byte[] request,
+            long panels,
+            long panelBytes,
+            int rows,
+            int outputs,
+            ProductKernel.Rows out) {
+        try {
+            driver.getOutputStream().write(request);
+            driver.getOutputStream()
+                    .write(AddressSpace.MEMORY.asSlice(panels, panelBytes).toArray(ValueLayout.JAVA_BYTE));
+            driver.getOutputStream().flush();
+            for (int row = 0; row < rows; row++) {
+                ByteBuffer.wrap(driver.getInputStream().readNBytes(4 * outputs))
+                        .order(ByteOrder.LITTLE_ENDIAN)
+                        .asFloatBuffer()
+                        .get(out.values(), out.at(row), outputs);
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     @Override
@@ -61,22 +110,14 @@ final class EmulatedKernels implements KernelSet.Source, AutoCloseable {
                     ByteBuffer.allocate(4 * (sizes.length + rows * inputs)).order(ByteOrder.LITTLE_ENDIAN);
             request.asIntBuffer().put(sizes);
             request.position(4 * sizes.length).asFloatBuffer().put(prepared, 0, rows * inputs);
-            try {
-                driver.getOutputStream().write(request.array());
-                driver.getOutputStream()
-                        .write(AddressSpace.MEMORY
-                                .asSlice(panels, (long) Math.ceilDiv(outputs, Panels.COLUMNS) * panelBytes)
-                                .toArray(ValueLayout.JAVA_BYTE));
-                driver.getOutputStream().flush();
-                for (int row = 0; row < rows; row++) {
-                    ByteBuffer.wrap(driver.getInputStream().readNBytes(4 * outputs))
-                            .order(ByteOrder.LITTLE_ENDIAN)
-                            .asFloatBuffer()
-                            .get(out.values(), out.at(row), outputs);
-                }
-            } catch (IOException e) {
-                throw new UncheckedIOException(e);
-            }
+            exchange(
+                    driver,
+                    request.array(),
+                    panels,
+                    (long) Math.ceilDiv(outputs, Panels.COLUMNS) * panelBytes,
+                    rows,
+                    outputs,
+                    out);
         }
     }
 }

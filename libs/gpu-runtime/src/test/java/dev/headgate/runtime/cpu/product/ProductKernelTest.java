@@ -19,6 +19,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -60,6 +61,16 @@ class ProductKernelTest {
     @AfterAll
     static void stopEmulators() {
         SETS.stream().filter(EmulatedKernels.class::isInstance).forEach(set -> ((EmulatedKernels) set).close());
+    }
+
+    @Test
+    void everySetAttendsWithTheBitsOfTheJavaKernel() {
+        assertThat(SETS)
+                .allMatch(set -> KernelCheck.agreesWithJava(set.panelKernel().orElseThrow()));
+        assertThat(KernelCheck.agreesWithJava((_, _, _, _, _, _, _, _, _, _, _) -> {}))
+                .isFalse();
+        assertThat(new KernelSet(SETS, true, List.of()).panelKernel().equals(PanelKernel.JAVA))
+                .isEqualTo(SETS.isEmpty());
     }
 
     private static Stream<WeightFormat> quantised() {
