@@ -12,13 +12,23 @@ if grep -qsw avx512vl /proc/cpuinfo; then
   export HEADGATE_JAVA_OPTS="-XX:UseAVX=3 ${HEADGATE_JAVA_OPTS-}"
 fi
 
+# launch_native ROLE ARGUMENTS...: of the user's JVM flags, a native image takes the properties and the heap's sizes.
+launch_native() {
+  local flag flags taken=()
+  read -ra flags <<<"${HEADGATE_JAVA_OPTS-}"
+  for flag in ${flags[@]+"${flags[@]}"}; do
+    case $flag in -D* | -Xm*) taken+=("$flag") ;; esac
+  done
+  exec "$HEADGATE_NATIVE_DIR/$1-svc" ${taken[@]+"${taken[@]}"} "${@:2}"
+}
+
 # launch JAVA FOLDER_OF_JVM_FLAGS ARGUMENTS...
 launch() {
   local java=$1 jvm=$2 module kind=worker jar cache=()
   shift 2
   case ${1-} in
     router | prefill | decode)
-      [[ -z ${HEADGATE_NATIVE_DIR-} || ! -x $HEADGATE_NATIVE_DIR/$1-svc ]] || exec "$HEADGATE_NATIVE_DIR/$1-svc" "${@:2}"
+      [[ -z ${HEADGATE_NATIVE_DIR-} || ! -x $HEADGATE_NATIVE_DIR/$1-svc ]] || launch_native "$@"
       module=services/$1-svc
       ensure_built "$module"
       jar=$(jar_of "$module")

@@ -80,3 +80,20 @@ run_tests() {
   locked build stamped "${RUNNABLE_MODULES[*]}" maven_reusing_services --projects "$1" --also-make verify \
     -Dquarkus.generate-code.skip -Dsurefire.failIfNoSpecifiedTests=false "-Dtest=$2" "${@:3}"
 }
+
+# run_benchmark CLASS DEFAULT_ROUNDS ARGUMENTS...: one of those that put a router in front of a fake engine.
+run_benchmark() {
+  local target=$ROOT/e2e/target
+  locked build quietly maven -q --projects e2e --also-make test-compile dependency:build-classpath \
+    -Dquarkus.generate-code.skip -Dmdep.outputFile=target/test.classpath || die "the build failed"
+  exec "$JAVA_HOME/bin/java" -XX:+UseSerialGC --sun-misc-unsafe-memory-access=allow -Dhttp.maxConnections=64 \
+    "-Dheadgate.root=$ROOT" "-Drounds=${HEADGATE_ROUNDS:-$2}" -cp "$target/test-classes:$(<"$target/test.classpath")" \
+    "dev.headgate.e2e.engines.$1" "${@:3}"
+}
+
+use_native_router() {
+  [[ -n ${HEADGATE_NATIVE_DIR-} ]] || "$ROOT/scripts/native-build" router
+  HEADGATE_NATIVE_DIR=$(CDPATH='' cd "${HEADGATE_NATIVE_DIR:-$ROOT/dist/native}" && pwd)
+  export HEADGATE_NATIVE_DIR
+  [[ -x $HEADGATE_NATIVE_DIR/router-svc ]] || die "$HEADGATE_NATIVE_DIR holds no router-svc"
+}

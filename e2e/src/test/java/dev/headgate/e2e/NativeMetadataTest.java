@@ -8,8 +8,10 @@ import com.tngtech.archunit.core.domain.JavaField;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import dev.headgate.e2e.harness.Checkout;
-import dev.headgate.e2e.harness.Json;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.classfile.Attributes;
+import java.lang.classfile.ClassFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -19,8 +21,6 @@ import java.util.TreeSet;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 
 /** Holds what GraalVM is told to the compiled classes, since a gap in it would show only in a native image. */
 class NativeMetadataTest {
@@ -39,19 +39,37 @@ class NativeMetadataTest {
                 .resolve(name);
     }
 
-    @ParameterizedTest
-    @CsvSource({
-        "libs/kv-protocol, .*\\.protocol\\.message\\.(To[A-Z]\\w+|From[A-Z]\\w+|LoadReport)",
-        "services/router-svc, .*\\.explain\\.\\w+\\.(Sample|Flight|Explanation)"
-    })
-    void everyTypeThatJacksonMapsIsRegistered(String module, String roots) throws IOException {
+    /** The feature in kv-protocol registers these three kinds, wherever they are. */
+    @Test
+    void everyTypeThatJacksonMapsIsARecordAnEnumOrSealed() {
         Set<String> mapped = new TreeSet<>();
-        ALL.stream().filter(type -> type.getName().matches(roots)).forEach(root -> collect(root, mapped));
+        ALL.stream()
+                .filter(
+                        type -> type.getName()
+                                .matches(
+                                        ".*\\.protocol\\.message\\.[A-Z]\\w+(\\$[A-Z]\\w+)*|.*\\.explain\\.\\w+\\.(Sample|Flight|Explanation)"))
+                .forEach(root -> collect(root, mapped));
+        ALL.stream()
+                .filter(type -> type.getSimpleName().endsWith("Resource"))
+                .flatMap(resource -> resource.getMethods().stream())
+                .filter(method -> method.getModifiers().contains(JavaModifier.PUBLIC))
+                .flatMap(method -> method.getReturnType().getAllInvolvedRawTypes().stream())
+                .forEach(root -> collect(root, mapped));
 
-        assertThat(Json.parse(Files.readString(file(module, "reachability-metadata.json")))
-                        .findValuesAsText("type"))
-                .isNotEmpty()
-                .containsExactlyElementsOf(mapped);
+        assertThat(mapped)
+                .contains("dev.headgate.protocol.message.Flush$Answer", "dev.headgate.router.api.admin.WorkerView")
+                .allMatch(name -> ALL.get(name).isRecord() || ALL.get(name).isEnum() || isSealed(ALL.get(name)));
+    }
+
+    private static boolean isSealed(JavaClass type) {
+        try {
+            return ClassFile.of()
+                    .parse(Path.of(type.getSource().orElseThrow().getUri()))
+                    .findAttribute(Attributes.permittedSubclasses())
+                    .isPresent();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     private static void collect(JavaClass type, Set<String> mapped) {

@@ -7,7 +7,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /**
  * A built checkout or an unpacked release, and the command lines that start its services.
@@ -31,7 +33,13 @@ record Installation(Path home, String javaOptions, String nativeFolder) {
         String service = role.label() + "-svc";
         Path image = Path.of(nativeFolder, service);
         if (!nativeFolder.isEmpty() && Files.isExecutable(image)) {
-            return List.of(image.toString(), Flags.EXIT_WITH_PARENT.flag());
+            // Of the JVM's flags, an image takes the properties and the heap's sizes.
+            return Stream.of(
+                            Stream.of(image.toString()),
+                            options().filter(option -> option.startsWith("-D") || option.startsWith("-Xm")),
+                            Stream.of(Flags.EXIT_WITH_PARENT.flag()))
+                    .flatMap(part -> part)
+                    .toList();
         }
         Path jar = home.resolve(isRelease() ? "lib/" + service : "services/" + service + "/target/quarkus-app")
                 .resolve("quarkus-run.jar");
@@ -46,9 +54,13 @@ record Installation(Path home, String javaOptions, String nativeFolder) {
         if (Files.exists(cache)) {
             command.add("-XX:AOTCache=" + cache);
         }
-        Pattern.compile("\\S+").matcher(javaOptions).results().forEach(option -> command.add(option.group()));
+        options().forEach(command::add);
         command.addAll(List.of("-jar", jar.toString(), Flags.EXIT_WITH_PARENT.flag()));
         return command;
+    }
+
+    private Stream<String> options() {
+        return Pattern.compile("\\S+").matcher(javaOptions).results().map(MatchResult::group);
     }
 
     private String argumentFile(String name) {

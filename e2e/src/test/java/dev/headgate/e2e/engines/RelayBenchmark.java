@@ -85,14 +85,15 @@ public final class RelayBenchmark {
 
     private static void measure(FakeEngine<?> fake, Target target, boolean counts) {
         fake.outputTokenTime(Duration.ZERO);
-        List<Long> firstTokenNanos =
-                IntStream.range(0, REQUESTS).mapToObj(i -> chat(target, i, 2)).toList();
+        List<Long> firstTokenNanos = IntStream.range(0, REQUESTS)
+                .mapToObj(i -> chat(target.url, i, 2))
+                .toList();
 
         fake.outputTokenTime(TOKEN_TIME);
         Duration before = target.cpuTime();
         CompletableFuture.allOf(IntStream.range(0, STREAMS)
                         .mapToObj(i -> CompletableFuture.runAsync(
-                                () -> chat(target, i, STREAM_TOKENS), Thread::startVirtualThread))
+                                () -> chat(target.url, i, STREAM_TOKENS), Thread::startVirtualThread))
                         .toArray(CompletableFuture[]::new))
                 .join();
         if (counts) {
@@ -102,14 +103,14 @@ public final class RelayBenchmark {
     }
 
     /** Reads a whole stream, and returns how long its first token took. This client hands nothing between threads. */
-    private static long chat(Target target, int variant, int tokens) {
+    static long chat(URI url, int variant, int tokens) {
         byte[] body = Wire.json(
                         "{model:%s, messages:[{role:'user', content:%s}], max_tokens:%s, ignore_eos:true, stream:true}",
                         FakeEngine.MODEL, variant + " word".repeat(PROMPT_WORDS - 1), tokens)
                 .toString()
                 .getBytes(UTF_8);
         try {
-            var connection = (HttpURLConnection) target.url.toURL().openConnection(Proxy.NO_PROXY);
+            var connection = (HttpURLConnection) url.toURL().openConnection(Proxy.NO_PROXY);
             connection.setRequestProperty("content-type", "application/json");
             connection.setReadTimeout(60_000);
             connection.setDoOutput(true);
@@ -124,7 +125,7 @@ public final class RelayBenchmark {
                     }
                 }
             }
-            assertThat(received).as("chunks with a token from %s", target.name).isEqualTo(tokens);
+            assertThat(received).as("chunks with a token from %s", url).isEqualTo(tokens);
             return firstTokenNanos;
         } catch (IOException e) {
             throw new UncheckedIOException(e);

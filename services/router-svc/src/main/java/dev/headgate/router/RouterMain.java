@@ -1,5 +1,6 @@
 package dev.headgate.router;
 
+import com.fasterxml.jackson.databind.PropertyNamingStrategies;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.Launch;
 import dev.headgate.launch.Role;
@@ -10,11 +11,14 @@ import dev.headgate.router.cluster.Topology;
 import dev.headgate.router.explain.recording.StateFolder;
 import io.quarkus.runtime.Quarkus;
 import io.quarkus.runtime.annotations.QuarkusMain;
+import io.quarkus.runtime.annotations.RegisterForReflection;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.security.Security;
 import org.jspecify.annotations.Nullable;
 
+// Quarkus loads the naming strategy of application.properties by its name.
+@RegisterForReflection(targets = PropertyNamingStrategies.SnakeCaseStrategy.class)
 @QuarkusMain
 public final class RouterMain {
     private static volatile @Nullable StateFolder state;

@@ -1,0 +1,169 @@
+package dev.headgate.e2e.engines;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.headgate.e2e.harness.Command;
+import dev.headgate.e2e.harness.Endpoint;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.HttpURLConnection;
+import java.net.Proxy;
+import java.net.URI;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.IntToLongFunction;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+
+/** The native router beside the JVM's, in turns, each newly started in front of a fake engine. {@code scripts/native-bench} runs it. */
+public final class NativeBenchmark {
+    private static final int ROUNDS = Integer.getInteger("rounds", 3);
+    private static final int STREAMS = 200;
+    private static final int BURST = 20;
+    private static final String CHAT = "/v1/chat/completions";
+
+    private final FakeEngine<?> fake;
+    private final List<String> flags;
+    private final Map<String, Map<String, List<Double>>> results = new LinkedHashMap<>();
+
+    private NativeBenchmark(Fleet fleet) {
+        this.fake = fleet.engines().getFirst();
+        this.flags = fleet.flags();
+    }
+
+    public static void main(String[] nativeFolder) throws Exception {
+        try (Fleet fleet = Fleet.start(Fleet.Kind.SGLANG)) {
+            var benchmark = new NativeBenchmark(fleet);
+            // So that neither router pays for this process's own compiling.
+            benchmark.firstTokenMillis(benchmark.fake.url(), 3000);
+            for (int round = 0; round < ROUNDS; round++) {
+                for (String folder : List.of(nativeFolder[0], "")) {
+                    benchmark.measure(folder);
+                }
+            }
+            System.out.printf("%nMedians of %d starts%n%-52s %9s %9s%n", ROUNDS, "", "Native", "JVM");
+            benchmark.results.forEach((what, byKind) -> System.out.printf(
+                    "%-52s %9.2f %9.2f%n", what, median(byKind.get(nativeFolder[0])), median(byKind.get(""))));
+        }
+    }
+
+    private void measure(String folder) throws Exception {
+        fake.outputTokenTime(Duration.ZERO).promptTokenTime(Duration.ZERO);
+        long startNanos = System.nanoTime();
+        try (Router router = start(folder, "--max-queued-requests=" + STREAMS)) {
+            URI url = router.endpoint().url();
+            add(folder, "Ready, s", (System.nanoTime() - startNanos) / 1e9);
+            add(folder, "Resident when idle, MB", megabytes(router, "VmRSS"));
+            double direct = firstTokenMillis(fake.url(), 400);
+            add(folder, "Added to the first token, first 100, median ms", firstTokenMillis(url, 100) - direct);
+            firstTokenMillis(url, 5000);
+            add(folder, "Added to the first token, warm, median ms", firstTokenMillis(url, 1000) - direct);
+
+            relay(url, 16, 2000);
+            long relayedFrom = System.nanoTime();
+            relay(url, 16, 2000);
+            add(
+                    folder,
+                    "Thousands of tokens a second, 16 streams",
+                    16 * 2000 * 1e6 / (System.nanoTime() - relayedFrom));
+
+            fake.outputTokenTime(Duration.ofMillis(30));
+            CompletableFuture<Void> streams =
+                    CompletableFuture.runAsync(() -> relay(url, STREAMS, 200), Thread::startVirtualThread);
+            int open = 0;
+            for (; !streams.isDone(); Thread.sleep(50)) {
+                open = Math.max(open, fake.running());
+            }
+            streams.join();
+            add(folder, "Most streams open", open);
+            add(folder, "Most resident, MB", megabytes(router, "VmHWM"));
+        }
+        fake.outputTokenTime(Duration.ZERO).promptTokenTime(Duration.ofMillis(1));
+        try (Router router = start(folder, "--max-queued-requests=1")) {
+            long[] refusals = together(
+                            BURST, i -> refusalNanos(router.endpoint().url(), i))
+                    .filter(nanos -> nanos > 0)
+                    .toArray();
+            assertThat(refusals).isNotEmpty();
+            add(
+                    folder,
+                    "Slowest refusal in a first burst of " + BURST + ", ms",
+                    LongStream.of(refusals).max().orElseThrow() / 1e6);
+        }
+    }
+
+    private Router start(String folder, String flag) throws InterruptedException {
+        Endpoint endpoint = Endpoint.free();
+        List<String> arguments = new ArrayList<>(flags);
+        arguments.addAll(List.of(endpoint.portFlag(), flag));
+        Command command = Command.start("router", arguments, Map.of("HEADGATE_NATIVE_DIR", folder));
+        for (int tries = 0; !endpoint.isHealthy(); tries++) {
+            assertThat(command.isAlive() && tries < 6000).as(command::output).isTrue();
+            Thread.sleep(10);
+        }
+        return new Router(command, endpoint);
+    }
+
+    private double firstTokenMillis(URI server, int requests) {
+        return median(IntStream.range(0, requests)
+                .mapToObj(i -> RelayBenchmark.chat(server.resolve(CHAT), i, 2) / 1e6)
+                .toList());
+    }
+
+    private static void relay(URI server, int streams, int tokens) {
+        assertThat(together(streams, i -> RelayBenchmark.chat(server.resolve(CHAT), i, tokens)))
+                .hasSize(streams);
+    }
+
+    private static LongStream together(int count, IntToLongFunction call) {
+        return IntStream.range(0, count)
+                .mapToObj(i -> CompletableFuture.supplyAsync(() -> call.applyAsLong(i), Thread::startVirtualThread))
+                .toList()
+                .stream()
+                .mapToLong(CompletableFuture::join);
+    }
+
+    /** Zero if it was served. */
+    private static long refusalNanos(URI server, int variant) {
+        byte[] body = Wire.json(
+                        "{model:%s, messages:[{role:'user', content:%s}], max_tokens:1}",
+                        FakeEngine.MODEL, variant + " word".repeat(600))
+                .toString()
+                .getBytes(UTF_8);
+        try {
+            var connection = (HttpURLConnection) server.resolve(CHAT).toURL().openConnection(Proxy.NO_PROXY);
+            connection.setRequestProperty("content-type", "application/json");
+            connection.setReadTimeout(60_000);
+            connection.setDoOutput(true);
+            long startNanos = System.nanoTime();
+            connection.getOutputStream().write(body);
+            return connection.getResponseCode() == 429 ? System.nanoTime() - startNanos : 0;
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    private static double megabytes(Router router, String field) throws IOException {
+        return Files.readAllLines(Path.of("/proc/" + router.command().process().pid() + "/status")).stream()
+                .filter(line -> line.startsWith(field))
+                .mapToDouble(line -> Long.parseLong(line.replaceAll("\\D", "")) * 1024 / 1e6)
+                .sum();
+    }
+
+    private void add(String folder, String what, double value) {
+        results.computeIfAbsent(what, _ -> new LinkedHashMap<>())
+                .computeIfAbsent(folder, _ -> new ArrayList<>())
+                .add(value);
+    }
+
+    private static double median(List<Double> values) {
+        return values.stream().sorted().toList().get(values.size() / 2);
+    }
+}
