@@ -66,6 +66,21 @@ class DamagedKvTest {
         expected = router.endpoint().complete(REQUEST).output();
     }
 
+    @Test
+    void aReplyThatEndsAtItsFirstTokenDoesNotWaitForItsTransfer() {
+        var release = new CompletableFuture<Void>();
+        proxy.stallAt("Release", release);
+        Request request =
+                Request.completion(randomPrompt(unusedSeed++, PROMPT_TOKENS)).exactly(1);
+        try {
+            assertThat(router.endpoint().complete(request).completionTokens()).isOne();
+            assertThat(decode.endpoint().metric("headgate_kv_pages_in_use")).isPositive();
+        } finally {
+            release.complete(null);
+        }
+        decode.endpoint().assertBecomesEmpty();
+    }
+
     @BeforeEach
     void emptyTheCacheOfDecode() {
         long readBefore = bytesRead();

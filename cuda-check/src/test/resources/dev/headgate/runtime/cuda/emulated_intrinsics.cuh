@@ -16,6 +16,7 @@
 #endif
 
 #define KERNEL(threads) static void
+#define LONE_KERNEL KERNEL
 #define DEVICE inline __attribute__((always_inline))
 #define __shared__ static
 #define __align__(bytes) __attribute__((aligned(bytes)))

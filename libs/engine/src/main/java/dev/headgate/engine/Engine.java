@@ -278,7 +278,8 @@ public final class Engine {
 
         @Override
         public int[] checksums(int page) {
-            return sequence.pageChecksums[page];
+            int[][] known = sequence.pageChecksums;
+            return page < known.length ? known[page] : new int[0];
         }
 
         @Override

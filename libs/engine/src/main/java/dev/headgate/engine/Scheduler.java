@@ -341,10 +341,10 @@ final class Scheduler {
             ofWork.add(samples.subList(next, next + work.span().picks().size()));
             next += ofWork.getLast().size();
             Sequence sequence = work.sequence();
-            if (sequence.prefilling() && ofWork.getLast().stream().allMatch(Sample::valid)) {
-                computed.put(sequence.lease(), work.span().end());
-            } else if (sealsOutput) {
-                computed.put(sequence.lease(), sequence.computed);
+            if ((sequence.prefilling() || sealsOutput)
+                    && ofWork.getLast().stream().allMatch(Sample::valid)) {
+                computed.put(
+                        sequence.lease(), sequence.prefilling() ? work.span().end() : sequence.computed);
             }
         }
         cache.publish(computed);
@@ -442,6 +442,8 @@ final class Scheduler {
 
     private void fail(Sequence sequence, Failure failure) {
         // A lender's pages may still be read, but the transfer session will never be confirmed.
+        // Ended first, so that the pages which it has not yet sealed stay out of the cache.
+        sequence.phase = Sequence.Phase.ENDED;
         end(sequence);
         sequence.listener.accept(new JobEvent.Failed(failure));
     }

@@ -43,7 +43,7 @@ final class ForeignFlags {
             use --cors-origins | cors-allowed-origins allowed-origins
             use --ssl-certfile and --ssl-keyfile | tls-cert-path tls-key-path
             adapters are not served; merge one into its base model, and serve the result | *lora*
-            use --speculative-algorithm; each step chooses its own draft length | *speculative-* ngram-prompt-lookup-*
+            use --speculative-algorithm, --speculative-draft-model-path and --speculative-num-draft-tokens | *speculative-* ngram-prompt-lookup-*
             only text generation is served, and no embeddings or scores | is-embedding task runner convert *pooler-config
             only text is served, and no images or audio | *multimodal limit-mm-* mm-* allowed-local-media-path language-model-only
             edit config.json in a local copy of the model, and give that folder | json-model-override-args hf-overrides rope-scaling rope-theta

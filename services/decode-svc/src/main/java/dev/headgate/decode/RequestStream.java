@@ -180,6 +180,9 @@ final class RequestStream implements Channel.Listener<ToDecode> {
 
         @Override
         public void onFailed(Failure failure) {
+            if (running == null) {
+                LOG.warnf("The KV transfer %s failed after its reply had ended: %s", name, failure.message());
+            }
             fail(failure);
         }
 

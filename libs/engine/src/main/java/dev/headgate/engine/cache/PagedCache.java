@@ -233,12 +233,20 @@ public final class PagedCache {
         public void discardDamaged(IntConsumer damaged) {
             Supplier<IntSupplier> reading = check();
             checker.execute(() -> {
-                if (!closed) {
+                if (closed) {
+                    return;
+                }
+                try {
                     IntSupplier judging = reading.get();
                     storage.engine().execute(() -> {
                         if (!closed) {
                             damaged.accept(judging.getAsInt());
                         }
+                    });
+                } catch (RuntimeException | Error e) {
+                    // It fails the engine, as it would have there.
+                    storage.engine().execute(() -> {
+                        throw e;
                     });
                 }
             });

@@ -22,6 +22,9 @@ public final class DraftModel {
     /** The rows to compile it for. It reads a longer prompt over several steps, during which it guesses nothing. */
     public static final int STEP_TOKENS = 64;
 
+    /** About as many as it reads in one step of the served model. */
+    private static final int READ_PER_OUTPUT_TOKEN = 32;
+
     private static final double USUAL_CHANCE = 0.7;
     private static final double KEPT = 0.9;
 
@@ -50,6 +53,7 @@ public final class DraftModel {
     private final class Follower implements Guesser {
         private final TokenChain chain;
         private final HitRate rate = new HitRate(USUAL_CHANCE);
+        private final int followedFrom;
         private int[] pages = {};
 
         /** Tokens whose KV exists. Until they are judged, that includes all but the last of {@link #guesses}. */
@@ -61,14 +65,20 @@ public final class DraftModel {
 
         Follower(TokenChain chain) {
             this.chain = chain;
+            this.followedFrom = chain.length();
         }
 
         @Override
         public double[] chances(int most) {
             judge();
             return DoubleStream.generate(rate::chance)
-                    .limit(fits(most) && !unreadable ? most : 0)
+                    .limit(fits(most) && !unreadable && worthReading() ? most : 0)
                     .toArray();
+        }
+
+        /** The output's length is unknown, so a long prompt is read only once the output has taken about as long as that will. */
+        private boolean worthReading() {
+            return chain.length() - computed <= STEP_TOKENS + READ_PER_OUTPUT_TOKEN * (chain.length() - followedFrom);
         }
 
         private boolean fits(int count) {

@@ -13,9 +13,9 @@ import java.util.function.Consumer;
  */
 final class CopyStreams {
     /**
-     * For the engine's thread, the KV transfer's, the event loop and the cache's three, so that none waits for another.
+     * For the engine's thread, the KV transfer's, the event loop and the cache's four, so that none waits for another.
      */
-    private static final int COUNT = 6;
+    private static final int COUNT = 7;
 
     static final int STAGING_BYTES = 8 << 20;
     static final int LIST_BYTES = 1 << 20;

@@ -2,6 +2,8 @@
 #pragma once
 
 #define KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads)
+// Its block need not share a multiprocessor, so the compiler spills no register to make room for a second.
+#define LONE_KERNEL(threads) extern "C" __global__ void __launch_bounds__(threads, 1)
 #define DEVICE __device__ __forceinline__
 
 // Two floats as bfloat16, rounded to nearest even. `low` gets the lower address.

@@ -167,7 +167,7 @@ multiply_tiles(const Batch* batches, const int* order, int rows, int share, cons
       }
     }
     if (first < 0 || output - lane / 4 >= outputs) continue;
-#pragma unroll 2
+#pragma unroll 1
     for (int i = 0; i < min(STAGED_GROUPS, groups - first); i++) {
       int k = (first + i) * GROUP + lane % 4 * 8;
       Octet weights[4];

@@ -63,12 +63,14 @@ DEVICE float highest_cut(const float* weights, int count, float lowest, int top_
     __syncthreads();
     if (threadIdx.x < WARP) {
       Mass sum = 0;
+#pragma unroll 4
       for (int i = 0; i < WARP; i++) sum += of_digit[threadIdx.x * WARP + (threadIdx.x + i) % WARP];
       of_run[threadIdx.x] = sum;
     }
     __syncthreads();
     if (shift == 2 * DIGIT_BITS) {
       Mass total = 0;
+#pragma unroll 4
       for (int run = 0; run < WARP; run++) total += of_run[run];
       if (!top_k) wanted = (Mass)fmax(1.0, (double)top_p * total);
       if (total < wanted) return lowest;
@@ -166,7 +168,7 @@ DEVICE void report_logprobs(const float* logits, int count, Rank best, int token
   }
 }
 
-KERNEL(MAX_THREADS)
+LONE_KERNEL(MAX_THREADS)
 sample(const Draw* draws, const int* tables, const float* all_logits, int count, float* all_weights, Result* results) {
   const Draw& draw = draws[blockIdx.x];
   const float* logits = all_logits + (long long)blockIdx.x * count;

@@ -18,6 +18,7 @@ import dev.headgate.router.request.Outcome;
 import dev.headgate.router.request.Phase;
 import dev.headgate.router.request.Usage;
 import dev.headgate.router.workers.Worker;
+import dev.headgate.router.workers.WorkerHealth;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -159,7 +160,13 @@ final class Attempt implements Worker.Listener {
             return;
         }
         if (tokens < 2) {
-            placement.workers().forEach(worker -> worker.health().succeeded());
+            // A reply that ends before its KV transfer says nothing of that, so it clears no failure. It still passes a
+            // trial,
+            // or traffic of only such replies could never close a breaker.
+            placement.workers().stream()
+                    .map(Worker::health)
+                    .filter(health -> !transferring || health.onTrial())
+                    .forEach(WorkerHealth::succeeded);
         }
         listener.onFinished(this, reason);
     }

@@ -85,6 +85,11 @@ public final class WorkerHealth {
         }
     }
 
+    /** Whether its circuit breaker is open, so that an attempt on it is a trial. */
+    public boolean onTrial() {
+        return breaker.open();
+    }
+
     public void succeeded() {
         if (breaker.open()) {
             LOG.infof("%s works again, so its circuit breaker is closed", this);
