@@ -55,9 +55,9 @@ public final class NativeBenchmark {
     }
 
     private void measure(String folder) throws Exception {
-        fake.outputTokenTime(Duration.ZERO).promptTokenTime(Duration.ZERO);
+        fake.outputTokenTime(Duration.ZERO);
         long startNanos = System.nanoTime();
-        try (Router router = start(folder, "--max-queued-requests=" + STREAMS)) {
+        try (Router router = start(folder)) {
             URI url = router.endpoint().url();
             add(folder, "Ready, s", (System.nanoTime() - startNanos) / 1e9);
             add(folder, "Resident when idle, MB", megabytes(router, "VmRSS"));
@@ -85,24 +85,16 @@ public final class NativeBenchmark {
             add(folder, "Most streams open", open);
             add(folder, "Most resident, MB", megabytes(router, "VmHWM"));
         }
-        fake.outputTokenTime(Duration.ZERO).promptTokenTime(Duration.ofMillis(1));
-        try (Router router = start(folder, "--max-queued-requests=1")) {
-            long[] refusals = together(
-                            BURST, i -> refusalNanos(router.endpoint().url(), i))
-                    .filter(nanos -> nanos > 0)
-                    .toArray();
-            assertThat(refusals).isNotEmpty();
-            add(
-                    folder,
-                    "Slowest refusal in a first burst of " + BURST + ", ms",
-                    LongStream.of(refusals).max().orElseThrow() / 1e6);
-        }
-    }
+        try (Router router = start(folder)) {
+ long slowest = together(BURST, i -> refusalNanos(router.endpoint().url(), i)).max().orElseThrow();
+ add(folder, "Slowest refusal in a first burst of " + BURST + ", ms", slowest / 1e6);
+ }
+ }
 
-    private Router start(String folder, String flag) throws InterruptedException {
+private Router start(String folder) throws InterruptedException {
         Endpoint endpoint = Endpoint.free();
         List<String> arguments = new ArrayList<>(flags);
-        arguments.addAll(List.of(endpoint.portFlag(), flag));
+        arguments.addAll(List.of(endpoint.portFlag(), "--max-queued-requests=" + STREAMS));
         Command command = Command.start("router", arguments, Map.of("HEADGATE_NATIVE_DIR", folder));
         for (int tries = 0; !endpoint.isHealthy(); tries++) {
             assertThat(command.isAlive() && tries < 6000).as(command::output).isTrue();
@@ -130,22 +122,24 @@ public final class NativeBenchmark {
                 .mapToLong(CompletableFuture::join);
     }
 
-    /** Zero if it was served. */
+    /** No prompt can meet its deadline, so admission refuses it on arrival. */
     private static long refusalNanos(URI server, int variant) {
         byte[] body = Wire.json(
                         "{model:%s, messages:[{role:'user', content:%s}], max_tokens:1}",
-                        FakeEngine.MODEL, variant + " word".repeat(600))
+                        FakeEngine.MODEL, variant + " word".repeat(200))
                 .toString()
                 .getBytes(UTF_8);
         try {
             var connection = (HttpURLConnection) server.resolve(CHAT).toURL().openConnection(Proxy.NO_PROXY);
             connection.setRequestProperty("content-type", "application/json");
-            connection.setReadTimeout(60_000);
+            connection.setRequestProperty("x-ttft-deadline-ms", "1");
+connection.setReadTimeout(60_000);
             connection.setDoOutput(true);
             long startNanos = System.nanoTime();
             connection.getOutputStream().write(body);
-            return connection.getResponseCode() == 429 ? System.nanoTime() - startNanos : 0;
-        } catch (IOException e) {
+            assertThat(connection.getResponseCode()).isEqualTo(429);
+ return System.nanoTime() - startNanos;
+} catch (IOException e) {
             throw new UncheckedIOException(e);
         }
     }
