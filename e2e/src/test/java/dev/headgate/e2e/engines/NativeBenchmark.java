@@ -86,12 +86,14 @@ public final class NativeBenchmark {
             add(folder, "Most resident, MB", megabytes(router, "VmHWM"));
         }
         try (Router router = start(folder)) {
- long slowest = together(BURST, i -> refusalNanos(router.endpoint().url(), i)).max().orElseThrow();
- add(folder, "Slowest refusal in a first burst of " + BURST + ", ms", slowest / 1e6);
- }
- }
+            long slowest = together(BURST, i -> refusalNanos(router.endpoint().url(), i))
+                    .max()
+                    .orElseThrow();
+            add(folder, "Slowest refusal in a first burst of " + BURST + ", ms", slowest / 1e6);
+        }
+    }
 
-private Router start(String folder) throws InterruptedException {
+    private Router start(String folder) throws InterruptedException {
         Endpoint endpoint = Endpoint.free();
         List<String> arguments = new ArrayList<>(flags);
         arguments.addAll(List.of(endpoint.portFlag(), "--max-queued-requests=" + STREAMS));
@@ -133,13 +135,13 @@ private Router start(String folder) throws InterruptedException {
             var connection = (HttpURLConnection) server.resolve(CHAT).toURL().openConnection(Proxy.NO_PROXY);
             connection.setRequestProperty("content-type", "application/json");
             connection.setRequestProperty("x-ttft-deadline-ms", "1");
-connection.setReadTimeout(60_000);
+            connection.setReadTimeout(60_000);
             connection.setDoOutput(true);
             long startNanos = System.nanoTime();
             connection.getOutputStream().write(body);
             assertThat(connection.getResponseCode()).isEqualTo(429);
- return System.nanoTime() - startNanos;
-} catch (IOException e) {
+            return System.nanoTime() - startNanos;
+        } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
     }
