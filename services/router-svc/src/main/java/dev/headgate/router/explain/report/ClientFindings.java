@@ -70,7 +70,9 @@ record ClientFindings(Scene scene, Account account) {
     }
 
     String unexplained() {
-        account.note(count(scene.ended().unexplained(), "request") + " took longer than any queue or fault explains.");
+        account.note(scene.ended().unexplained() == 0
+ ? "Prompts queued for over three times as long as the work in the queue takes."
+ : count(scene.ended().unexplained(), "request") + " took longer than any queue or fault explains.");
         scene.example()
                 .map(Tally.Example::step)
                 .ifPresent(
@@ -78,6 +80,6 @@ record ClientFindings(Scene scene, Account account) {
                                 .so(
                                         "See whether " + (step.worker() == null ? "the router's" : "that worker's")
                                                 + " host is short of CPU or memory, or the network to it is slow. Just after a start, Java is also still compiling."));
-        return "Requests were slow with nothing ahead of them, and the router cannot see why.";
+        return "Requests waited longer than the work ahead of them explains, and the router cannot see why.";
     }
 }
