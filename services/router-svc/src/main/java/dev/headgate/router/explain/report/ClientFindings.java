@@ -70,9 +70,11 @@ record ClientFindings(Scene scene, Account account) {
     }
 
     String unexplained() {
-        account.note(scene.ended().unexplained() == 0
- ? "Prompts queued for over three times as long as the work in the queue takes."
- : count(scene.ended().unexplained(), "request") + " took longer than any queue or fault explains.");
+        account.note(
+                scene.ended().unexplained() == 0
+                        ? "Prompts queued for over three times as long as the work in the queue takes."
+                        : count(scene.ended().unexplained(), "request")
+                                + " took longer than any queue or fault explains.");
         scene.example()
                 .map(Tally.Example::step)
                 .ifPresent(

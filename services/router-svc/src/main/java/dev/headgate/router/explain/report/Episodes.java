@@ -37,7 +37,7 @@ final class Episodes {
 
     private static final double MOST_WAIT_PER_WORK = 3;
 
-private Episodes() {}
+    private Episodes() {}
 
     /** In the order in which they began. */
     static List<Episode> in(List<Sample> samples) {
@@ -54,7 +54,7 @@ private Episodes() {}
                         .findFirst()
                         .orElse(null);
                 Diagnosis cause = root == null && isUnexplained(episode) ? Diagnosis.UNKNOWN : episode.cause();
-episodes.add(new Episode(cause, episode.samples(), root));
+                episodes.add(new Episode(cause, episode.samples(), root));
             }
         }
         episodes.sort(Comparator.comparingLong(Episode::fromMillis));
@@ -63,9 +63,14 @@ episodes.add(new Episode(cause, episode.samples(), root));
 
     /** Prompts also queue behind others that are held up on their way, as by a slow network. Then they wait far longer than their work takes. */
     private static boolean isUnexplained(Episode episode) {
-        List<Sample.Backlog> backlogs = episode.samples().stream().map(Sample::backlog).toList();
-        double work = backlogs.stream().mapToDouble(Sample.Backlog::seconds).max().orElse(0);
-        double wait = backlogs.stream().mapToDouble(Sample.Backlog::worstWaitSeconds).max().orElse(0);
+        List<Sample.Backlog> backlogs =
+                episode.samples().stream().map(Sample::backlog).toList();
+        double work =
+                backlogs.stream().mapToDouble(Sample.Backlog::seconds).max().orElse(0);
+        double wait = backlogs.stream()
+                .mapToDouble(Sample.Backlog::worstWaitSeconds)
+                .max()
+                .orElse(0);
         return episode.cause() == Diagnosis.PREFILL_BACKLOG
                 && backlogs.stream().noneMatch(Sample.Backlog::relayed)
                 && wait > Math.max(LONG_WAIT_SECONDS, MOST_WAIT_PER_WORK * work);
