@@ -80,7 +80,9 @@ public final class Engine {
     private final Runnable wake;
     private final Totals totals = new Totals();
     private final TieredCache cache;
+    private final Roster roster;
     private final Scheduler scheduler;
+    private final Results results;
     private final Speculator speculator;
     private final Outbox outbox = new Outbox();
     private final AtomicLong arrivals = new AtomicLong();
@@ -136,7 +138,9 @@ public final class Engine {
         this.wake = wake;
         this.speculator = new Speculator(speculation, limits.vocabulary());
         this.cache = new TieredCache(blocks, tiers, pace::cost, this::post);
-        this.scheduler = new Scheduler(cache, pool.layout(), limits, totals);
+        this.roster = new Roster(cache.device(), totals);
+        this.scheduler = new Scheduler(roster, cache, pool.layout(), limits, totals);
+        this.results = new Results(roster, cache.device(), pool.layout(), totals);
     }
 
     public TieredCache cache() {
@@ -163,7 +167,7 @@ public final class Engine {
 
     /** Prompt tokens still to be computed. Only the engine's thread may ask. */
     public long pendingTokens() {
-        return scheduler.pendingTokens();
+        return roster.pendingTokens();
     }
 
     public Totals totals() {
@@ -187,7 +191,7 @@ public final class Engine {
                     new Failure(Failure.Cause.UNAVAILABLE, "the worker already holds " + capacity + " requests"));
         }
         var sequence = new Sequence(job, arrivals.getAndIncrement(), pageTokens, masks, listener);
-        post(() -> scheduler.add(sequence));
+        post(() -> roster.add(sequence));
         return new Submission.Accepted(new SequenceTicket(sequence));
     }
 
@@ -203,7 +207,7 @@ public final class Engine {
             command.run();
         }
         List<Scheduler.Work> step = masks.worthWaitingFor() ? List.of() : scheduler.plan();
-        load = scheduler.load();
+        load = roster.load();
         outbox.flush();
         if (step.isEmpty()) {
             pulse = new Pulse(turn, false, 0);
@@ -232,12 +236,12 @@ public final class Engine {
             speculator.stepTook(landed.spans(), nanos / 1e9);
         }
         long acceptedBefore = totals.acceptedTokens();
-        List<Sequence> extended = scheduler.apply(landed.step(), samples);
+        List<Sequence> extended = results.apply(landed.step(), samples);
         pace.record(landed.spans(), (nanos + draftingNanos) / 1e9, totals.acceptedTokens() - acceptedBefore);
         outbox.flush();
 
         long draftedFrom = pace.nanoTime();
-        if (!scheduler.busy()) {
+        if (!roster.busy()) {
             speculator.draft(extended);
         }
         draftingNanos = extended.isEmpty() ? 0 : pace.nanoTime() - draftedFrom;
@@ -268,12 +272,12 @@ public final class Engine {
 
         @Override
         public void filled(Token first) {
-            post(() -> scheduler.filled(sequence, first, null));
+            post(() -> results.filled(sequence, first, null));
         }
 
         @Override
         public void filled(Token first, IntUnaryOperator sealOfPage) {
-            post(() -> scheduler.filled(sequence, first, sealOfPage));
+            post(() -> results.filled(sequence, first, sealOfPage));
         }
 
         @Override
@@ -286,7 +290,7 @@ public final class Engine {
         public void close() {
             if (closed.compareAndSet(false, true)) {
                 post(() -> {
-                    scheduler.end(sequence);
+                    roster.end(sequence);
                     openTickets.decrementAndGet();
                 });
             }

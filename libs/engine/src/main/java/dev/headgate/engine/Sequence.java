@@ -132,6 +132,11 @@ final class Sequence {
         return phase == Phase.COMPUTING && computed >= promptEnd;
     }
 
+    /** The last page boundary before the prompt's last token. */
+    int lastResumePoint(int pageTokens) {
+        return (promptEnd - 1) / pageTokens * pageTokens;
+    }
+
     int tokensLeft() {
         return job.generation().promptIds().length + job.generation().maxTokens() - chain.length();
     }

@@ -8,12 +8,10 @@ import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.protocol.cache.Tier;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
-import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.runtime.ElementType;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
-import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
@@ -29,22 +27,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class StepWorkTest {
     private final TestEngine test = new TestEngine("llama", ElementType.FLOAT32, 1, 256, 100);
     private final Queue<Runnable> tasks = new ArrayDeque<>();
-    private final Background background = new Background() {
-        @Override
-        public Executor thread(String name) {
-            return tasks::add;
-        }
-
-        @Override
-        public Cancellable after(Duration delay, Runnable task) {
-            return () -> {};
-        }
-
-        @Override
-        public long nanoTime() {
-            return 0;
-        }
-    };
+    private final Background background = new StoppedClock(tasks::add);
 
     @AfterEach
     void close() {

@@ -1,6 +1,5 @@
 package dev.headgate.engine;
 
-import dev.headgate.engine.cache.Background;
 import dev.headgate.engine.cache.Tiers;
 import dev.headgate.engine.draft.DraftModel;
 import dev.headgate.engine.draft.Speculation;
@@ -16,7 +15,6 @@ import dev.headgate.protocol.cache.PoolShape;
 import dev.headgate.protocol.message.Generation;
 import dev.headgate.protocol.message.Sampling;
 import dev.headgate.protocol.message.Token;
-import dev.headgate.protocol.net.Cancellable;
 import dev.headgate.runtime.Collectives;
 import dev.headgate.runtime.ElementType;
 import dev.headgate.runtime.InProcessCollectives;
@@ -27,12 +25,10 @@ import dev.headgate.runtime.cpu.CpuMemory;
 import dev.headgate.runtime.cpu.product.KernelSet;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.Executor;
-import java.util.function.BiFunction;
+import java.util.function.LongSupplier;
 import java.util.function.UnaryOperator;
 
 /** An engine on a fixture model, stepped by the test. */
@@ -59,10 +55,12 @@ final class TestEngine implements AutoCloseable {
         }
     }
 
-    Engine engine;
-    private final BiFunction<Tiers, Grammars, Engine> engines;
+    private interface Engines {
+        Engine create(Tiers tiers, Grammars grammars, Speculation speculation, LongSupplier clock);
+    }
 
-    private final BiFunction<Grammars, Speculation, Engine> speculating;
+    Engine engine;
+    private final Engines engines;
     private final DraftModel asDraft;
     private final MemorySegment firstRank;
     private final List<CpuDevice> devices;
@@ -138,48 +136,24 @@ final class TestEngine implements AutoCloseable {
         Weights weights = narrowing.apply(model.weights(Checkpoint.open(folder)));
         Program program = group.compile(rank ->
                 model.compile(devices.get(rank), weights.forRank(), pool, memories.get(rank), limits.maxStepTokens()));
-        engines = (tiers, grammars) -> new Engine(
+        engines = (tiers, grammars, speculation, clock) -> new Engine(
                 program,
                 blocks,
                 tiers,
                 limits,
                 grammars,
-                new Pace(chunkTokens, model.attentionParityTokens(), System::nanoTime),
-                () -> {});
-        // With a clock that stands still, the drafts do not depend on this host's speed.
-        speculating = (grammars, speculation) -> new Engine(
-                program,
-                blocks,
-                new Tiers(new Immediately(), MemorySegment.NULL, false, null, _ -> {}),
-                limits,
-                grammars,
                 speculation,
-                new Pace(chunkTokens, model.attentionParityTokens(), () -> 0),
+                new Pace(chunkTokens, model.attentionParityTokens(), clock),
                 () -> {});
         asDraft = new DraftModel(program, pool, model.vocabulary(), () -> 0);
         firstRank = memories.getFirst().hostView();
         restartWith(Tiers.none(), Grammars.without(limits.vocabulary()));
     }
 
-    private static final class Immediately implements Background {
-        @Override
-        public Executor thread(String name) {
-            return Runnable::run;
-        }
-
-        @Override
-        public Cancellable after(Duration delay, Runnable task) {
-            return () -> {};
-        }
-
-        @Override
-        public long nanoTime() {
-            return 0;
-        }
-    }
-
+    /** With a clock that stands still, so that the drafts do not depend on this host's speed. */
     void restartWith(Speculation speculation, Grammars grammars) {
-        engine = speculating.apply(grammars, speculation);
+        var tiers = new Tiers(new StoppedClock(Runnable::run), MemorySegment.NULL, false, null, _ -> {});
+        engine = engines.create(tiers, grammars, speculation, () -> 0);
     }
 
     /** Its own engine must then stay idle. */
@@ -192,7 +166,7 @@ final class TestEngine implements AutoCloseable {
     }
 
     void restartWith(Tiers tiers, Grammars grammars) {
-        engine = engines.apply(tiers, grammars);
+        engine = engines.create(tiers, grammars, Speculation.NONE, System::nanoTime);
     }
 
     String kernels() {

@@ -15,7 +15,6 @@ import java.util.Optional;
 import java.util.SequencedMap;
 import java.util.concurrent.Executor;
 import java.util.function.IntConsumer;
-import java.util.function.IntSupplier;
 import java.util.function.IntUnaryOperator;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
@@ -43,6 +42,9 @@ public final class PagedCache {
         SOON,
         EXHAUSTED
     }
+
+    /** What a check read of the blocks that a lease reuses. */
+    private record Found(List<int[]> checksums, boolean stateDamaged) {}
 
     /** A sequence's own, and one for it to save. */
     private static final int STATES_PER_LEASE = 2;
@@ -220,7 +222,7 @@ public final class PagedCache {
          * @return how many blocks were damaged; unless none was, the lease must not be used
          */
         public int discardDamaged() {
-            return check().get().getAsInt();
+            return discard(reading().get());
         }
 
         public boolean isQuickToCheck() {
@@ -231,16 +233,16 @@ public final class PagedCache {
 
         /** The same as {@link #discardDamaged}, but another thread reads. Unless the lease is closed first, the engine's hears the count. */
         public void discardDamaged(IntConsumer damaged) {
-            Supplier<IntSupplier> reading = check();
+            Supplier<Found> reading = reading();
             checker.execute(() -> {
                 if (closed) {
                     return;
                 }
                 try {
-                    IntSupplier judging = reading.get();
+                    Found found = reading.get();
                     storage.engine().execute(() -> {
                         if (!closed) {
-                            damaged.accept(judging.getAsInt());
+                            damaged.accept(discard(found));
                         }
                     });
                 } catch (RuntimeException | Error e) {
@@ -252,28 +254,26 @@ public final class PagedCache {
             });
         }
 
-        /** The outer step reads the blocks, on any thread, and the inner one judges them, on the engine's. */
-        private Supplier<IntSupplier> check() {
+        /** Notes where the reused blocks are, so that any thread can read them. */
+        private Supplier<Found> reading() {
             int[] shared = Arrays.copyOf(table, reuse.pages());
             int saved = savedState(chain, reuse.resumablePages());
             int savedSeal = saved == SlotPool.NONE ? 0 : states.seal(saved);
-            return () -> {
-                int[][] found = pool.checksums(Block.Kind.PAGE, shared);
-                boolean stateDamaged = saved != SlotPool.NONE && pool.seals(Block.Kind.TAIL, state)[0] != savedSeal;
-                return () -> discard(found, stateDamaged);
-            };
+            return () -> new Found(
+                    List.of(pool.checksums(Block.Kind.PAGE, shared)),
+                    saved != SlotPool.NONE && pool.seals(Block.Kind.TAIL, state)[0] != savedSeal);
         }
 
-        private int discard(int[][] found, boolean stateDamaged) {
-            int damaged = stateDamaged ? 1 : 0;
-            for (int page = 0; page < found.length; page++) {
-                if (keep(page, found[page]) != pages.seal(table[page])) {
+        private int discard(Found found) {
+            int damaged = found.stateDamaged() ? 1 : 0;
+            for (int page = 0; page < found.checksums().size(); page++) {
+                if (keep(page, found.checksums().get(page)) != pages.seal(table[page])) {
                     pages.forget(table[page]);
                     damaged++;
                 }
             }
             int saved = savedState(chain, reuse.resumablePages());
-            if (stateDamaged && saved != SlotPool.NONE) {
+            if (found.stateDamaged() && saved != SlotPool.NONE) {
                 states.forget(saved);
             }
             return damaged;
