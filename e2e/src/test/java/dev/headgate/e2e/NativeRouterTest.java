@@ -17,7 +17,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfEnvironmentVariable;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What the other tests would not notice of a native router. {@code scripts/native-test} runs it before them. */
+/** What the other tests would not notice of a native router. */
 @EnabledIfEnvironmentVariable(named = "HEADGATE_NATIVE_DIR", matches = ".+")
 class NativeRouterTest {
     @Test

@@ -56,24 +56,24 @@ class SpeculationTest {
 
     @Test
     void ngramsAreOnByDefault() {
-        assertThat(wrongGuessesWith()).isPositive();
+        try (Stack stack = Stack.serve(FIXTURES.resolve("llama"))) {
+            assertThat(outputs(stack)).isEqualTo(plain);
+            assertThat(stack.decode().metric("headgate_accepted_draft_tokens_total"))
+                    .isPositive()
+                    .isLessThan(stack.decode().metric("headgate_drafted_tokens_total"));
+            stack.assertBecomesIdle();
+        }
     }
 
     /** The served model is its own draft here, which is never wrong, and never pays once that has been measured. */
     @Test
     void aDraftModel() {
-        assertThat(wrongGuessesWith("--speculative-draft-model-path=" + FIXTURES.resolve("llama")))
-                .isNotNegative();
-    }
-
-    private static long wrongGuessesWith(String... flags) {
-        try (Stack stack = Stack.serve(FIXTURES.resolve("llama"), flags)) {
+        try (Stack stack =
+                Stack.serve(FIXTURES.resolve("llama"), "--speculative-draft-model-path=" + FIXTURES.resolve("llama"))) {
             assertThat(outputs(stack)).isEqualTo(plain);
-            Endpoint decode = stack.decode();
-            long accepted = decode.metric("headgate_accepted_draft_tokens_total");
-            assertThat(accepted).isPositive();
+            assertThat(stack.decode().metric("headgate_accepted_draft_tokens_total"))
+                    .isPositive();
             stack.assertBecomesIdle();
-            return decode.metric("headgate_drafted_tokens_total") - accepted;
         }
     }
 

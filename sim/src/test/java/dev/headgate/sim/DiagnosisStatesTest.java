@@ -92,6 +92,21 @@ class DiagnosisStatesTest {
     }
 
     @Test
+    void promptsThatQueueForASlowNetworkAreNotABacklog() {
+        add(LoadReport.Role.DECODE);
+        cluster.world.runFor(Duration.ofSeconds(2));
+        cluster.faults.latency = Duration.ofSeconds(2);
+        for (int second = 0; second < 40; second++) {
+            cluster.send(cluster.prompt(1_500), 4);
+            cluster.world.runFor(Duration.ofSeconds(1));
+        }
+
+        Explanation explanation = explainAfter(0);
+        assertThat(explanation.cause()).as("%s", explanation).isEqualTo(Diagnosis.UNKNOWN);
+        assertThat(explanation.advice()).noneMatch(advice -> advice.contains("Add "));
+    }
+
+    @Test
     void aDeadlineThatNoPromptCanMeetIsNamedAndThenForgotten() {
         spec.prefillTokensPerSecond = 103;
         addPair();

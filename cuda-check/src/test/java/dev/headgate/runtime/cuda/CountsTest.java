@@ -87,6 +87,9 @@ class CountsTest {
         assertThat(2 * expertWeights * 6 * CHUNK * layers / loadedBy("multiply"))
                 .as("the experts' operations for each byte that a block of any packed product loads")
                 .isGreaterThan(50);
+        assertThat(gpu.byKernel.get("group_by_expert").requested() / (layers * 6.0 * CHUNK * Float.BYTES))
+                .as("accesses for each route while they are grouped")
+                .isBetween(2.0, 16.0);
         assertThat(loadedBy("select_keys"))
                 .as("what the indexer loads, beside every row reading the cached keys")
                 .isLessThan(rowBytes[1] * CACHED / 4 * CHUNK / 2);

@@ -24,17 +24,19 @@ import org.junit.jupiter.api.Test;
 
 /** What a worker's step asks of the driver, beside its kernels. */
 class StepTest {
-    @Test
-    void aDecodeStepWaitsOnceButForOneInSixteenThatSealsThePagesOfAll() {
-        var gpu = new InstrumentedCuda(Gpus.open());
-        String[] flags =
-                Fixture.flags(Fixture.folder("qwen2"), true, "--device=cuda").toArray(String[]::new);
+    private static Engine decoding(InstrumentedCuda gpu, int sequences, int promptTokens) {
+        String[] flags = {
+            "--model-path=" + Fixture.folder("qwen2"),
+            "--dtype=float32",
+            "--max-total-tokens=4096",
+            "--max-running-requests=" + sequences
+        };
         var identity = new LoadReport.Identity(LoadReport.Role.DECODE, Protocol.newEpoch(), 0, "check");
         Engine engine = new BackendLoader(Settings.parse(Role.DECODE, flags, Map.of()), identity, _ -> gpu.cuda)
                 .load(() -> {}, _ -> {})
                 .engine();
-        for (int seed = 0; seed < 4; seed++) {
-            int[] prompt = new SplittableRandom(seed).ints(31, 0, 512).toArray();
+        for (int seed = 0; seed < sequences; seed++) {
+            int[] prompt = new SplittableRandom(seed).ints(promptTokens, 0, 512).toArray();
             assertThat(engine.submit(
                             Job.Generate.locally(Generation.of("step", prompt, 20, new int[0], Sampling.greedy(0))),
                             _ -> {}))
@@ -42,6 +44,24 @@ class StepTest {
         }
         engine.step();
         gpu.calls.clear();
+        return engine;
+    }
+
+    @Test
+    void aBatchOf33IsOneGraphByDefault() {
+        var gpu = new InstrumentedCuda(Gpus.open());
+        Engine engine = decoding(gpu, 33, 2);
+
+        engine.step();
+
+        assertThat(engine.totals().decodedTokens()).isEqualTo(33);
+        assertThat(gpu.calls).containsEntry("launchGraph", 1).doesNotContainKey("attend_rows");
+    }
+
+    @Test
+    void aDecodeStepWaitsOnceButForOneInSixteenThatSealsThePagesOfAll() {
+        var gpu = new InstrumentedCuda(Gpus.open());
+        Engine engine = decoding(gpu, 4, 31);
 
         for (int step = 0; step < 16; step++) {
             engine.step();
@@ -89,7 +109,11 @@ class StepTest {
             assertThat(gpus)
                     .as("launched before the first rank's wait")
                     .allMatch(gpu -> gpu.calls.containsKey("checksum_ranges"));
+            for (int failed = 0; failed < 100; failed++) {
+                assertThatThrownBy(() -> pool.outgoing(Block.Kind.PAGE, 0)).isInstanceOf(CudaException.class);
+            }
             gpus.getFirst().failing = "";
+            gpus.getFirst().calls.clear();
 
             for (int sent = 0; sent < 100; sent++) {
                 pool.outgoing(Block.Kind.PAGE, 0).sent().run();

@@ -1,6 +1,5 @@
 package dev.headgate.e2e.engines;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.headgate.e2e.harness.Command;
@@ -8,7 +7,6 @@ import dev.headgate.e2e.harness.Endpoint;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.HttpURLConnection;
-import java.net.Proxy;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -18,9 +16,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
-import java.util.stream.LongStream;
 
 /** The native router beside the JVM's, in turns, each newly started in front of a fake engine. {@code scripts/native-bench} runs it. */
 public final class NativeBenchmark {
@@ -86,7 +82,8 @@ public final class NativeBenchmark {
             add(folder, "Most resident, MB", megabytes(router, "VmHWM"));
         }
         try (Router router = start(folder)) {
-            long slowest = together(BURST, i -> refusalNanos(router.endpoint().url(), i))
+            long slowest = RelayBenchmark.together(
+                            BURST, i -> refusalNanos(router.endpoint().url(), i))
                     .max()
                     .orElseThrow();
             add(folder, "Slowest refusal in a first burst of " + BURST + ", ms", slowest / 1e6);
@@ -112,33 +109,17 @@ public final class NativeBenchmark {
     }
 
     private static void relay(URI server, int streams, int tokens) {
-        assertThat(together(streams, i -> RelayBenchmark.chat(server.resolve(CHAT), i, tokens)))
+        assertThat(RelayBenchmark.together(streams, i -> RelayBenchmark.chat(server.resolve(CHAT), i, tokens))
+                        .toArray())
                 .hasSize(streams);
-    }
-
-    private static LongStream together(int count, IntToLongFunction call) {
-        return IntStream.range(0, count)
-                .mapToObj(i -> CompletableFuture.supplyAsync(() -> call.applyAsLong(i), Thread::startVirtualThread))
-                .toList()
-                .stream()
-                .mapToLong(CompletableFuture::join);
     }
 
     /** Its deadline is too short for any prompt. Zero if it was admitted all the same. */
     private static long refusalNanos(URI server, int variant) {
-        byte[] body = Wire.json(
-                        "{model:%s, messages:[{role:'user', content:%s}], max_tokens:1}",
-                        FakeEngine.MODEL, variant + " word".repeat(200))
-                .toString()
-                .getBytes(UTF_8);
         try {
-            var connection = (HttpURLConnection) server.resolve(CHAT).toURL().openConnection(Proxy.NO_PROXY);
-            connection.setRequestProperty("content-type", "application/json");
+            HttpURLConnection connection = RelayBenchmark.connect(server.resolve(CHAT));
             connection.setRequestProperty("x-ttft-deadline-ms", "1");
-            connection.setReadTimeout(60_000);
-            connection.setDoOutput(true);
-            long startNanos = System.nanoTime();
-            connection.getOutputStream().write(body);
+            long startNanos = RelayBenchmark.send(connection, variant, 1);
             return connection.getResponseCode() == 429 ? System.nanoTime() - startNanos : 0;
         } catch (IOException e) {
             throw new UncheckedIOException(e);

@@ -15,7 +15,9 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 
 /** What a router adds to a fake that takes no time. {@code scripts/relay-bench} runs it, with the routers' names. */
 public final class RelayBenchmark {
@@ -91,31 +93,48 @@ public final class RelayBenchmark {
 
         fake.outputTokenTime(TOKEN_TIME);
         Duration before = target.cpuTime();
-        CompletableFuture.allOf(IntStream.range(0, STREAMS)
-                        .mapToObj(i -> CompletableFuture.runAsync(
-                                () -> chat(target.url, i, STREAM_TOKENS), Thread::startVirtualThread))
-                        .toArray(CompletableFuture[]::new))
-                .join();
+        assertThat(together(STREAMS, i -> chat(target.url, i, STREAM_TOKENS)).toArray())
+                .hasSize(STREAMS);
         if (counts) {
             target.relayTime = target.relayTime.plus(target.cpuTime().minus(before));
             target.firstTokenNanos.addAll(firstTokenNanos);
         }
     }
 
-    /** Reads a whole stream, and returns how long its first token took. This client hands nothing between threads. */
-    static long chat(URI url, int variant, int tokens) {
+    static LongStream together(int count, IntToLongFunction call) {
+        return IntStream.range(0, count)
+                .mapToObj(i -> CompletableFuture.supplyAsync(() -> call.applyAsLong(i), Thread::startVirtualThread))
+                .toList()
+                .stream()
+                .mapToLong(CompletableFuture::join);
+    }
+
+    /** This client hands nothing between threads. */
+    static HttpURLConnection connect(URI url) throws IOException {
+        var connection = (HttpURLConnection) url.toURL().openConnection(Proxy.NO_PROXY);
+        connection.setRequestProperty("content-type", "application/json");
+        connection.setReadTimeout(60_000);
+        connection.setDoOutput(true);
+        return connection;
+    }
+
+    /** Returns when it began to send. */
+    static long send(HttpURLConnection connection, int variant, int tokens) throws IOException {
         byte[] body = Wire.json(
                         "{model:%s, messages:[{role:'user', content:%s}], max_tokens:%s, ignore_eos:true, stream:true}",
                         FakeEngine.MODEL, variant + " word".repeat(PROMPT_WORDS - 1), tokens)
                 .toString()
                 .getBytes(UTF_8);
+        long startNanos = System.nanoTime();
+        connection.getOutputStream().write(body);
+        return startNanos;
+    }
+
+    /** Reads a whole stream, and returns how long its first token took. */
+    static long chat(URI url, int variant, int tokens) {
         try {
-            var connection = (HttpURLConnection) url.toURL().openConnection(Proxy.NO_PROXY);
-            connection.setRequestProperty("content-type", "application/json");
-            connection.setReadTimeout(60_000);
-            connection.setDoOutput(true);
-            long startNanos = System.nanoTime();
-            connection.getOutputStream().write(body);
+            HttpURLConnection connection = connect(url);
+            long startNanos = send(connection, variant, tokens);
             long firstTokenNanos = 0;
             int received = 0;
             try (var lines = new BufferedReader(new InputStreamReader(connection.getInputStream(), UTF_8))) {

@@ -73,7 +73,12 @@ public final class KvPool {
         if (buffer == null) {
             return Outgoing.of(block(kind, slot));
         }
-        memory.save(offset(kind, slot), buffer);
+        try {
+            memory.save(offset(kind, slot), buffer);
+        } catch (RuntimeException e) {
+            sendBuffers.add(buffer);
+            throw e;
+        }
         return new Outgoing(buffer, () -> sendBuffers.add(buffer));
     }
 

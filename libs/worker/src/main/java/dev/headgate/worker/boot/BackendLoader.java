@@ -155,13 +155,14 @@ public final class BackendLoader implements AutoCloseable {
                 ? UcxTransport.load(hardware instanceof CudaHardware, Ports.isLoopback(settings.get(Flags.HOST)))
                 : null;
         ucx = remote;
-        Speculation speculation = decodes ? SpeculationSetup.load(setup, hardware) : Speculation.NONE;
+        ModelFolder folder = ModelSetup.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS);
+        List<byte[]> tokenTexts = Tokenizer.textOfTokens(folder);
+        Speculation speculation = decodes ? SpeculationSetup.load(setup, tokenTexts, hardware) : Speculation.NONE;
         Checkpoint checkpoint = settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
                 ? null
                 : Checkpoint.open(ModelSetup.folder(settings, ModelFolder.Contents.WITH_WEIGHTS, downloaded));
         Weights weights = setup.narrowed(checkpoint == null ? Weights.dummy() : model.weights(checkpoint));
-        ModelFolder folder = ModelSetup.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS);
-        var grammars = new Grammars(Tokenizer.textOfTokens(folder));
+        var grammars = new Grammars(tokenTexts);
         Footprint footprint = hardware.footprint(model, weights);
         PoolShape shape = hardware.sizePool(setup, footprint);
         long hostCacheBytes = tierSizing.hostBytes(

@@ -33,7 +33,7 @@ final class SpeculationSetup {
     private SpeculationSetup() {}
 
     /** It loads the draft model, so call it before the memory that is left is divided. */
-    static Speculation load(ModelSetup served, Hardware hardware) {
+    static Speculation load(ModelSetup served, List<byte[]> tokenTexts, Hardware hardware) {
         Settings settings = served.settings();
         Optional<String> path = settings.get(Flags.SPECULATIVE_DRAFT_MODEL_PATH);
         SpeculativeAlgorithm algorithm = settings.get(Flags.SPECULATIVE_ALGORITHM)
@@ -68,22 +68,22 @@ final class SpeculationSetup {
                     "--speculative-draft-model-path runs only on a CPU; on a GPU use --speculative-algorithm ngram");
         }
         try {
-            return draftModel(served, path.get(), cpu.forDraftModel(settings)).speculation(guesses);
+            return draftModel(served, tokenTexts, path.get(), cpu.forDraftModel(settings))
+                    .speculation(guesses);
         } catch (ModelFileException e) {
             throw new StartupException("--speculative-draft-model-path: " + e.getMessage(), e);
         }
     }
 
-    private static DraftModel draftModel(ModelSetup served, String path, CpuHardware hardware) {
+    private static DraftModel draftModel(
+            ModelSetup served, List<byte[]> tokenTexts, String path, CpuHardware hardware) {
         Settings settings = served.settings();
         ModelFolder folder = folder(path, ModelFolder.Contents.WITHOUT_WEIGHTS);
         Model model = Model.of(folder.config(), ElementType.BFLOAT16, ElementType.BFLOAT16);
         if (model.layout().tail() != null) {
             throw new ModelFileException("this model's recurrent state cannot be taken back after a wrong guess");
         }
-        requireSameTokens(
-                Tokenizer.textOfTokens(folder),
-                Tokenizer.textOfTokens(ModelSetup.folder(settings, ModelFolder.Contents.WITHOUT_WEIGHTS)));
+        requireSameTokens(Tokenizer.textOfTokens(folder), tokenTexts);
         Checkpoint checkpoint = settings.get(Flags.LOAD_FORMAT) == LoadFormat.DUMMY
                 ? null
                 : Checkpoint.open(folder(path, ModelFolder.Contents.WITH_WEIGHTS));
