@@ -4,8 +4,6 @@
 
 // Lines in a slab.
 #define DEPTH 128
-// What one row reads of a panel before it turns to the next.
-#define TURN_LINES 4
 #define TILE_ROWS (REGISTERS == 32 ? 12 : 6)
 #define TILE_VECTORS 2
 #define SCALE_GROUP 32
@@ -59,6 +57,7 @@ INLINE void add_lines(int format, const uint32_t *in, int lines, const uint8_t *
   UNROLL
   for (int v = 0; v < VECTORS; v++) sum[v] = sums[v];
   for (int line = 0; line < lines; line++, weights += line_bytes(format)) {
+    fetch_beyond(weights, line_bytes(format));
     UNROLL
     for (int v = 0; v < VECTORS; v++) {
       sum[v] = add_line(format, sum[v], read_weights(format, weights, v), broadcast(in + line));
@@ -66,15 +65,6 @@ INLINE void add_lines(int format, const uint32_t *in, int lines, const uint8_t *
   }
   UNROLL
   for (int v = 0; v < VECTORS; v++) sums[v] = sum[v];
-}
-
-INLINE void multiply_one_row(int format, const uint32_t *in, int lines, struct panels panels, row_sums *sums) {
-  for (int line = 0; line < lines; line += TURN_LINES) {
-    for (int panel = 0; panel < panels.count; panel++) {
-      const uint8_t *weights = panels.first + panel * panels.bytes + line * line_bytes(format);
-      add_lines(format, in + line, least(TURN_LINES, lines - line), weights, sums[panel]);
-    }
-  }
 }
 
 INLINE void add_tiles(int format, int rows, const uint32_t *in, const uint8_t *slab, int lines, row_sums *sums,
@@ -118,17 +108,17 @@ INLINE void add_rows(int format, int rows, const uint32_t *in, const uint8_t *sl
   if (row < rows) add_tiles(format, 1, in + row * DEPTH, slab, lines, sums + row, &next);
 }
 
-INLINE void multiply(int format, const uint32_t *in, int rows, int inputs, struct panels panels, row_sums *sums) {
+INLINE void multiply(int format, const uint32_t *in, int rows, int inputs, const uint8_t *panel, row_sums *sums) {
   int lines = lines_of(format, inputs);
   if (rows == 1) {
-    multiply_one_row(format, in, lines, panels, sums);
+    add_lines(format, in, lines, panel, sums[0]);
     return;
   }
   words widened[DEPTH][VECTORS];
   int steps = (rows + TILE_ROWS - 1) / TILE_ROWS * VECTORS / TILE_VECTORS * DEPTH / 16;
   for (int first = 0; first < lines; first += DEPTH, in += rows * DEPTH) {
     int count = least(DEPTH, lines - first);
-    const uint8_t *slab = panels.first + first * line_bytes(format);
+    const uint8_t *slab = panel + first * line_bytes(format);
     struct lookahead next = plan_lookahead(slab + count * line_bytes(format), DEPTH * line_bytes(format), steps);
     if (line_bytes(format) < LINE) {
       for (int line = 0; line < count; line++) {
@@ -145,6 +135,7 @@ INLINE void multiply(int format, const uint32_t *in, int rows, int inputs, struc
 INLINE void widen_float8(const uint8_t *panel, int inputs, int first, int count, words widened[][VECTORS]) {
   const uint8_t *scales = panel + (inputs + SCALE_GROUP - 1) / SCALE_GROUP * (SCALE_GROUP / 4) * LINE;
   for (int k = 0; k < count; k += 4) {
+    fetch_beyond(panel + (first + k) / 4 * LINE, LINE);
     UNROLL
     for (int v = 0; v < VECTORS; v++) {
       words four = load(panel + (first + k) / 4 * LINE + v * VECTOR_BYTES);
@@ -161,28 +152,26 @@ INLINE void widen_float8(const uint8_t *panel, int inputs, int first, int count,
   }
 }
 
-static void multiply_float8(const uint32_t *in, int rows, int inputs, struct panels panels, row_sums *sums) {
+static void multiply_float8(const uint32_t *in, int rows, int inputs, const uint8_t *panel, row_sums *sums) {
   words widened[DEPTH][VECTORS];
   for (int first = 0; first < inputs; first += DEPTH, in += rows * DEPTH) {
     int count = least(DEPTH, inputs - first);
-    for (int panel = 0; panel < panels.count; panel++) {
-      widen_float8(panels.first + panel * panels.bytes, inputs, first, count, widened);
-      if (rows == 1)
-        add_lines(FLOAT32, in, count, (const uint8_t *)widened, sums[panel]);
-      else
-        add_rows(FLOAT32, rows, in, (const uint8_t *)widened, count, sums, (struct lookahead){0});
-    }
+    widen_float8(panel, inputs, first, count, widened);
+    if (rows == 1)
+      add_lines(FLOAT32, in, count, (const uint8_t *)widened, sums[0]);
+    else
+      add_rows(FLOAT32, rows, in, (const uint8_t *)widened, count, sums, (struct lookahead){0});
   }
 }
 
-void multiply_floats(int format, const void *prepared, int rows, int inputs, struct panels panels, row_sums *sums) {
+void multiply_floats(int format, const void *prepared, int rows, int inputs, const uint8_t *panel, row_sums *sums) {
   switch (format) {
-  case BFLOAT16: multiply(BFLOAT16, prepared, rows, inputs, panels, sums); break;
-  case FLOAT16: multiply(FLOAT16, prepared, rows, inputs, panels, sums); break;
-  case FLOAT32: multiply(FLOAT32, prepared, rows, inputs, panels, sums); break;
-  case SCALED_FLOAT8: multiply_float8(prepared, rows, inputs, panels, sums); break;
+  case BFLOAT16: multiply(BFLOAT16, prepared, rows, inputs, panel, sums); break;
+  case FLOAT16: multiply(FLOAT16, prepared, rows, inputs, panel, sums); break;
+  case FLOAT32: multiply(FLOAT32, prepared, rows, inputs, panel, sums); break;
+  case SCALED_FLOAT8: multiply_float8(prepared, rows, inputs, panel, sums); break;
 #ifdef BFLOAT16_DOT
-  case BFLOAT16_PAIRS: multiply(BFLOAT16_PAIRS, prepared, rows, inputs, panels, sums); break;
+  case BFLOAT16_PAIRS: multiply(BFLOAT16_PAIRS, prepared, rows, inputs, panel, sums); break;
 #endif
   }
 }

@@ -6,6 +6,8 @@
 #define SLAB_GROUPS 8
 #define TILE_ROWS (REGISTERS == 32 ? 6 : 4)
 #define TILE_VECTORS 2
+// As many as have registers for a whole panel's sums.
+#define FEW_ROWS (VECTORS == 2 ? 4 : 1)
 
 struct rounded {
   int8_t codes[GROUP];
@@ -103,40 +105,44 @@ INLINE floats add_span(struct codes codes, floats sum, struct dots dots, floats 
   return codes.largest == SIGNED ? sum : multiply_add(offset, (floats)broadcast(&in->sums[span]), sum);
 }
 
-// No other row would share the unpacking, so the weights go from the panel straight to the sums.
-INLINE void add_group(struct layout layout, const struct rounded *in, struct group group, row_sums sums) {
+// Too few rows would share the unpacking, so the weights go from the panel straight to the sums.
+INLINE void add_group(struct layout layout, int rows, const struct rounded *in, struct group group, row_sums *sums) {
   struct codes codes = layout.codes;
   int quads = QUADS / codes.spans;
   UNROLL
   for (int span = 0; span < codes.spans; span++) {
-    struct dots dots[VECTORS];
+    struct dots dots[FEW_ROWS][VECTORS];
     UNROLL
-    for (int v = 0; v < VECTORS; v++) dots[v] = start_dots(codes, in);
+    for (int r = 0; r < rows; r++) {
+      UNROLL
+      for (int v = 0; v < VECTORS; v++) dots[r][v] = start_dots(codes, &in[r * SLAB_GROUPS]);
+    }
     UNROLL
     for (int quad = span * quads; quad < (span + 1) * quads; quad++) {
-      words inputs = broadcast(in->codes + 4 * quad);
       UNROLL
-      for (int v = 0; v < VECTORS; v++) add_quad(codes, &dots[v], quad, read_quad(layout, group, quad, v), inputs);
+      for (int v = 0; v < VECTORS; v++) {
+        words weights = read_quad(layout, group, quad, v);
+        UNROLL
+        for (int r = 0; r < rows; r++)
+          add_quad(codes, &dots[r][v], quad, weights, broadcast(in[r * SLAB_GROUPS].codes + 4 * quad));
+      }
     }
     UNROLL
     for (int v = 0; v < VECTORS; v++) {
-      floats scale = read_scale(layout, group, span, v);
-      sums[v] = add_span(codes, sums[v], dots[v], scale, read_offset(layout, group, scale, v), in, span);
+      floats scale = read_scale(layout, group, span, v), offset = read_offset(layout, group, scale, v);
+      UNROLL
+      for (int r = 0; r < rows; r++)
+        sums[r][v] = add_span(codes, sums[r][v], dots[r][v], scale, offset, &in[r * SLAB_GROUPS], span);
     }
   }
 }
 
-INLINE void multiply_one_row(struct layout layout, const struct rounded *in, int groups, struct panels panels,
-                             row_sums *sums) {
-  for (int index = 0; index < groups; index++) {
-    for (int panel = 0; panel < panels.count; panel++) {
-      struct group group = find_group(layout, panels.first + panel * panels.bytes, index);
-      // The processor's own prefetching falls behind on packed codes.
-      UNROLL
-      for (int at = 0; at < group_bytes(layout); at += CACHE_LINE)
-        __builtin_prefetch(group.header + group_bytes(layout) + at);
-      add_group(layout, in + index, group, sums[panel]);
-    }
+INLINE void multiply_few(struct layout layout, const struct rounded *in, int rows, int groups, const uint8_t *panel,
+                         row_sums *sums) {
+  for (unsigned index = 0; index < (unsigned)groups; index++) {
+    struct group group = find_group(layout, panel, index);
+    fetch_beyond(group.header, group_bytes(layout) + block_header_bytes(layout) / layout.groups);
+    add_group(layout, rows, in + index / SLAB_GROUPS * rows * SLAB_GROUPS + index % SLAB_GROUPS, group, sums);
   }
 }
 
@@ -219,26 +225,29 @@ __attribute__((noinline)) static void add_slab(struct codes codes, int rows, con
   }
 }
 
-INLINE void multiply(struct layout layout, const struct rounded *in, int rows, int groups, struct panels panels,
+INLINE void multiply(struct layout layout, const struct rounded *in, int rows, int groups, const uint8_t *panel,
                      row_sums *restrict sums) {
-  if (rows == 1) {
-    multiply_one_row(layout, in, groups, panels, sums);
-    return;
+  switch (rows <= FEW_ROWS ? rows : 0) {
+  case 1: multiply_few(layout, in, 1, groups, panel, sums); return;
+#if FEW_ROWS == 4
+  case 2: multiply_few(layout, in, 2, groups, panel, sums); return;
+  case 3: multiply_few(layout, in, 3, groups, panel, sums); return;
+  case 4: multiply_few(layout, in, 4, groups, panel, sums); return;
+#endif
   }
-  const uint8_t *panel = panels.first;
   struct unpacked slab[SLAB_GROUPS];
   int tiles = (rows + TILE_ROWS - 1) / TILE_ROWS * VECTORS / TILE_VECTORS * SLAB_GROUPS;
   for (int first = 0; first < groups; first += SLAB_GROUPS, in += rows * SLAB_GROUPS) {
     int count = least(SLAB_GROUPS, groups - first);
     for (int group = 0; group < count; group++) unpack(layout, find_group(layout, panel, first + group), slab + group);
     add_slab(layout.codes, rows, in, slab, count, sums,
-             plan_lookahead(find_group(layout, panel, first + count).block,
+             plan_lookahead(find_group(layout, panel, first + count).block + FETCH_DISTANCE,
                             SLAB_GROUPS / layout.groups * block_bytes(layout), tiles));
   }
 }
 
-void multiply_integers(int format, const void *prepared, int rows, int inputs, struct panels panels, row_sums *sums) {
+void multiply_integers(int format, const void *prepared, int rows, int inputs, const uint8_t *panel, row_sums *sums) {
 #define MULTIPLY(name, ...)                                                                                            \
-  case name: multiply((struct layout){__VA_ARGS__}, prepared, rows, (inputs + GROUP - 1) / GROUP, panels, sums); break;
+  case name: multiply((struct layout){__VA_ARGS__}, prepared, rows, (inputs + GROUP - 1) / GROUP, panel, sums); break;
   switch (format) { EACH_LAYOUT(MULTIPLY) }
 }

@@ -12,12 +12,10 @@ void headgate_multiply(int format, const void *prepared, int rows, int inputs, c
                        int64_t panel_bytes, int outputs, float *out, int stride) {
   // Apart from the output, which is not aligned, and whose cache lines other threads write.
   row_sums sums[MAX_ROWS];
-  int together = rows == 1 ? STREAMS : 1;
-  for (int column = 0; column < outputs; column += together * COLUMNS, panels += together * panel_bytes) {
-    int columns = least(together * COLUMNS, outputs - column);
-    struct panels run = {panels, panel_bytes, (columns + COLUMNS - 1) / COLUMNS};
-    __builtin_memset(sums, 0, rows * run.count * sizeof *sums);
-    (format < INT8 ? multiply_floats : multiply_integers)(format, prepared, rows, inputs, run, sums);
+  for (int column = 0; column < outputs; column += COLUMNS, panels += panel_bytes) {
+    int columns = least(COLUMNS, outputs - column);
+    __builtin_memset(sums, 0, rows * sizeof *sums);
+    (format < INT8 ? multiply_floats : multiply_integers)(format, prepared, rows, inputs, panels, sums);
     for (int row = 0; row < rows; row++) {
       float *to = out + (int64_t)row * stride + column;
       // A constant size becomes a few vector moves, and any other a slow string instruction.

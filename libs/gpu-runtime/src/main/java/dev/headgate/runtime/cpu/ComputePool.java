@@ -1,5 +1,6 @@
 package dev.headgate.runtime.cpu;
 
+import java.util.concurrent.atomic.AtomicIntegerArray;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -9,7 +10,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Runs the tasks of one kernel on the calling thread and its helpers.
  *
- * <p>Tasks are claimed, not dealt out, so a helper that has lost its core delays nothing that it has not begun.
+ * <p>Each thread begins with its own share of consecutive tasks, so that it reads weights as one stream. It then claims
+ * what is left of the others, so a helper that has lost its core delays nothing that it has not begun.
  * Helpers spin between the kernels of a step, which are microseconds apart, and park soon after the last.
  */
 final class ComputePool implements AutoCloseable {
@@ -24,7 +26,7 @@ final class ComputePool implements AutoCloseable {
 
     private final List<Thread> helpers = new ArrayList<>();
     private final AtomicInteger parked = new AtomicInteger();
-    private volatile Job current = new Job(0, (_, _) -> {});
+    private volatile Job current = new Job(0, 1, (_, _) -> {});
     private volatile boolean closed;
 
     ComputePool(int threads) {
@@ -43,7 +45,7 @@ final class ComputePool implements AutoCloseable {
             task.run(0, 0);
             return;
         }
-        var job = new Job(tasks, task);
+        var job = new Job(tasks, threads(), task);
         current = job;
         if (parked.get() > 0) {
             helpers.forEach(LockSupport::unpark);
@@ -98,25 +100,43 @@ final class ComputePool implements AutoCloseable {
     }
 
     private static final class Job {
+        /** So that no two counters share a cache line. */
+        private static final int COUNTER_STRIDE = 16;
+
         private final int tasks;
+        private final int shares;
         private final Task task;
-        private final AtomicInteger next = new AtomicInteger();
+        /** How many of each share have been claimed. */
+        private final AtomicIntegerArray claimed;
         private final AtomicInteger unfinished;
         private volatile @Nullable Throwable failure;
 
-        Job(int tasks, Task task) {
+        Job(int tasks, int threads, Task task) {
             this.tasks = tasks;
+            this.shares = Math.min(tasks, threads);
             this.task = task;
+            this.claimed = new AtomicIntegerArray(shares * COUNTER_STRIDE);
             this.unfinished = new AtomicInteger(tasks);
+        }
+
+        private int startOf(int share) {
+            return (int) ((long) share * tasks / shares);
         }
 
         void work(int thread) {
             int done = 0;
-            for (int index; (index = next.getAndIncrement()) < tasks; done++) {
-                try {
-                    task.run(index, thread);
-                } catch (Throwable e) {
-                    failure = e;
+            for (int turn = 0; turn < shares; turn++) {
+                int share = (thread + turn) % shares;
+                int first = startOf(share);
+                int count = startOf(share + 1) - first;
+                int counter = share * COUNTER_STRIDE;
+                // Reading first leaves a finished share's cache line shared among the threads that look at it.
+                for (int index; claimed.get(counter) < count && (index = claimed.getAndIncrement(counter)) < count; done++) {
+                    try {
+                        task.run(first + index, thread);
+                    } catch (Throwable e) {
+                        failure = e;
+                    }
                 }
             }
             unfinished.addAndGet(-done);

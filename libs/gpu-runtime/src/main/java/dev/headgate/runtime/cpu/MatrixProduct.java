@@ -10,7 +10,7 @@ import java.util.stream.Stream;
 /** Cuts {@code out = weights · in} into tasks, each a block of rows times a run of panels. */
 final class MatrixProduct {
     private static final int BLOCK_ROWS = ProductKernel.MAX_ROWS;
-    /** Consecutive panels are one stream to the prefetcher, but a long last task leaves the other threads idle. */
+    /** Each task costs a call, but a long last one leaves the other threads idle. */
     private static final int MOST_PANELS_PER_TASK = 4;
 
     private static final int LEAST_TASKS_PER_THREAD = 8;

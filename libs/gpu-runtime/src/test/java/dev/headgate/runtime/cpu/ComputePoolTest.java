@@ -28,6 +28,21 @@ class ComputePoolTest {
     }
 
     @Test
+    void eachThreadBeginsWithItsOwnRunOfTasks() {
+        try (var pool = new ComputePool(2)) {
+            var threadOfTask = new AtomicIntegerArray(6);
+            var inStep = new Phaser(2);
+
+            pool.run(6, (task, thread) -> {
+                threadOfTask.set(task, thread);
+                inStep.arriveAndAwaitAdvance();
+            });
+
+            assertThat(threadOfTask).containsExactly(0, 0, 0, 1, 1, 1);
+        }
+    }
+
+    @Test
     void helpersParkWhenIdleAndWakeForWork() {
         try (var pool = new ComputePool(2)) {
             var helper = new AtomicReference<Thread>();

@@ -1,5 +1,6 @@
 package dev.headgate.runtime.cpu.product;
 
+import java.util.stream.IntStream;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.headgate.runtime.BlockFormat;
@@ -37,8 +38,8 @@ final class KernelCheck {
             }
             var scratch = new Scratch(arena.allocate(Scratch.BYTES).address());
             float[] expected = product(twin, in, ROWS, INPUTS, panel, Panels.COLUMNS, scratch);
-            return begins(expected, product(kernel, in, ROWS, INPUTS, panel, Panels.COLUMNS, scratch))
-                    && begins(expected, product(kernel, in, 1, INPUTS, panel, Panels.COLUMNS, scratch));
+            // A few rows have code of their own.
+            return IntStream.of(1, 2, 3, 4, ROWS).allMatch(rows -> begins(expected, product(kernel, in, rows, INPUTS, panel, Panels.COLUMNS, scratch)));
         }
     }
 

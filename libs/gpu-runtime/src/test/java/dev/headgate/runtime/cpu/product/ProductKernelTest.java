@@ -135,7 +135,7 @@ class ProductKernelTest {
 
         for (KernelSet.Source set : setsWith(each)) {
             ProductKernel kernel = set.kernelFor(each.twin()).orElseThrow();
-            for (int rows : new int[] {1, 2, 3, 5, 7, ROWS}) {
+            for (int rows : new int[] {1, 2, 3, 4, 5, 7, 9, ROWS}) {
                 assertThat(matrix.times(kernel, in, rows))
                         .as(set.name())
                         .isEqualTo(Arrays.copyOf(expected, rows * OUTPUTS));
