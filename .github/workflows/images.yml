@@ -56,6 +56,6 @@ jobs:
       - name: Test the binary beside the other two services
         run: |
           HEADGATE_NATIVE_DIR=$PWD/dist/native scripts/test -pl e2e -am \
-            -Dtest=PublicApiTest,ClientsTest,ReferenceAnswersTest,FailoverTest
+            -Dtest=PublicApiTest,ClientsTest,ReferenceAnswersTest,FailoverTest${{ matrix.service == 'router' && ',NativeRouterTest' || '' }}
       - run: docker build --file docker/Dockerfile.native --build-arg "SERVICE=$SERVICE" --tag native .
       - run: docker run --rm native --version

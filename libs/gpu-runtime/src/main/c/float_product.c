@@ -52,12 +52,12 @@ INLINE floats add_line(int format, floats sum, words weights, words inputs) {
   return (void)format, multiply_add((floats)weights, (floats)inputs, sum);
 }
 
-INLINE void add_lines(int format, const uint32_t *in, int lines, const uint8_t *weights, row_sums sums) {
+INLINE void add_lines(int format, const uint32_t *in, int lines, const uint8_t *weights, int in_panel, row_sums sums) {
   row_sums sum;
   UNROLL
   for (int v = 0; v < VECTORS; v++) sum[v] = sums[v];
   for (int line = 0; line < lines; line++, weights += line_bytes(format)) {
-    fetch_beyond(weights, line_bytes(format));
+    if (in_panel) fetch_beyond(weights, line_bytes(format));
     UNROLL
     for (int v = 0; v < VECTORS; v++) {
       sum[v] = add_line(format, sum[v], read_weights(format, weights, v), broadcast(in + line));
@@ -111,7 +111,7 @@ INLINE void add_rows(int format, int rows, const uint32_t *in, const uint8_t *sl
 INLINE void multiply(int format, const uint32_t *in, int rows, int inputs, const uint8_t *panel, row_sums *sums) {
   int lines = lines_of(format, inputs);
   if (rows == 1) {
-    add_lines(format, in, lines, panel, sums[0]);
+    add_lines(format, in, lines, panel, 1, sums[0]);
     return;
   }
   words widened[DEPTH][VECTORS];
@@ -158,7 +158,7 @@ static void multiply_float8(const uint32_t *in, int rows, int inputs, const uint
     int count = least(DEPTH, inputs - first);
     widen_float8(panel, inputs, first, count, widened);
     if (rows == 1)
-      add_lines(FLOAT32, in, count, (const uint8_t *)widened, sums[0]);
+      add_lines(FLOAT32, in, count, (const uint8_t *)widened, 0, sums[0]);
     else
       add_rows(FLOAT32, rows, in, (const uint8_t *)widened, count, sums, (struct lookahead){0});
   }

@@ -93,11 +93,12 @@ class DiagnosisStatesTest {
 
     @Test
     void promptsThatQueueForASlowNetworkAreNotABacklog() {
+        spec.chunkTokens = 512;
         add(LoadReport.Role.DECODE);
         cluster.world.runFor(Duration.ofSeconds(2));
         cluster.faults.latency = Duration.ofSeconds(2);
         for (int second = 0; second < 40; second++) {
-            cluster.send(cluster.prompt(1_500), 4);
+            cluster.send(cluster.prompt(700), 4);
             cluster.world.runFor(Duration.ofSeconds(1));
         }
 

@@ -1,9 +1,9 @@
 package dev.headgate.runtime.cpu;
 
-import java.util.concurrent.atomic.AtomicIntegerArray;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicIntegerArray;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
@@ -108,6 +108,7 @@ final class ComputePool implements AutoCloseable {
         private final Task task;
         /** How many of each share have been claimed. */
         private final AtomicIntegerArray claimed;
+
         private final AtomicInteger unfinished;
         private volatile @Nullable Throwable failure;
 
@@ -131,7 +132,9 @@ final class ComputePool implements AutoCloseable {
                 int count = startOf(share + 1) - first;
                 int counter = share * COUNTER_STRIDE;
                 // Reading first leaves a finished share's cache line shared among the threads that look at it.
-                for (int index; claimed.get(counter) < count && (index = claimed.getAndIncrement(counter)) < count; done++) {
+                for (int index;
+                        claimed.get(counter) < count && (index = claimed.getAndIncrement(counter)) < count;
+                        done++) {
                     try {
                         task.run(first + index, thread);
                     } catch (Throwable e) {

@@ -56,10 +56,11 @@ record MixerRecorder(ProgramBuilder builder) implements MixerOperations {
                 }
             });
         }
-        // A page's tokens share the cache lines of its keys, so threads that run together take different heads.
+        // A page's tokens share the cache lines of its keys, so a thread takes one head's rows in turn.
         builder.add(step -> builder.pool.run(Math.ceilDiv(step.rows, KvShape.PAGE_TOKENS) * kvHeads, (task, _) -> {
-            int head = task % kvHeads;
-            int first = task / kvHeads * KvShape.PAGE_TOKENS;
+            int runs = Math.ceilDiv(step.rows, KvShape.PAGE_TOKENS);
+            int head = task / runs;
+            int first = task % runs * KvShape.PAGE_TOKENS;
             for (int row = first; row < Math.min(step.rows, first + KvShape.PAGE_TOKENS); row++) {
                 int position = step.position(row);
                 long page = panels.keys(step.span(row), step.firstRow(row), position / KvShape.PAGE_TOKENS, head);

@@ -123,7 +123,7 @@ public class KernelBenchmark {
         attend(0, Attention.TASK_TOKENS);
     }
 
-    /** Four streams, as the products have. */
+    /** One stream on the processor's own prefetching, which the native kernels' can pass a little. */
     @Benchmark
     @OperationsPerInvocation(2 * WEIGHTS)
     public void bytesCeiling() {
@@ -131,13 +131,9 @@ public class KernelBenchmark {
     }
 
     private static void read(long from, float[] to) {
-        int quarter = 2 * OUTPUTS * INPUTS / 4;
         IntVector bits = IntVector.zero(INTS);
-        for (int at = 0; at < quarter; at += 4 * LANES) {
-            bits = bits.add(IntVector.fromMemorySegment(INTS, MEMORY, from + at, ORDER)
-                    .or(IntVector.fromMemorySegment(INTS, MEMORY, from + quarter + at, ORDER))
-                    .or(IntVector.fromMemorySegment(INTS, MEMORY, from + 2L * quarter + at, ORDER))
-                    .or(IntVector.fromMemorySegment(INTS, MEMORY, from + 3L * quarter + at, ORDER)));
+        for (int at = 0; at < 2 * OUTPUTS * INPUTS; at += 4 * LANES) {
+            bits = bits.add(IntVector.fromMemorySegment(INTS, MEMORY, from + at, ORDER));
         }
         bits.reinterpretAsFloats().intoArray(to, 0);
     }

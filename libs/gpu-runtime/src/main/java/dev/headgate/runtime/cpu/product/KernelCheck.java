@@ -1,6 +1,5 @@
 package dev.headgate.runtime.cpu.product;
 
-import java.util.stream.IntStream;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import dev.headgate.runtime.BlockFormat;
@@ -14,13 +13,15 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.stream.IntStream;
 
 /** Compares a kernel with its twin on seeded weights, so that a faulty compiler or processor costs speed and not answers. */
 final class KernelCheck {
     /** Tall and short tiles, on any instruction set. */
     private static final int ROWS = 23;
 
-    private static final int INPUTS = 256;
+    /** Two of the native kernels' slabs. */
+    private static final int INPUTS = 512;
 
     private KernelCheck() {}
 
@@ -39,7 +40,9 @@ final class KernelCheck {
             var scratch = new Scratch(arena.allocate(Scratch.BYTES).address());
             float[] expected = product(twin, in, ROWS, INPUTS, panel, Panels.COLUMNS, scratch);
             // A few rows have code of their own.
-            return IntStream.of(1, 2, 3, 4, ROWS).allMatch(rows -> begins(expected, product(kernel, in, rows, INPUTS, panel, Panels.COLUMNS, scratch)));
+            return IntStream.of(1, 2, 3, 4, ROWS)
+                    .allMatch(rows ->
+                            begins(expected, product(kernel, in, rows, INPUTS, panel, Panels.COLUMNS, scratch)));
         }
     }
 
