@@ -14,8 +14,10 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
 /**
  * Injects one known fault, or none, into each of many clusters, and holds what {@code explain} says against the truth. It
@@ -32,6 +34,7 @@ class DiagnosisAccuracyTest {
 
     @Test
     @Tag("slow")
+    @Timeout(value = 15, unit = TimeUnit.MINUTES)
     void theRightCauseIsNamedIn98PercentOfHundredsOfClusters() {
         run(Integer.getInteger("rounds", 7));
 
