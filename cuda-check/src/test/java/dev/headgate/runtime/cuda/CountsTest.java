@@ -18,10 +18,13 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.SplittableRandom;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
 /** Counts what a step of a real model's shape asks of one GPU, beside the least that it could. These are not speeds. */
+@Timeout(value = 15, unit = TimeUnit.MINUTES)
 class CountsTest {
     private static final int CHUNK = 4096;
     private static final int CACHED = 8192;

@@ -17,7 +17,7 @@ import java.util.stream.Stream;
 /** A run of {@code ./headgate serve} on a free port, with a shared-memory folder of its own. */
 public final class Stack implements AutoCloseable {
     /** Long enough for a download. */
-    private static final Duration START_LIMIT = Duration.ofMinutes(15);
+    public static final Duration START_LIMIT = Duration.ofMinutes(15);
 
     private final Endpoint router;
     private final Path shmFolder;

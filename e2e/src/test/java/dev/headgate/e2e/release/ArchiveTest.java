@@ -7,6 +7,7 @@ import dev.headgate.e2e.harness.Endpoint;
 import dev.headgate.e2e.harness.Namespace;
 import dev.headgate.e2e.harness.Poll;
 import dev.headgate.e2e.harness.Request;
+import dev.headgate.e2e.harness.Stack;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -55,7 +56,12 @@ class ArchiveTest {
                 router.portFlag(),
                 "--max-total-tokens=4096",
                 "--local-prefill-tokens=0"))) {
-            Poll.eventually(() -> assertThat(serve.output()).contains("Headgate is ready"));
+            Poll.eventually(Stack.START_LIMIT, () -> {
+                if (serve.isAlive()) {
+                    assertThat(serve.output()).contains("Headgate is ready");
+                }
+            });
+            assertThat(serve.output()).contains("Headgate is ready");
             Request question = Request.chat(
                             List.of(Map.of("role", "user", "content", "What is the capital of France?")))
                     .with("temperature", 0);

@@ -12,6 +12,7 @@ import dev.headgate.e2e.harness.Endpoint;
 import dev.headgate.e2e.harness.Json;
 import dev.headgate.e2e.harness.Namespace;
 import dev.headgate.e2e.harness.Poll;
+import dev.headgate.e2e.harness.Stack;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -116,7 +117,7 @@ class ComposeTest {
                             words(service.at("/healthcheck/test")).skip(1).toArray(String[]::new)));
                 });
             }
-            probes.values().forEach(Poll::eventually);
+            probes.values().forEach(probe -> Poll.eventually(Stack.START_LIMIT, probe));
 
             String question = "Hello. ".repeat(40) + "What is the capital of France?";
             assertThat(ask(
