@@ -89,14 +89,21 @@ class ChaosTest {
     @Test
     @DisabledIfSystemProperty(named = "seed", matches = ".+")
     void soDoThoseOfTheFirstSeeds() {
+        long drafted = 0;
+        long accepted = 0;
         for (long seed = 0; seed < FIRST_SEEDS; seed++) {
             try (Cluster cluster = run(seed)) {
                 assertThat(cluster.calls.values())
                         .noneMatch(call -> call.outcome.cause().equals("rejected_by_worker"));
+                for (SimWorker worker : cluster.workers) {
+                    drafted += worker.engine.totals().draftedTokens();
+                    accepted += worker.engine.totals().acceptedTokens();
+                }
             } catch (AssertionError | RuntimeException | IOException e) {
                 throw failure(seed, e);
             }
         }
+        assertThat(accepted).isPositive().isLessThan(drafted);
     }
 
     private static AssertionError failure(long seed, Throwable cause) {
@@ -116,6 +123,7 @@ class ChaosTest {
         var cluster = new Cluster(seed, MAX_QUEUED);
         World world = cluster.world;
         WorkerSpec spec = randomSpec(world);
+        spec.draftTokens = seed % 3 == 0 ? world.random.nextInt(1, 16) : 0;
         for (LoadReport.Role role : LoadReport.Role.values()) {
             IntStream.range(0, world.random.nextInt(1, 3)).forEach(_ -> cluster.add(role, spec));
         }

@@ -14,7 +14,7 @@ import java.util.List;
 /**
  * A model in DeepSeek-V4's shape without its arithmetic: one group with a row per token, one with a row per four, and a
  * tail that holds the open block and a running state. Each token is a hash of every byte of all three, so a wrong,
- * stale or misplaced one changes the output.
+ * stale or misplaced one changes the output. In a layout without a tail, it finds the same two values in the pages.
  */
 final class HashModel {
     static final int VOCABULARY = 50_000;
@@ -31,13 +31,13 @@ final class HashModel {
         this.pageTokens = pool.shape().layout().pageTokens();
     }
 
-    static CacheLayout layout(int pageTokens) {
+    static CacheLayout layout(int pageTokens, boolean tail) {
         return new CacheLayout(
                 pageTokens,
                 List.of(
                         new CacheLayout.Group("entries", "hash", HEADS, 1, Long.BYTES),
                         new CacheLayout.Group("compressed", "hash", 1, BLOCK_TOKENS, Long.BYTES)),
-                new CacheLayout.Tail("hash", 1, 2 * Long.BYTES));
+                tail ? new CacheLayout.Tail("hash", 1, 2 * Long.BYTES) : null);
     }
 
     /** The output by definition, with no pages. */
@@ -64,13 +64,12 @@ final class HashModel {
     List<Sample> run(List<Span> spans) {
         spans.forEach(this::write);
         return spans.stream()
-                .filter(span -> span.draw() != null)
-                .map(this::sample)
+                .flatMap(span -> span.picks().stream().map(pick -> sample(span, span.from() + pick.row() + 1)))
                 .toList();
     }
 
     private void write(Span span) {
-        MemorySegment tail = pool.block(Block.Kind.TAIL, span.tail());
+        MemorySegment tail = tail(span, span.from());
         long state = span.from() == 0 ? 0 : tail.getAtIndex(CELL, 0);
         long open = span.from() == 0 ? 0 : tail.getAtIndex(CELL, 1);
         for (int position = span.from(); position < span.end(); position++) {
@@ -89,18 +88,33 @@ final class HashModel {
         tail.setAtIndex(CELL, 1, open);
     }
 
-    private Sample sample(Span span) {
+    private MemorySegment tail(Span span, int end) {
+        if (pool.shape().layout().tail() != null) {
+            return pool.block(Block.Kind.TAIL, span.tail());
+        }
+        long open = 0;
+        for (int position = end - end % BLOCK_TOKENS; position < end; position++) {
+            open = mix(open, state(span, position));
+        }
+        return MemorySegment.ofArray(new long[] {end == 0 ? 0 : state(span, end - 1), open});
+    }
+
+    private long state(Span span, int position) {
+        return pool.block(Block.Kind.PAGE, span.pages()[position / pageTokens]).getAtIndex(CELL, position % pageTokens);
+    }
+
+    private Sample sample(Span span, int end) {
         long rows = 0;
-        for (int first = 0; first < span.end(); first += pageTokens) {
+        for (int first = 0; first < end; first += pageTokens) {
             MemorySegment page = pool.block(Block.Kind.PAGE, span.pages()[first / pageTokens]);
-            for (int row = 0; row < Math.min(pageTokens, span.end() - first); row++) {
+            for (int row = 0; row < Math.min(pageTokens, end - first); row++) {
                 rows = mix(mix(rows, page.getAtIndex(CELL, row)), page.getAtIndex(CELL, pageTokens + row));
                 if ((row + 1) % BLOCK_TOKENS == 0) {
                     rows = mix(rows, page.getAtIndex(CELL, HEADS * pageTokens + row / BLOCK_TOKENS));
                 }
             }
         }
-        MemorySegment tail = pool.block(Block.Kind.TAIL, span.tail());
+        MemorySegment tail = tail(span, end);
         return Sample.of(token(rows, tail.getAtIndex(CELL, 0), tail.getAtIndex(CELL, 1)));
     }
 

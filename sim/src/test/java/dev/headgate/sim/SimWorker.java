@@ -6,6 +6,8 @@ import dev.headgate.decode.RequestStreams;
 import dev.headgate.engine.Engine;
 import dev.headgate.engine.cache.Background;
 import dev.headgate.engine.cache.Tiers;
+import dev.headgate.engine.draft.Speculation;
+import dev.headgate.engine.grammar.Grammars;
 import dev.headgate.prefill.TransferSessions;
 import dev.headgate.protocol.cache.Block;
 import dev.headgate.protocol.cache.Fingerprint;
@@ -81,6 +83,8 @@ final class SimWorker {
                         spec.diskBytes == 0 ? null : disk,
                         warnings::add),
                 spec.limits(),
+                Grammars.without(HashModel.VOCABULARY),
+                new Speculation(chain -> new FallibleGuesser(chain, cluster.world), spec.draftTokens),
                 spec.pace(cluster.world),
                 () -> host.execute(this::step));
         this.worker = new Worker(

@@ -19,6 +19,9 @@ final class WorkerSpec {
     int hostPages;
     boolean writeBack;
 
+    /** Above 0 its model has no tail, with which it could not speculate. */
+    int draftTokens;
+
     /** Of the folder that all workers share; 0 for none. */
     long diskBytes;
 
@@ -60,7 +63,8 @@ final class WorkerSpec {
     }
 
     PoolShape pool() {
-        return new PoolShape(HashModel.layout(pageTokens), pages, 2 * runningRequests);
+        boolean tail = draftTokens == 0;
+        return new PoolShape(HashModel.layout(pageTokens, tail), pages, tail ? 2 * runningRequests : 0);
     }
 
     Limits limits() {
