@@ -54,27 +54,29 @@ class SpeculationTest {
         }
     }
 
+    private record Drafts(double checked, double accepted) {}
+
+    private static Drafts assertSameOutput(String... flags) {
+        try (Stack stack = Stack.serve(FIXTURES.resolve("llama"), flags)) {
+            assertThat(outputs(stack)).isEqualTo(plain);
+            stack.assertBecomesIdle();
+            return new Drafts(
+                    stack.decode().metric("headgate_drafted_tokens_total"),
+                    stack.decode().metric("headgate_accepted_draft_tokens_total"));
+        }
+    }
+
     @Test
     void ngramsAreOnByDefault() {
-        try (Stack stack = Stack.serve(FIXTURES.resolve("llama"))) {
-            assertThat(outputs(stack)).isEqualTo(plain);
-            assertThat(stack.decode().metric("headgate_accepted_draft_tokens_total"))
-                    .isPositive()
-                    .isLessThan(stack.decode().metric("headgate_drafted_tokens_total"));
-            stack.assertBecomesIdle();
-        }
+        Drafts drafts = assertSameOutput();
+        assertThat(drafts.accepted()).isPositive().isLessThan(drafts.checked());
     }
 
     /** The served model is its own draft here, which is never wrong, and never pays once that has been measured. */
     @Test
     void aDraftModel() {
-        try (Stack stack =
-                Stack.serve(FIXTURES.resolve("llama"), "--speculative-draft-model-path=" + FIXTURES.resolve("llama"))) {
-            assertThat(outputs(stack)).isEqualTo(plain);
-            assertThat(stack.decode().metric("headgate_accepted_draft_tokens_total"))
-                    .isPositive();
-            stack.assertBecomesIdle();
-        }
+        Drafts drafts = assertSameOutput("--speculative-draft-model-path=" + FIXTURES.resolve("llama"));
+        assertThat(drafts.accepted()).isPositive();
     }
 
     @ParameterizedTest
