@@ -77,7 +77,7 @@ final class RouterService {
     @Produces
     @Singleton
     VertxLoop loop(Vertx vertx) {
-        return new VertxLoop(vertx);
+        return VertxLoop.dedicated(vertx, "dispatcher");
     }
 
     @Produces

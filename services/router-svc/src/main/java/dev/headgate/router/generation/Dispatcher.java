@@ -59,6 +59,7 @@ public final class Dispatcher implements Generator {
     private static final int LAUNCHES_PER_TURN = 8;
 
     private final Loop loop;
+    private final Inbox inbox;
     private final Policy policy;
     private final Consumer<Outcome> outcomes;
     private final Events events = new Events();
@@ -88,6 +89,7 @@ public final class Dispatcher implements Generator {
     /** @param random for the jitter of retry times */
     public Dispatcher(Loop loop, Policy policy, RandomGenerator random, Consumer<Outcome> outcomes) {
         this.loop = loop;
+        this.inbox = new Inbox(loop::execute);
         this.policy = policy;
         this.outcomes = outcomes;
         this.monitor = new QueueMonitor(loop, policy);
@@ -102,16 +104,16 @@ public final class Dispatcher implements Generator {
     @Override
     public Handle start(GenerationRequest asked, Consumer<Event> listener) {
         var request = new Request(asked, policy, serials.getAndAdd(asked.choices()), loop.nanoTime(), listener);
-        loop.execute(() -> arrive(request));
+        inbox.execute(() -> arrive(request));
         return new Handle() {
             @Override
             public void cancel(EndReason.Cause cause) {
-                loop.execute(() -> end(request, new EndReason.Failed(cause, "", null)));
+                inbox.execute(() -> end(request, new EndReason.Failed(cause, "", null)));
             }
 
             @Override
             public void finishEarly(int choice) {
-                loop.execute(() -> finish(request.sequences().get(choice), FinishReason.STOP));
+                inbox.execute(() -> finish(request.sequences().get(choice), FinishReason.STOP));
             }
         };
     }
