@@ -109,13 +109,9 @@ record QueueFindings(Scene scene, Account account) {
             noteCache();
             notePools();
         }
-        double work = scene.most(sample -> sample.backlog().seconds());
-        double wait = scene.longestWaitSeconds();
         return "Prompts came faster than prefill could compute them: the backlog reached "
-                + (wait > 2 * work
-                        ? seconds(work) + " of work and the wait " + seconds(wait)
-                        : seconds(Math.max(work, wait)) + " of work")
-                + ", against "
+                + seconds(scene.most(sample -> sample.backlog().seconds())) + " of work and the wait "
+                + seconds(scene.longestWaitSeconds()) + ", against "
                 + (scene.clientsSetTheDeadline() ? "the client's" : "a") + " deadline of "
                 + seconds(scene.deadlineSeconds()) + ".";
     }
