@@ -16,6 +16,8 @@ public final class Launch {
 
     private static final String VECTOR_MODULE = "jdk.incubator.vector";
 
+    private static final boolean NATIVE_IMAGE = System.getProperty("org.graalvm.nativeimage.imagecode") != null;
+
     private static final String EXPOSED_HEADERS = "x-request-id,retry-after,retry-after-ms,x-should-retry,"
             + "x-ratelimit-limit-requests,x-ratelimit-remaining-requests,x-ratelimit-reset-requests,"
             + "x-ratelimit-limit-tokens,x-ratelimit-remaining-tokens,x-ratelimit-reset-tokens";
@@ -122,6 +124,9 @@ public final class Launch {
         if (settings.get(Flags.EXIT_WITH_PARENT)) {
             ParentWatch.start();
         }
+        if (!NATIVE_IMAGE) {
+            Niceness.lowerOptimizingCompiler(role);
+        }
     }
 
     private static void listenWith(Tls tls, int port) {
@@ -137,8 +142,7 @@ public final class Launch {
 
     /** Without the module a worker would start, and then fail in its first kernel. */
     private static void requireVectorModule() {
-        boolean nativeImage = System.getProperty("org.graalvm.nativeimage.imagecode") != null;
-        if (!nativeImage && ModuleLayer.boot().findModule(VECTOR_MODULE).isEmpty()) {
+        if (!NATIVE_IMAGE && ModuleLayer.boot().findModule(VECTOR_MODULE).isEmpty()) {
             throw new StartupException("the Vector API is missing; start java with --add-modules=" + VECTOR_MODULE);
         }
     }

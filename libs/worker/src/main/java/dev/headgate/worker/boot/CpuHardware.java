@@ -6,6 +6,7 @@ import dev.headgate.engine.model.Weights;
 import dev.headgate.launch.ComputeType;
 import dev.headgate.launch.Flags;
 import dev.headgate.launch.HostMemory;
+import dev.headgate.launch.Niceness;
 import dev.headgate.launch.Settings;
 import dev.headgate.launch.StartupException;
 import dev.headgate.launch.TransportKind;
@@ -38,8 +39,7 @@ final class CpuHardware implements Hardware {
 
     /** @param reason why this worker has no GPU */
     CpuHardware(Settings settings, String reason) {
-        // Before the compute threads are made, so that they inherit it.
-        ThreadPriority.lower();
+        Niceness.lowerForKernels();
         this(settings, reason, settings.get(Flags.TP_SIZE));
     }
 

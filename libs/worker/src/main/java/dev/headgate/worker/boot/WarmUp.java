@@ -22,7 +22,7 @@ import java.util.random.RandomGenerator;
  * Runs every kind of step before the worker is ready, which tests the weights, gives admission its first estimate, and
  * has the JIT compile the kernels: interpreted vector code is hundreds of times slower.
  *
- * <p>A few dozen tokens are enough, since worker.args makes a kernel's thread wait for the compiler after few calls.
+ * <p>A few dozen tokens are enough, since a kernel's thread waits for the compiler after few calls (cli/jvm).
  */
 final class WarmUp {
     /** Priced at the fastest round's speed, so that rounds which waited for the compiler do not use it up. */
