@@ -89,7 +89,7 @@ public final class Dispatcher implements Generator {
     /** @param random for the jitter of retry times */
     public Dispatcher(Loop loop, Policy policy, RandomGenerator random, Consumer<Outcome> outcomes) {
         this.loop = loop;
-        this.inbox = new Inbox(loop::execute);
+        this.inbox = new Inbox(loop);
         this.policy = policy;
         this.outcomes = outcomes;
         this.monitor = new QueueMonitor(loop, policy);
