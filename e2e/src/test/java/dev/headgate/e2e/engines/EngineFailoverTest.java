@@ -161,7 +161,17 @@ class EngineFailoverTest {
             eventually(() -> assertThat(List.of(prefill, decode)).noneMatch(FakeEngine::isIdle));
         }
 
-        eventually(() -> assertThat(List.of(prefill, decode)).allMatch(half -> half.isIdle() && half.aborts() == 1));
+        // The half whose abort comes first may end the other through their room.
+        eventually(() -> assertThat(List.of(prefill, decode)).allSatisfy(half -> {
+            String rid = half.inferences().getFirst().json().path("rid").asText();
+            assertThat(half.isIdle()).isTrue();
+            assertThat(half.requests())
+                    .filteredOn(sent -> sent.path().equals("/abort_request"))
+                    .map(sent -> sent.json().path("rid").asText())
+                    .containsExactlyInAnyOrderElementsOf(
+                            prompt.startsWith("[") ? List.of(rid + "_0", rid + "_1") : List.of(rid));
+        }));
+        assertThat(prefill.aborts() + decode.aborts()).isPositive();
     }
 
     @ParameterizedTest
