@@ -5,20 +5,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.headgate.e2e.harness.Explained;
 import dev.headgate.e2e.harness.Fixture;
-import dev.headgate.e2e.harness.SharedStack;
 import dev.headgate.e2e.harness.Stack;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
-import org.junit.jupiter.api.extension.ExtendWith;
 
 @Tag("slow")
 class StartTest {
@@ -48,17 +46,18 @@ class StartTest {
 
     @Test
     @EnabledOnOs(OS.LINUX)
-    @ExtendWith(SharedStack.class)
-    void aWorkersKernelsAndCompilerYieldToItsEventLoop(Stack stack) throws IOException {
-        ProcessHandle worker = stack.process(stack.status().decode());
-        int loop = niceness(worker, "vert.x-eventloo");
-        assertThat(niceness(worker, "engine"))
-                .isEqualTo(niceness(worker, "C2 CompilerThre"))
-                .isEqualTo(Math.min(loop + 5, 19));
+    void aWorkersKernelsAndAllItsCompilersYieldToItsEventLoop() throws IOException {
+        var threeCompilers = Map.of("HEADGATE_JAVA_OPTS", "-XX:CICompilerCount=3");
+        try (Stack stack = Stack.serveWith(threeCompilers, Fixture.LLAMA.folder(), "--prefill-workers=0")) {
+            ProcessHandle worker = stack.process(stack.status().decode());
+            int lowered = Math.min(niceness(worker, "vert.x-eventloo").getFirst() + 5, 19);
+            assertThat(niceness(worker, "engine")).containsExactly(lowered);
+            assertThat(niceness(worker, "C2 CompilerThre")).containsExactly(lowered, lowered);
+        }
     }
 
-    /** The highest among the threads of that name, which Linux cuts at 15 letters. */
-    private static int niceness(ProcessHandle process, String name) throws IOException {
+    /** Of each thread of that name, which Linux cuts at 15 letters. */
+    private static List<Integer> niceness(ProcessHandle process, String name) throws IOException {
         List<Integer> found = new ArrayList<>();
         try (Stream<Path> threads = Files.list(Path.of("/proc/" + process.pid() + "/task"))) {
             for (Path thread : threads.toList()) {
@@ -72,6 +71,6 @@ class StartTest {
                 }
             }
         }
-        return Collections.max(found);
+        return found;
     }
 }

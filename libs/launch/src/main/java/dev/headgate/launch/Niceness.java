@@ -35,16 +35,22 @@ public final class Niceness {
         if (!LINUX) {
             return;
         }
-        try (Stream<Path> listed = Files.list(Path.of("/proc/self/task"))) {
-            for (Path thread : listed.toList()) {
-                if (Files.readString(thread.resolve("comm")).startsWith("C2 Compiler")) {
-                    raise(
+        try (Stream<Path> threads = Files.list(Path.of("/proc/self/task"))) {
+            threads.filter(Niceness::isOptimizingCompiler)
+                    .forEach(thread -> raise(
                             Integer.parseInt(thread.getFileName().toString()),
-                            role == Role.ROUTER ? SPARE_TIME : KERNELS);
-                }
-            }
+                            role == Role.ROUTER ? SPARE_TIME : KERNELS));
         } catch (IOException _) {
             // Without /proc it keeps its priority, which costs only time.
+        }
+    }
+
+    private static boolean isOptimizingCompiler(Path thread) {
+        try {
+            return Files.readString(thread.resolve("comm")).startsWith("C2 Compiler");
+        } catch (IOException _) {
+            // It has ended since it was listed.
+            return false;
         }
     }
 
@@ -55,7 +61,7 @@ public final class Niceness {
             int _ = (int) function("setpriority", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_INT, JAVA_INT))
                     .invokeExact(PRIO_PROCESS, thread, niceness + by);
         } catch (Throwable e) {
-            throw new IllegalStateException("a call into the C library failed", e);
+            System.getLogger(Niceness.class.getName()).log(System.Logger.Level.DEBUG, "A thread keeps its priority", e);
         }
     }
 

@@ -22,7 +22,7 @@ class InboxTest {
     }
 
     @Test
-    void aHeartbeatWaitsForOneArrivalOfABurst() {
+    void anotherTaskOfTheLoopWaitsForOneArrivalOfABurst() {
         Stream.of("a", "b", "c").forEach(name -> inbox.execute(() -> done.add(name)));
         loop.add(() -> done.add("heartbeat"));
         runLoop();
