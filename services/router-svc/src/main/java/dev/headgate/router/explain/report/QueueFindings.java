@@ -110,7 +110,8 @@ record QueueFindings(Scene scene, Account account) {
             notePools();
         }
         return "Prompts came faster than prefill could compute them: the backlog reached "
-                + seconds(scene.most(sample -> sample.backlog().seconds())) + " of work and the wait "
+                + seconds(scene.most(sample -> sample.backlog().seconds()))
+                + " of work and the longest wait (past or predicted) "
                 + seconds(scene.longestWaitSeconds()) + ", against "
                 + (scene.clientsSetTheDeadline() ? "the client's" : "a") + " deadline of "
                 + seconds(scene.deadlineSeconds()) + ".";
