@@ -26,6 +26,10 @@ launch_native() {
 launch() {
   local java=$1 jvm=$2 module kind=worker jar cache=()
   shift 2
+  if [[ -n ${HEADGATE_NATIVE_DIR-} ]] && ! compgen -G "$HEADGATE_NATIVE_DIR/*-svc" >/dev/null; then
+    echo "headgate: HEADGATE_NATIVE_DIR is $HEADGATE_NATIVE_DIR, which holds no native service" >&2
+    exit 2
+  fi
   case ${1-} in
     router | prefill | decode)
       [[ -z ${HEADGATE_NATIVE_DIR-} || ! -x $HEADGATE_NATIVE_DIR/$1-svc ]] || launch_native "$@"
