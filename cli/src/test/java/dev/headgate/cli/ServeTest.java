@@ -67,6 +67,15 @@ class ServeTest {
     }
 
     @Test
+    void aFolderWithoutNativeImagesIsRefused() throws Exception {
+        checkout.environment.put("HEADGATE_NATIVE_DIR", "no-such-folder");
+        Run serve = checkout.run("serve --port " + port);
+        assertThat(serve.exitStatus()).isEqualTo(2);
+        assertThat(serve.lines())
+                .containsExactly("headgate: HEADGATE_NATIVE_DIR is no-such-folder, which holds no native service");
+    }
+
+    @Test
     void aSecondCtrlCEndsTheDrainAndStillStopsTheWorkersInOrder() throws Exception {
         assumeThat(new ProcessBuilder("sh", "-c", "kill -INT $$").start().waitFor())
                 .as("a background job of a script inherits an ignored SIGINT")
