@@ -74,16 +74,19 @@ class HostsTest {
             booked.reply();
             Reply expected = routers.getLast().complete(REQUEST);
 
-            Files.writeString(hosts, "127.0.0.1 localhost\n127.0.0.3 decode.test\n");
-            for (Endpoint router : routers) {
-                // Sooner than the JDK would ask again by default.
-                Poll.eventually(
-                        Duration.ofSeconds(15),
-                        () -> assertThat(router.status().workers("decode"))
-                                .map(worker -> worker.url().getHost() + " " + worker.state())
-                                .containsExactly("127.0.0.3 ready"));
-                assertThat(router.complete(REQUEST).output()).isEqualTo(expected.output());
-                router.assertHandedOver("shm");
+            // Twice, since the first move may happen to come as a long-kept answer expires.
+            for (String address : List.of("127.0.0.3", "127.0.0.2")) {
+                Files.writeString(hosts, "127.0.0.1 localhost\n" + address + " decode.test\n");
+                for (Endpoint router : routers) {
+                    // Sooner than the JDK would ask again by default.
+                    Poll.eventually(
+                            Duration.ofSeconds(15),
+                            () -> assertThat(router.status().workers("decode"))
+                                    .map(worker -> worker.url().getHost() + " " + worker.state())
+                                    .containsExactly(address + " ready"));
+                    assertThat(router.complete(REQUEST).output()).isEqualTo(expected.output());
+                    router.assertHandedOver("shm");
+                }
             }
         }
     }
